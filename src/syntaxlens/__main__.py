@@ -1,0 +1,3 @@
+from syntaxlens.cli.main import main
+
+main()

@@ -1,0 +1,48 @@
+"""The best of several variants, without the bias of having chosen it on the test data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from syntaxlens.analysis.intervals import FOLD_OVERLAP, Estimate, balanced_accuracy
+from syntaxlens.analysis.separability import Contrast, Measured, correctness
+from syntaxlens.models.randomness import Array
+
+
+@dataclass(frozen=True)
+class Choice:
+    """For each condition, and last for their mean. Variants are given by their index."""
+
+    best: Array
+    chosen_in_folds: Array
+    held_out: Estimate
+    indistinguishable: list[list[int]]
+
+
+def choose(contrast: Contrast, variants: Sequence[Measured]) -> Choice:
+    """Predict each fold with the variant that did best on the other folds alone."""
+    design, folds = contrast.evaluated, contrast.evaluated_folds
+    scores = np.array([variant.selection_scores for variant in variants])
+    chosen = np.concatenate([scores, scores.mean(axis=2, keepdims=True)], axis=2).argmax(axis=0)
+    logits = np.array([variant.logits for variant in variants])
+    rows, conditions = np.arange(len(folds)), np.arange(logits.shape[2])
+    stitched = logits[chosen[folds, :-1], rows[:, None], conditions], logits[chosen[folds, -1], rows]
+    each, overall = (balanced_accuracy(correctness(own, design.members), design).with_mean() for own in stitched)
+    held_out = Estimate(
+        np.append(each.value[:-1], overall.value[-1]),
+        np.column_stack([each.without_group[:, :-1], overall.without_group[:, -1]]),
+    )
+
+    accuracies = [variant.accuracy.with_mean() for variant in variants]
+    best = np.argmax([own.value for own in accuracies], axis=0) if contrast.test is None else chosen[0]
+    tail = 0.05 / max(len(variants) - 1, 1)  # one-sided, shared among the comparisons with the best
+    indistinguishable = [
+        [
+            index
+            for index, other in enumerate(accuracies)
+            if not (accuracies[winner] - other).interval(FOLD_OVERLAP, tail)[0][column] > 0
+        ]
+        for column, winner in enumerate(best)
+    ]
+    return Choice(best, chosen, held_out, indistinguishable)

@@ -1,0 +1,61 @@
+"""The `syntaxlens` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from syntaxlens import __version__
+from syntaxlens.cli import representations
+from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core.progress import printable
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_COMMANDS = {
+    "Which representation tells my constructions apart?": [representations.demo, representations.compare, representations.embed],
+}
+for _panel, _functions in _COMMANDS.items():
+    for _function in _functions:
+        app.command(rich_help_panel=_panel)(_function)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"syntaxlens {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False,
+) -> None:
+    """Syntax in sentence embeddings and language models, for psycholinguists.
+
+    Example: syntaxlens demo
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="syntaxlens")
+    except SyntaxLensError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory for this. Use fewer sentences, layers or models at a time.")
+    except OSError as error:
+        if error.errno is None:
+            raise
+        # Python flushes stdout on exit, which would fail a second time if stdout is the fault.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno() if sys.__stdout__ else 1)
+        _fail(f"{error.filename or 'Output'}: {error.strerror}. Check the path, its permissions and the free space.")
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    raise SystemExit(2)

@@ -1,0 +1,107 @@
+"""Results on stdout: readable on a terminal, CSV in a pipe."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core.files import atomic_file, require_writable
+from syntaxlens.core.progress import note, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from syntaxlens.report.comparison import Comparison
+
+_ROWS_ON_A_TERMINAL = 500
+
+
+def _console() -> Console:
+    return Console(highlight=False, width=None if sys.stdout.isatty() else 160)
+
+
+def say(text: str, style: str = "") -> None:
+    _console().print(Text(printable(text), style), soft_wrap=not sys.stdout.isatty())
+
+
+def check_files(*paths: Path | None, figure: Path | None = None, inputs: Any = ()) -> None:
+    """Refuse an output that cannot be written, or that is an input, before the work starts."""
+    if figure and figure.suffix.lower() not in (".svg", ".pdf", ".png"):
+        raise SyntaxLensError(f"{figure}: a figure's name must end in .svg, .pdf or .png.")
+    taken = [Path(name).resolve() for name in inputs if os.path.isfile(name)]  # noqa: PTH113 - any text
+    for path in filter(None, (*paths, figure)):
+        if require_writable(path, folder=False).resolve() in taken:
+            raise SyntaxLensError(f"{path} is already an input or output of this command. Give another name.")
+        taken.append(path.resolve())
+
+
+def write_table(table: "pd.DataFrame", path: Path) -> None:
+    from syntaxlens.report.tables import to_csv
+
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(to_csv(table).encode())
+    note(f"Wrote {path}.")
+
+
+def write_figure(figure: Any, path: Path) -> None:
+    from syntaxlens.report.figures import export
+
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(export(figure, path.suffix[1:].lower()))
+    note(f"Wrote {path}.")
+
+
+def emit(table: "pd.DataFrame", out: Path | None, *, on_terminal: list[str] | None = None) -> None:
+    from syntaxlens.report.tables import to_csv
+
+    if out:
+        write_table(table, out)
+    elif sys.stdout.isatty():
+        show(table[on_terminal or table.columns].head(_ROWS_ON_A_TERMINAL), fold_constants=True)
+        if len(table) > _ROWS_ON_A_TERMINAL:
+            note(f"These are the first {_ROWS_ON_A_TERMINAL} of {len(table):,} rows. --out writes them all.")
+    else:
+        sys.stdout.buffer.write(to_csv(table).encode())
+        sys.stdout.buffer.flush()
+
+
+def show(table: "pd.DataFrame", *, fold_constants: bool = False) -> None:
+    from syntaxlens.report.tables import number
+
+    for name in ("model", "measure") if fold_constants else ():
+        if name in table and table[name].nunique() == 1:
+            say(f"{name}: {table[name].iloc[0]}", "bold")
+            table = table.drop(columns=name)
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name, kind in table.dtypes.items():
+        shown.add_column(Text(printable(str(name))), justify="right" if kind.kind in "if" else "left", overflow="fold")
+    for row in table.itertuples(index=False):
+        shown.add_row(*(Text(number(cell, 3) if isinstance(cell, float) else printable(str(cell))) for cell in row))
+    _console().print(shown)
+
+
+def show_comparison(result: "Comparison", out: Path) -> None:
+    from syntaxlens.report.tables import DPRIME_WARNING, interval_column, number, short_names
+
+    names = short_names(result.table["model"].unique())
+    for factor, ranking in result.ranking.groupby("factor", sort=False):
+        table = result.table[result.table["factor"] == factor]
+        shown = ranking[["model", "variant"]].assign(accuracy=interval_column(ranking, "accuracy"))
+        conditions = list(table["condition"].unique())
+        for condition in conditions[: max((_console().width - 48) // 9, 1)]:
+            own = table[table["condition"] == condition].set_index(["model", "variant"])["dprime"]
+            shown[f"d′ {condition}"] = [number(own[key]) for key in zip(ranking["model"], ranking["variant"], strict=True)]
+        say(f"\nSeparating {factor}: {', '.join(conditions)}", "bold")
+        show(shown.assign(model=shown["model"].map(names)))
+    say(DPRIME_WARNING + "\n", "dim")
+    for sentence in result.answer:
+        say(sentence)
+    for caveat in result.caveats["text"]:
+        say(f"Caveat: {caveat}", "yellow")
+    say(f"\nOpen {out / 'report.html'}", "bold")

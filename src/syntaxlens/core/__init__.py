@@ -1,0 +1,1 @@
+"""Errors, progress, atomic files, the cache and the executor."""

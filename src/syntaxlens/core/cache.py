@@ -1,0 +1,139 @@
+"""The disk cache. It only ever saves time: any fault in it falls back to computing afresh."""
+
+import hashlib
+import os
+import shutil
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+
+from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core.files import digest, sha256_of
+from syntaxlens.core.progress import warn
+
+SECTIONS = {
+    "sentences": "transformer sentence vectors",
+    "lexicons": "vector files, converted for fast loading",
+    "hashes": "checksums of model files",
+    "data": "downloaded data sets",
+    "models": "models trained for replications",
+}
+_OFF = ("0", "off", "false", "no", "none")
+_warned: set[Path] = set()
+
+
+def cache_root() -> Path:
+    setting = os.environ.get("SYNTAXLENS_CACHE", "")
+    if setting and setting.lower() not in _OFF:
+        return Path(setting).expanduser()
+    return platformdirs.user_cache_path("syntaxlens", appauthor=False)
+
+
+def cache_is_on() -> bool:
+    return os.environ.get("SYNTAXLENS_CACHE", "").lower() not in _OFF
+
+
+def warn_cache_unusable(error: Exception) -> None:
+    """Warn once, however many lookups fail."""
+    if cache_root() not in _warned:
+        _warned.add(cache_root())
+        warn(
+            f"The cache in {cache_root()} cannot be used ({error}). Results are unaffected. "
+            "Set SYNTAXLENS_CACHE to a writable folder to keep work for the next run."
+        )
+
+
+class EntryCache:
+    """Byte strings by text key, in a SQLite file that several processes can share."""
+
+    def __init__(self, section: str, identity: str, *, enabled: bool = True) -> None:
+        self._path = cache_root() / section / f"{identity[:32]}.sqlite"
+        self._enabled = enabled and cache_is_on()
+
+    def get(self, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """Yield the entries that are present and intact."""
+        if not (self._enabled and os.path.exists(self._path)):  # noqa: PTH110 - never raises
+            return
+        damaged = 0
+        with self._surviving_faults(), closing(self._connect()) as database:
+            for key in keys:
+                hashed = _hashed(key)
+                query = "SELECT CAST(value AS BLOB), crc FROM entries WHERE key = ?"
+                row = database.execute(query, (hashed,)).fetchone()
+                if row and zlib.crc32(row[0] or b"", zlib.crc32(hashed)) == row[1]:
+                    yield key, row[0]
+                elif row:
+                    damaged += 1
+        if damaged:
+            warn(f"Computing {damaged:,} damaged cache entries afresh.")
+
+    def put(self, entries: Mapping[str, bytes]) -> None:
+        if not self._enabled:
+            return
+        rows = [(_hashed(key), value) for key, value in entries.items()]
+        with self._surviving_faults(), closing(self._connect()) as database, database:
+            database.executemany(
+                "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)",
+                [(key, zlib.crc32(value, zlib.crc32(key)), value) for key, value in rows],
+            )
+
+    def _connect(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(self._path, timeout=60)
+        try:
+            database.execute("PRAGMA page_size = 16384")
+            database.execute("PRAGMA synchronous = OFF")  # checksums catch a torn write
+            database.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, crc, value)")
+        except sqlite3.Error:
+            database.close()
+            raise
+        return database
+
+    @contextmanager
+    def _surviving_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError) as error:
+            self._enabled = False
+            warn_cache_unusable(error)
+        except (sqlite3.DatabaseError, UnicodeDecodeError):
+            warn(f"The cache file {self._path} is damaged. Starting it afresh.")
+            with suppress(OSError):
+                self._path.unlink()
+
+
+def _hashed(key: str) -> bytes:
+    return hashlib.sha256(key.encode("utf-8", "surrogatepass")).digest()
+
+
+def file_stamp(path: Path) -> str:
+    """Changes whenever the file does, and costs no read."""
+    status = path.stat()
+    return digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def remembered_sha256(path: Path, *, cache: bool = True) -> str:
+    memory, stamp = EntryCache("hashes", "files", enabled=cache), file_stamp(path)
+    known = dict(memory.get([stamp]))
+    if stamp not in known:
+        known[stamp] = sha256_of(path).encode()
+        memory.put(known)
+    return known[stamp].decode()
+
+
+def section_bytes(section: str) -> int:
+    files = (cache_root() / section).rglob("*")
+    return sum(path.stat().st_size for path in files if path.is_file())
+
+
+def clear_section(section: str) -> None:
+    folder = cache_root() / section
+    try:
+        if folder.exists():
+            shutil.rmtree(folder)
+    except OSError as error:
+        raise SyntaxLensError(f"Cannot remove {folder}: {error.strerror}.") from error

@@ -1,0 +1,118 @@
+"""Where work runs: on this machine's cores, or on a Dask cluster."""
+
+import os
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from syntaxlens.core.errors import SyntaxLensError, require_range
+from syntaxlens.core.progress import note
+
+Result = TypeVar("Result")
+Scheduler = Any
+"""None for this machine, a Dask scheduler's address, or a `distributed.Client`."""
+
+
+def thread_count(threads: int | None = None) -> int:
+    if threads is not None:
+        require_range("--threads", threads, 1, 1024)
+        return threads
+    # A batch system may grant fewer cores than the machine has.
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def worker_threads() -> int:
+    """The threads that the Dask worker running this task was given."""
+    from distributed import get_worker
+
+    return get_worker().state.nthreads
+
+
+@contextmanager
+def _connected(scheduler: Scheduler) -> Iterator[Any]:
+    if not isinstance(scheduler, str):
+        yield scheduler
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise SyntaxLensError(
+            '--scheduler needs Dask. Install the cluster extra: pip install ".[cluster]"'
+        ) from error
+    try:
+        client = Client(scheduler, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise SyntaxLensError(
+            f"No Dask scheduler answers at {scheduler} ({error}). Start one, or leave out "
+            "--scheduler to run on this machine."
+        ) from error
+    with client:
+        yield client
+
+
+def run_tasks(
+    function: Callable[..., Result],
+    tasks: Iterable[tuple[Any, ...]],
+    scheduler: Scheduler,
+    *,
+    shared: object = None,
+) -> Iterator[Result]:
+    """Yield `function(*task)` for each task, in order, which keeps sums repeatable.
+
+    `shared`, if given, comes first among the arguments, and travels to each worker only once.
+    """
+    first = [] if shared is None else [shared]
+    if scheduler is None:
+        yield from (function(*first, *task) for task in tasks)
+        return
+    with _connected(scheduler) as client:
+        if not client.nthreads():
+            note("The Dask cluster has no workers yet. Waiting for one.")
+        # Scattered data would die with its worker; the result of a task is simply made again.
+        first = [_submit(client, _unwrap, _Sealed(value)) for value in first]
+        pending: deque[Any] = deque()
+        try:
+            for task in tasks:
+                pending.append(_submit(client, _call, function, _Sealed(task), *first))
+                # Enough to keep every worker busy, without holding all results at once.
+                if len(pending) > 2 * max(len(client.nthreads()), 1):
+                    yield _result(pending.popleft())
+            while pending:
+                yield _result(pending.popleft())
+        finally:
+            client.cancel(list(pending))
+
+
+class _Sealed:
+    """Keeps Dask from searching a large argument for tasks, and from rebuilding its tuples."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _unwrap(sealed: _Sealed) -> Any:
+    return sealed.value
+
+
+def _call(function: Callable[..., Result], task: _Sealed, *shared: Any) -> Result:
+    return function(*shared, *task.value)
+
+
+def _submit(client: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(function, *arguments, pure=False)
+
+
+def _result(future: Any) -> Any:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker as error:
+        raise SyntaxLensError(
+            "One task ended several Dask workers in turn, most likely for lack of memory. Give "
+            "each worker more memory and run the same command again."
+        ) from error

@@ -1,0 +1,92 @@
+"""Notes and progress bars. Both go to stderr, so that stdout holds only results."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+from rich.text import Text
+
+_SECONDS_BETWEEN_LOG_LINES = 30
+_console = Console(stderr=True, highlight=False)
+_collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+
+
+def printable(text: str) -> str:
+    """Keep control characters in users' text from acting on the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def _is_quiet() -> bool:
+    return os.environ.get("SYNTAXLENS_QUIET", "") not in ("", "0")
+
+
+def note(message: str) -> None:
+    """Say what was assumed or done."""
+    for notes in _collectors.get():
+        notes.append(message)
+    if not _is_quiet():
+        _console.print(Text(printable(message), style="dim"), soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    """Say that a result may mislead. Quiet mode does not hide warnings."""
+    for notes in _collectors.get():
+        notes.append(f"Warning: {message}")
+    _console.print(Text.assemble(("Warning: ", "bold yellow"), printable(message)), soft_wrap=True)
+
+
+@contextmanager
+def collecting_notes() -> Iterator[list[str]]:
+    """Keep a copy of every note and warning, for the record of a run."""
+    notes: list[str] = []
+    token = _collectors.set((*_collectors.get(), notes))
+    try:
+        yield notes
+    finally:
+        _collectors.reset(token)
+
+
+@contextmanager
+def progress(
+    title: str, total: int | None, unit: str, *, done: int = 0
+) -> Iterator[Callable[[int], None]]:
+    """Yield `advance(amount)`: a bar on a terminal, and an occasional line in a log."""
+    title = printable(title)
+    started = logged = time.monotonic()
+    count = done
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=24),
+        TextColumn("{task.fields[status]}", markup=False),
+        console=_console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+        disable=_is_quiet() or not _console.is_terminal,
+    )
+    task = bar.add_task(title, total=total, completed=done, status="")
+
+    def advance(amount: int) -> None:
+        nonlocal count, logged
+        count += amount
+        now = time.monotonic()
+        rate = (count - done) / max(now - started, 1e-9)
+        status = f"{count:,}{f'/{total:,}' if total else ''} {unit}, {rate:,.1f}/s"
+        if total and rate:
+            status += f", {timedelta(seconds=round(max(total - count, 0) / rate))} left"
+        bar.update(task, completed=count, status=status.replace(".0/s", "/s"))
+        if not (_console.is_terminal or _is_quiet()) and now - logged > _SECONDS_BETWEEN_LOG_LINES:
+            logged = now
+            _console.print(Text(f"{title}: {status}"), soft_wrap=True)
+
+    if bar.disable:
+        yield advance
+    else:
+        with bar:
+            yield advance

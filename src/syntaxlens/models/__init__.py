@@ -1,0 +1,1 @@
+"""The two protocols and the models that implement them."""

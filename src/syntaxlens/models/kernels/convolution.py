@@ -1,0 +1,148 @@
+"""Circular convolution of eight vectors at once, one in each SIMD lane.
+
+A buffer holds sample n of all eight at offset 8n. Read as pairs, the same buffer is a complex
+signal of half the length, which is what the FFT runs on. The forward transform leaves its output
+in bit-reversed order and the inverse takes it so; no pass is spent on reordering.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from syntaxlens.models.kernels.simd import kernel, load, splat, store
+from syntaxlens.models.randomness import Array
+
+_POINT = 16  # floats in one complex point: eight real parts, then eight imaginary parts
+
+
+class Plan(NamedTuple):
+    twiddles: Array
+    """Row q + j holds w^j, w^2j and w^3j for the radix-4 pass whose quarter length is q."""
+    pairs: Array
+    """Where frequencies k and −k lie in the bit-reversed order."""
+    weights: Array
+
+
+def transform_size(dimensions: int) -> int:
+    """Other sizes than powers of two are convolved linearly, with zero padding, and then folded."""
+    if dimensions >= 8 and dimensions & (dimensions - 1) == 0:
+        return dimensions
+    return max(1 << (2 * dimensions - 1).bit_length(), 8)
+
+
+def make_plan(size: int) -> Plan:
+    points = size // 2
+    twiddles = np.ones((points // 2, 3), np.complex64)
+    quarter = points // 4
+    while quarter:
+        angles = np.outer(np.arange(quarter), [1, 2, 3]) / (4 * quarter)
+        twiddles[quarter : 2 * quarter] = np.exp(-2j * np.pi * angles)
+        quarter //= 4
+    bits = points.bit_length() - 1
+    place = np.array([int(f"{k:0{bits}b}"[::-1], 2) for k in range(points)])
+    frequencies = np.array(sorted(range(points // 2 + 1), key=lambda k: min(place[k], place[-k])))
+    weights = -(1 + np.exp(-2j * np.pi * frequencies / points)) / 4
+    pairs = _POINT * np.column_stack([place[frequencies], place[-frequencies]])
+    return Plan(twiddles.view(np.float32), pairs, weights.astype(np.complex64).view(np.float32))
+
+
+@njit(inline="always")
+def _times(ar: Any, ai: Any, br: Any, bi: Any) -> Any:
+    return ar * br - ai * bi, ar * bi + ai * br
+
+
+@njit(inline="always")
+def _times_conjugate(ar: Any, ai: Any, br: Any, bi: Any) -> Any:
+    return ar * br + ai * bi, ai * br - ar * bi
+
+
+@kernel()
+def _pairwise(data: Array) -> None:
+    for at in range(0, len(data), 2 * _POINT):
+        for part in (at, at + 8):
+            first, second = load(data, part), load(data, part + _POINT)
+            store(data, part, first + second)
+            store(data, part + _POINT, first - second)
+
+
+@kernel()
+def forward(data: Array, twiddles: Array) -> None:
+    """In-place radix-4 FFT, decimating in frequency."""
+    points = len(data) // _POINT
+    while points >= 4:
+        quarter = points // 4
+        step = quarter * _POINT
+        for start in range(0, len(data), 4 * step):
+            for j in range(quarter):
+                a = start + j * _POINT
+                b, c, d = a + step, a + 2 * step, a + 3 * step
+                ar, ai, cr, ci = load(data, a), load(data, a + 8), load(data, c), load(data, c + 8)
+                br, bi, dr, di = load(data, b), load(data, b + 8), load(data, d), load(data, d + 8)
+                ar, ai, cr, ci = ar + cr, ai + ci, ar - cr, ai - ci
+                br, bi, dr, di = br + dr, bi + di, br - dr, bi - di
+                store(data, a, ar + br)
+                store(data, a + 8, ai + bi)
+                w = np.uintp(quarter + j)
+                br, bi = _times(ar - br, ai - bi, splat(twiddles[w, 2]), splat(twiddles[w, 3]))
+                store(data, b, br)
+                store(data, b + 8, bi)
+                br, bi = _times(cr + di, ci - dr, splat(twiddles[w, 0]), splat(twiddles[w, 1]))
+                store(data, c, br)
+                store(data, c + 8, bi)
+                br, bi = _times(cr - di, ci + dr, splat(twiddles[w, 4]), splat(twiddles[w, 5]))
+                store(data, d, br)
+                store(data, d + 8, bi)
+        points = quarter
+    if points == 2:
+        _pairwise(data)
+
+
+@kernel()
+def inverse(data: Array, twiddles: Array) -> None:
+    """Undoes `forward`, but for a factor: the number of complex points."""
+    quarter = len(data) // _POINT
+    while quarter >= 4:
+        quarter //= 4
+    if quarter == 2:
+        _pairwise(data)
+    while quarter * _POINT < len(data):
+        step = quarter * _POINT
+        for start in range(0, len(data), 4 * step):
+            for j in range(quarter):
+                a, w = start + j * _POINT, np.uintp(quarter + j)
+                b, c, d = a + step, a + 2 * step, a + 3 * step
+                cr, ci = _times_conjugate(load(data, c), load(data, c + 8), splat(twiddles[w, 0]), splat(twiddles[w, 1]))
+                dr, di = _times_conjugate(load(data, d), load(data, d + 8), splat(twiddles[w, 4]), splat(twiddles[w, 5]))
+                cr, ci, dr, di = cr + dr, ci + di, di - ci, cr - dr
+                br, bi = _times_conjugate(load(data, b), load(data, b + 8), splat(twiddles[w, 2]), splat(twiddles[w, 3]))
+                ar, ai = load(data, a), load(data, a + 8)
+                ar, ai, br, bi = ar + br, ai + bi, ar - br, ai - bi
+                store(data, a, ar + cr)
+                store(data, a + 8, ai + ci)
+                store(data, b, br + dr)
+                store(data, b + 8, bi + di)
+                store(data, c, ar - cr)
+                store(data, c + 8, ai - ci)
+                store(data, d, br - dr)
+                store(data, d + 8, bi - di)
+        quarter *= 4
+
+
+@kernel()
+def multiply(data: Array, other: Array, pairs: Array, weights: Array) -> None:
+    """Multiply two packed spectra so that the real signals are convolved.
+
+    With z = even + i·odd samples, the product is Z·Z′ + (1 + wᵏ)·Odd·Odd′, and the spectrum of
+    the odd samples is (Z[k] − conj Z[−k]) / 2i.
+    """
+    for index in range(len(pairs)):
+        k, m = pairs[index, 0], pairs[index, 1]
+        ar, ai, br, bi = load(data, k), load(data, k + 8), load(other, k), load(other, k + 8)
+        cr, ci, dr, di = load(data, m), load(data, m + 8), load(other, m), load(other, m + 8)
+        tr, ti = _times(ar - cr, ai + ci, br - dr, bi + di)
+        tr, ti = _times(tr, ti, splat(weights[2 * index]), splat(weights[2 * index + 1]))
+        store(data, k, ar * br + tr - ai * bi)
+        store(data, k + 8, ar * bi + ti + ai * br)
+        store(data, m, cr * dr + tr - ci * di)
+        store(data, m + 8, cr * di - ti + ci * dr)

@@ -1,0 +1,219 @@
+"""What every trainer shares: a work folder, checkpoints, resuming, and the final save."""
+
+import os
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from syntaxlens.core.errors import SyntaxLensError, listing
+from syntaxlens.core.files import PathLike, atomic_folder, digest, explaining_write_errors, recover_folder, require_writable
+from syntaxlens.core.progress import note, warn
+from syntaxlens.models.randomness import Array
+from syntaxlens.models.store import DamagedModelError, StoredModel, is_stored_model, write_array, write_manifest
+from syntaxlens.text.corpus import Corpus, encode_corpus
+from syntaxlens.text.corpus_sources import CorpusSource
+from syntaxlens.text.tokenizer import Tokenizer
+
+Arrays = Mapping[str, Iterable[Array]]
+"""Matrices by name, each as successive blocks of rows."""
+
+
+class DivergenceError(SyntaxLensError):
+    """Training cannot go on with these settings, so its checkpoint is worthless."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """The options that every kind of model takes."""
+
+    source: CorpusSource
+    out: PathLike
+    tokenizer: Tokenizer
+    layout: str = "auto"
+    max_tokens: int | None = None
+    overwrite: bool = False
+    checkpoint_seconds: float = 60
+
+
+@dataclass
+class Run:
+    """One training run, from the encoded corpus to the saved model."""
+
+    job: Job
+    target: Path
+    work: Path
+    corpus: Corpus
+    facts: dict[str, Any]
+    stop_requested: bool = False
+    _saved_at: float = field(default_factory=time.monotonic)
+
+    def resume(self) -> StoredModel | None:
+        """The checkpoint of an earlier run of this same job, if there is one."""
+        folder = self.work / "checkpoint"
+        if not is_stored_model(folder):
+            return None
+        try:
+            checkpoint = StoredModel(folder)
+            if same := checkpoint.manifest["job"] == self.facts["job"]:
+                for array in checkpoint.arrays.values():
+                    for _ in array.blocks():  # verifies every row
+                        pass
+        except DamagedModelError:
+            warn(f"The checkpoint in {self.work} is damaged. Starting from the beginning.")
+            return None
+        if same:
+            note(f"Resuming from the checkpoint in {self.work}.")
+            return checkpoint
+        if not self.job.overwrite:
+            raise SyntaxLensError(
+                f"{self.work} holds an unfinished run with another corpus or other settings. "
+                "Repeat that command to finish it, or pass --overwrite to discard it."
+            )
+        return None
+
+    def checkpoint(self, position: Mapping[str, Any], arrays: Arrays) -> StoredModel:
+        facts = {"kind": "checkpoint", "job": self.facts["job"], "position": dict(position)}
+        stored = self._write(self.work / "checkpoint", facts, [], arrays)
+        self._saved_at = time.monotonic()
+        if self.stop_requested:
+            note("Saved a checkpoint. The same command resumes from here.")
+            raise KeyboardInterrupt
+        return stored
+
+    def checkpoint_is_due(self) -> bool:
+        return self.stop_requested or time.monotonic() - self._saved_at >= self.job.checkpoint_seconds
+
+    def finish(self, words: Sequence[str], arrays: Arrays, **facts: Any) -> StoredModel:
+        _require_replaceable(self.target, self.job.overwrite)
+        return self._write(self.target, {**self.facts, **facts}, words, arrays)
+
+    def _write(self, folder: Path, facts: dict[str, Any], words: Sequence[str], arrays: Arrays) -> StoredModel:
+        with atomic_folder(folder, scratch=self.work / "writing") as scratch:
+            entries = {name: write_array(scratch, name, blocks) for name, blocks in arrays.items()}
+            write_manifest(scratch, facts, words, entries)
+        return StoredModel(folder)
+
+
+def run_training(
+    job: Job, kind: str, settings: Mapping[str, Any], trainer: Callable[[Run], StoredModel]
+) -> StoredModel:
+    target = require_writable(job.out, folder=True).resolve()
+    work = target.with_name(target.name + ".partial")
+    recover_folder(target)
+    # A run killed just after saving leaves both folders; its rerun has only to tidy up.
+    may_be_finished = work.exists() and is_stored_model(target) and not job.overwrite
+    if not may_be_finished:
+        _require_replaceable(target, job.overwrite)
+    with _work_folder(work):
+        corpus = encode_corpus(
+            job.source, work / "tokens", job.tokenizer, layout=job.layout, max_tokens=job.max_tokens
+        )
+        facts: dict[str, Any] = {
+            "kind": kind,
+            "settings": dict(settings),
+            "tokenizer": asdict(job.tokenizer),
+            "corpus": corpus.describe(),
+        }
+        run = Run(job, target, work, corpus, {**facts, "job": digest(facts)})
+        if may_be_finished and StoredModel(target).manifest.get("job") == run.facts["job"]:
+            return StoredModel(target)
+        _require_replaceable(target, job.overwrite)
+        with _stopping_between_steps(run):
+            return trainer(run)
+
+
+def _require_replaceable(target: Path, overwrite: bool) -> None:
+    names = [path.name for path in target.iterdir()] if target.exists() else []
+    ours = ("model.json", "vocabulary.json", ".safetensors", ".DS_Store")
+    foreign = [name for name in names if not (is_stored_model(target) and name.endswith(ours))]
+    if foreign:
+        raise SyntaxLensError(
+            f"{target} holds files that are not part of a trained model ({listing(foreign, 3)}). "
+            "Give --out a new or empty folder."
+        )
+    if names and not overwrite:
+        raise SyntaxLensError(
+            f"{target} already holds a model. Give --out another folder, or pass --overwrite."
+        )
+
+
+@contextmanager
+def _work_folder(work: Path) -> Iterator[None]:
+    with explaining_write_errors(work):
+        work.mkdir(parents=True, exist_ok=True)
+        if not (work / "tokens").exists() and {path.name for path in work.iterdir()} - {"lock", "checkpoint"}:
+            raise SyntaxLensError(f"{work} is in the way of the work folder. Move it, or change --out.")
+        lock = FileLock(work / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise SyntaxLensError(f"Another run is training into {work}. Wait for it, or change --out.") from None
+    worth_keeping = True
+    try:
+        yield
+        worth_keeping = False
+    except DivergenceError:
+        worth_keeping = False
+        raise
+    finally:
+        lock.release()
+        if not (worth_keeping and is_stored_model(work / "checkpoint")):
+            shutil.rmtree(work / "checkpoint", ignore_errors=True)
+            shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def _stopping_between_steps(run: Run) -> Iterator[None]:
+    """Make Ctrl-C and a batch system's SIGTERM wait for a checkpoint. A second one does not."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def request_stop(*_: object) -> None:
+        if run.stop_requested:
+            raise KeyboardInterrupt
+        run.stop_requested = True
+
+    before = {number: signal.signal(number, request_stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def available_memory() -> int:
+    """Bytes that this process may hope to use, allowing for containers and batch systems."""
+    import psutil
+
+    bounds = [psutil.virtual_memory().available]
+    if os.name == "posix":
+        import resource
+
+        bounds.append(resource.getrlimit(resource.RLIMIT_AS)[0] - psutil.Process().memory_info().vms)
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        path = Path("/sys/fs/cgroup") / name
+        if path.is_file() and (text := path.read_text().strip()).isdigit():
+            bounds.append(int(text))
+    return min(bound for bound in bounds if bound > 0)
+
+
+def require_memory(words: int, bytes_for: Callable[[int], int]) -> None:
+    """Refuse a vocabulary whose weights would not fit, and name the largest that would."""
+    room = 0.8 * available_memory()
+    if bytes_for(words) > room:
+        fits = words
+        while fits and bytes_for(fits) > room:
+            fits = int(fits * 0.98)
+        raise SyntaxLensError(
+            f"A vocabulary of {words:,} words needs {bytes_for(words) / 1e9:,.1f} GB, and "
+            f"{room / 1e9:,.1f} GB can be spared. --vocabulary {fits} would fit."
+        )

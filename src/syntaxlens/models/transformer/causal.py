@@ -1,0 +1,231 @@
+"""Surprisal from a left-to-right transformer.
+
+Sentences are merged into prefix trees, and each tree runs as one row in which a token attends
+only to its ancestors. A shared prefix is thus computed once, and there is almost no padding.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core.executor import Scheduler, run_tasks
+from syntaxlens.core.progress import progress
+from syntaxlens.models.protocols import Sentences, WordScores
+from syntaxlens.models.randomness import Array
+from syntaxlens.models.transformer.alignment import Aligned, align
+from syntaxlens.models.transformer.head import head_of
+from syntaxlens.models.transformer.runtime import TOKENS_IN_A_BATCH, Loaded, Network, plan_batches
+
+_NODES_IN_A_TREE = 128
+_SPACE_MARKS = ("Ġ", "▁")
+
+
+class Window(NamedTuple):
+    """One run of tokens, and the predictions to read from it."""
+
+    ids: tuple[int, ...]
+    sentence: int
+    positions: Array
+    """How many of the sentence's tokens precede each prediction."""
+    offset: int
+    """The token of the sentence that follows this window's start token."""
+
+
+@dataclass
+class Tree:
+    """Token sequences with their common prefixes merged. A parent precedes its children."""
+
+    tokens: list[int] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    paths: list[tuple[Window, list[int]]] = field(default_factory=list)
+
+    def add(self, window: Window, capacity: int) -> bool:
+        """Add a sequence that sorts after the earlier ones, unless it would not fit."""
+        path: list[int] = []
+        for node, token in zip(self.paths[-1][1] if self.paths else (), window.ids, strict=False):
+            if self.tokens[node] != token:
+                break
+            path.append(node)
+        fresh = window.ids[len(path) :]
+        if self.paths and fresh and len(self.tokens) + len(fresh) > capacity:
+            return False
+        for token in fresh:
+            self.parents.append(path[-1] if path else -1)
+            path.append(len(self.tokens))
+            self.tokens.append(token)
+        self.paths.append((window, path))
+        return True
+
+
+@dataclass
+class CausalScorer:
+    network: Network
+    scheduler: Scheduler = None
+
+    def describe(self) -> dict[str, Any]:
+        return self.network.checkpoint.describe()
+
+    def score(self, sentences: Sentences) -> list[WordScores]:
+        return self._score(sentences, None)
+
+    def score_selected(self, sentences: Sentences, wanted: Sequence[Sequence[bool]]) -> list[WordScores]:
+        return self._score(sentences, wanted)
+
+    def _score(self, sentences: Sentences, wanted: Sequence[Sequence[bool]] | None) -> list[WordScores]:
+        with self.network.running() as loaded:
+            aligned = align(loaded, sentences, special_tokens=False)
+            start, size = _start_token(loaded, self.network), loaded.window
+            capacity = _tree_capacity(loaded)
+            correcting = wanted is None and _boundary_sets(loaded) is not None
+        windows: list[Window] = []
+        for index, own in enumerate(aligned):
+            # The correction also needs the prediction that follows the last token.
+            everywhere = np.arange(len(own.ids) + correcting)
+            positions = everywhere if wanted is None else own.wanted_tokens(wanted[index])
+            windows += _windows(index, own.ids, positions, start, size)
+        trees: list[Tree] = []
+        for window in sorted(windows, key=lambda window: window.ids):
+            if not (trees and trees[-1].add(window, capacity)):
+                trees.append(Tree())
+                trees[-1].add(window, capacity)
+        bits = [np.full((len(own.ids) + 1, 3), np.nan) for own in aligned]
+        batches = _batches(trees, capacity)
+        tasks = (self._task(batch, aligned, correcting) for batch in batches)
+        with progress(f"Scoring with {self.network.checkpoint.name}", len(windows), "texts") as advance:
+            for batch, read in zip(batches, run_tasks(_read, tasks, self.scheduler), strict=True):
+                done = 0
+                for window, _ in (path for tree in batch for path in tree.paths):
+                    bits[window.sentence][window.positions] = read[done : done + len(window.positions)]
+                    done += len(window.positions)
+                    advance(1)
+        return [
+            own.word_scores(read[:-1, 0], "causal", _correction(own, read) if correcting else None)
+            for own, read in zip(aligned, bits, strict=True)
+        ]
+
+    def _task(self, batch: list[Tree], aligned: list[Aligned], correcting: bool) -> tuple[Any, ...]:
+        reads = []
+        for row, tree in enumerate(batch):
+            for window, path in tree.paths:
+                following = [*aligned[window.sentence].ids, 0]
+                reads += [(row, path[at - window.offset], following[at]) for at in window.positions]
+        shapes = [(tree.tokens, tree.parents) for tree in batch]
+        return self.network, shapes, np.array(reads), correcting
+
+
+def _windows(sentence: int, ids: list[int], positions: Array, start: int, size: int) -> Iterator[Window]:
+    """Cover the predictions with windows; after the first, each has half a window of context."""
+    first = offset = 0
+    while first <= len(ids):
+        inside = positions[(positions >= first) & (positions < offset + size)]
+        if len(inside):
+            yield Window((start, *ids[offset : inside[-1]]), sentence, inside, offset)
+        first = offset + size
+        offset = first - (size + 1) // 2
+
+
+def _batches(trees: list[Tree], capacity: int) -> list[list[Tree]]:
+    """Full trees differ little in size, so only the rest are worth sorting by length."""
+    packed = [tree for tree in trees if len(tree.tokens) <= capacity]
+    alone = [tree for tree in trees if len(tree.tokens) > capacity]
+    packed.sort(key=lambda tree: len(tree.tokens))
+    step = TOKENS_IN_A_BATCH // max(capacity, 1)
+    batches = [packed[start : start + step] for start in range(0, len(packed), step)]
+    plan = plan_batches([len(tree.tokens) for tree in alone])
+    return batches + [[alone[index] for index in batch] for batch in plan]
+
+
+def _correction(aligned: Aligned, bits: Array) -> Array:
+    """−log₂ P(boundary | through the word) + log₂ P(boundary | before it), for each word.
+
+    Pimentel & Meister (2024); Oh & Schuler (2024).
+    """
+    starts = np.searchsorted(aligned.owners, np.arange(len(aligned.spaced) + 1))
+    boundary = np.where(starts == 0, bits[0, 2], bits[starts, 1])
+    return np.diff(boundary * np.append(aligned.spaced, True))
+
+
+def _start_token(loaded: Loaded, network: Network) -> int:
+    tokenizer = loaded.tokenizer
+    for token in (tokenizer.bos_token_id, tokenizer.cls_token_id, tokenizer.eos_token_id):
+        if token is not None:
+            return token
+    raise SyntaxLensError(
+        f"{network.checkpoint.name} has no beginning-of-text token, so first words cannot be "
+        "scored. Set bos_token in its tokeniser."
+    )
+
+
+@lru_cache(maxsize=1)
+def _boundary_sets(loaded: Loaded) -> torch.Tensor | None:
+    """Two columns: the tokens that can follow a word, and those that can start a text."""
+    tokenizer, size = loaded.tokenizer, head_of(loaded).vocabulary_size
+    sample = "".join(tokenizer.tokenize("a a"))
+    mark = next((mark for mark in _SPACE_MARKS if mark in sample), None)
+    if mark is None:
+        return None
+    spaced = [index for token, index in tokenizer.get_vocab().items() if token.startswith(mark)]
+    follows = torch.zeros(size)
+    follows[[index for index in spaced if index < size]] = 1
+    sets = torch.stack([follows, follows if sample.startswith(mark) else 1 - follows], dim=1)
+    if tokenizer.eos_token_id is not None:
+        sets[tokenizer.eos_token_id] = 1
+    return sets.to(loaded.device)
+
+
+def _inputs(loaded: Loaded, trees: list[tuple[list[int], list[int]]]) -> dict[str, torch.Tensor]:
+    inputs = loaded.padded([tokens for tokens, _ in trees])
+    if all(parents == list(range(-1, len(parents) - 1)) for _, parents in trees):
+        return inputs
+    sees = np.tile(np.eye(inputs["input_ids"].shape[1], dtype=bool), (len(trees), 1, 1))
+    for own, (_, parents) in zip(sees, trees, strict=True):
+        for node, parent in enumerate(parents):
+            if parent >= 0:
+                own[node] |= own[parent]
+    mask = np.where(sees, np.float32(0), np.finfo(np.float32).min)[:, None]
+    inputs["attention_mask"] = torch.from_numpy(mask).to(loaded.device)
+    inputs["position_ids"] = torch.from_numpy(sees.sum(axis=2) - 1).to(loaded.device)
+    return inputs
+
+
+@lru_cache(maxsize=1)
+def _tree_capacity(loaded: Loaded) -> int:
+    """How many nodes a tree may have; 0 for a model that gives other results on a tree.
+
+    Recurrent models, and those that take distances from the mask, fail the trial below.
+    """
+    config, head = loaded.model.config, head_of(loaded)
+    spans = [getattr(config, name, None) for name in ("sliding_window", "window_size")]
+    capacity = min(_NODES_IN_A_TREE, loaded.window, *(span for span in spans if span))
+    trunk = min(capacity, 24) - 2
+    tokens = [5 + index % 7 for index in range(trunk)]
+    try:
+        plain = head.states(**loaded.padded([[*tokens[:2], 13, 14]]))[0, 2:]
+        tree = ([*tokens, 13, 14], [*range(-1, trunk - 1), 1, trunk])
+        branch = head.states(**_inputs(loaded, [tree]))[0, trunk:]
+    except (RuntimeError, ValueError, TypeError, IndexError, AssertionError):
+        return 0
+    return capacity if (plain - branch).norm() <= 2e-5 * plain.norm() else 0
+
+
+def _read(
+    network: Network, trees: list[tuple[list[int], list[int]]], reads: Array, correcting: bool
+) -> Array:
+    """For each (row, node, next token): the bits of that token, and of the two boundary sets."""
+    with network.running() as loaded:
+        head = head_of(loaded)
+        states = head.states(**_inputs(loaded, trees))
+        nodes, positions = np.unique(reads[:, 0] * states.shape[1] + reads[:, 1], return_inverse=True)
+        tokens, sets = head.read(
+            states.flatten(0, 1)[torch.from_numpy(nodes)],
+            torch.from_numpy(positions),
+            torch.from_numpy(reads[:, 2].copy()),
+            _boundary_sets(loaded) if correcting else None,
+        )
+    boundaries = sets.numpy()[positions] if correcting else np.full((len(reads), 2), np.nan)
+    return np.column_stack([tokens.numpy(), boundaries])

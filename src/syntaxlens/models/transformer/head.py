@@ -1,0 +1,91 @@
+"""Probabilities from a language model's head, at chosen positions and in bounded memory."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from syntaxlens.models.transformer.runtime import Loaded
+
+_POSITIONS_IN_A_TILE = 1024
+_WORDS_IN_A_TILE = 1024  # a tile of logits then stays in the processor's cache
+_LOGITS_AT_ONCE = 2**24
+
+
+class Head:
+    """Splits a model at its output matrix, so that logits are never made for a whole batch."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        self._model = loaded.model
+        self._layer = loaded.model.get_output_embeddings()
+        self._probe = loaded.padded([[1, 2]])
+        states = self.states(**self._probe)[0]
+        logits = self._model(**self._probe).logits[0]
+        self.vocabulary_size = logits.shape[-1]
+        # Some models scale or cap their logits after the output matrix.
+        self._is_linear = isinstance(self._layer, torch.nn.Linear) and (
+            self._layer.out_features == self.vocabulary_size
+            and torch.allclose(self._layer(states), logits, rtol=1e-6, atol=1e-6)
+        )
+
+    def states(self, **inputs: Tensor) -> Tensor:
+        """Run the model, and return what its output matrix would be given: (rows, tokens, H)."""
+        seen: list[Tensor] = []
+
+        def intercept(_: Any, arguments: tuple[Tensor]) -> Tensor:
+            seen.append(arguments[0])
+            return arguments[0][:0]
+
+        with self._layer.register_forward_pre_hook(intercept):
+            self._model(**inputs)
+        return seen[0]
+
+    def read(
+        self, states: Tensor, positions: Tensor, targets: Tensor, sets: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Surprisals in bits: of each target at its position, and of each set at every position.
+
+        `states` is (P, H); `sets` is (V, S), with ones for the members of each set of tokens.
+        """
+        everything = torch.ones(self.vocabulary_size, 1, device=states.device)
+        sets = everything if sets is None else torch.cat([everything, sets], dim=1)
+        chosen = torch.empty(len(targets), dtype=torch.float64)
+        log_mass = torch.full((len(states), sets.shape[1]), -math.inf, dtype=torch.float64)
+        for first, word, logits in self._tiles(states):
+            last, stop = first + logits.shape[0], word + logits.shape[1]
+            here = (positions >= first) & (positions < last) & (targets >= word) & (targets < stop)
+            chosen[here] = logits[positions[here] - first, targets[here] - word].cpu().double()
+            peak = logits.amax(dim=1, keepdim=True)
+            mass = logits.sub_(peak).exp_() @ sets[word:stop]
+            tile = mass.cpu().double().log() + peak.cpu()
+            log_mass[first:last] = torch.logaddexp(log_mass[first:last], tile)
+        total = log_mass[:, :1]
+        return (total[positions, 0] - chosen) / math.log(2), (total - log_mass[:, 1:]) / math.log(2)
+
+    def _tiles(self, states: Tensor) -> Iterator[tuple[int, int, Tensor]]:
+        if not self._is_linear:
+            step = max(_LOGITS_AT_ONCE // self.vocabulary_size, 1)
+            for first in range(0, len(states), step):
+                yield first, 0, self._through_model(states[first : first + step])
+            return
+        weight, bias = self._layer.weight, self._layer.bias
+        on_cpu = states.device.type == "cpu"
+        width = _WORDS_IN_A_TILE if on_cpu else _LOGITS_AT_ONCE // _POSITIONS_IN_A_TILE
+        first = 0
+        for part in states.tensor_split(max(math.ceil(len(states) / _POSITIONS_IN_A_TILE), 1)):
+            for word in range(0, self.vocabulary_size, width):
+                own_bias = None if bias is None else bias[word : word + width]
+                yield first, word, torch.nn.functional.linear(part, weight[word : word + width], own_bias)
+            first += len(part)
+
+    def _through_model(self, states: Tensor) -> Tensor:
+        with self._layer.register_forward_pre_hook(lambda *_: states[None]):
+            return self._model(**self._probe).logits[0]
+
+
+@lru_cache(maxsize=1)
+def head_of(loaded: Loaded) -> Head:
+    return Head(loaded)

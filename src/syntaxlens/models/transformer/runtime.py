@@ -1,0 +1,167 @@
+"""Loads a transformer safely, and feeds it batches."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import torch
+import transformers
+
+from syntaxlens.core.cache import file_stamp
+from syntaxlens.core.errors import SyntaxLensError, listing
+from syntaxlens.core.files import digest
+from syntaxlens.models.transformer.checkpoint import Checkpoint, hub_checkpoint
+
+TOKENS_IN_A_BATCH = 2048
+# A further pass over the weights costs about as much as this many padding tokens.
+_PADDING_WORTH_A_BATCH = 64
+_CLASSES = {"encode": "AutoModel", "causal": "AutoModelForCausalLM", "pseudo": "AutoModelForMaskedLM"}
+_in_use = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Network:
+    """Everything that a process, here or on a cluster, needs in order to load a model."""
+
+    checkpoint: Checkpoint
+    task: str
+    device: str = "auto"
+    untrained_seed: int | None = None
+
+    @contextmanager
+    def running(self) -> Iterator["Loaded"]:
+        """Threads of one worker share the loaded model, so they take turns."""
+        checkpoint = self.checkpoint
+        if not checkpoint.folder.exists() and checkpoint.revision:  # a worker with its own disk
+            checkpoint = hub_checkpoint(f"{checkpoint.name.partition('@')[0]}@{checkpoint.revision}")
+        with _in_use:
+            loaded = _load(self, checkpoint, digest([file_stamp(path) for path in checkpoint.files]))
+            try:
+                with torch.inference_mode():
+                    yield loaded
+            except torch.OutOfMemoryError as error:
+                raise SyntaxLensError(
+                    f"{checkpoint.name} ran out of memory on {loaded.device}. Use --device cpu."
+                ) from error
+
+
+@dataclass(eq=False)
+class Loaded:
+    model: Any
+    tokenizer: Any
+    device: torch.device
+    window: int
+
+    def tokenize(self, texts: Sequence[str], **options: Any) -> Any:
+        """Users' text stays text: a typed `[MASK]` is never the special token."""
+        return self.tokenizer(list(texts), split_special_tokens=True, verbose=False, **options)
+
+    def padded(self, rows: Sequence[Sequence[int]]) -> dict[str, torch.Tensor]:
+        """Pad on the right whatever the tokeniser prefers, so that positions never shift."""
+        width, filler = max(map(len, rows)), self.tokenizer.pad_token_id or 0
+        ids = torch.tensor([[*row, *[filler] * (width - len(row))] for row in rows])
+        mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
+        return {"input_ids": ids.to(self.device), "attention_mask": mask.long().to(self.device)}
+
+
+def plan_batches(lengths: Sequence[int]) -> list[list[int]]:
+    """Group rows of similar length, within the token budget and with little padding."""
+    batches: list[list[int]] = []
+    width = padding = 0
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        padding += width - lengths[index]
+        full = not batches or (len(batches[-1]) + 1) * width > TOKENS_IN_A_BATCH
+        if full or padding > _PADDING_WORTH_A_BATCH:
+            batches.append([])
+            width, padding = lengths[index], 0
+        batches[-1].append(index)
+    return batches
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        mps = torch.backends.mps.is_available()
+        name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
+    try:
+        torch.zeros(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise SyntaxLensError(
+            f"The device {name!r} is not available. Give --device auto, cpu, cuda or mps."
+        ) from error
+    return torch.device(name)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    logging = transformers.utils.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+@lru_cache(maxsize=1)
+def _load(network: Network, checkpoint: Checkpoint, stamp: str) -> Loaded:
+    device = choose_device(network.device)
+    safely = {"trust_remote_code": False, "local_files_only": True}
+    factory = getattr(transformers, _CLASSES[network.task])
+    missing: list[str] = []
+    try:
+        with _quietly():
+            tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder, **safely)
+            if network.untrained_seed is None:
+                model, report = factory.from_pretrained(
+                    checkpoint.folder,
+                    use_safetensors=True,
+                    dtype=torch.float32,
+                    output_loading_info=True,
+                    **safely,
+                )
+                missing = sorted(report["missing_keys"])
+            else:
+                config = transformers.AutoConfig.from_pretrained(checkpoint.folder, **safely)
+                with torch.random.fork_rng(devices=[]):
+                    torch.manual_seed(network.untrained_seed)
+                    model = factory.from_config(config, trust_remote_code=False, dtype=torch.float32)
+    except Exception as error:  # each file format's parser has errors of its own
+        cause = str(error).strip().partition("\n")[0]
+        if "remote_code" in str(error):
+            cause = "it needs code of its own, which syntaxlens never runs"
+        raise SyntaxLensError(
+            f"{checkpoint.name} cannot be loaded: {cause}. Download it again, or use another model."
+        ) from error
+    unused = ("pooler.", "decoder.") if network.task == "encode" else ()
+    if missing := [key for key in missing if not (model.config.is_encoder_decoder and key.startswith(unused)) and "pooler." not in key]:
+        raise SyntaxLensError(
+            f"{checkpoint.name} has no weights for {listing(missing, 3)}, so its results would be "
+            "random. To score words, use a model that was saved with its language-model head."
+        )
+    model.config.use_cache = False
+    if model.config.is_encoder_decoder:
+        model = model.get_encoder()
+    _fuse_activations(model)
+    return Loaded(model.eval().to(device), tokenizer, device, _window(model, tokenizer))
+
+
+def _fuse_activations(model: torch.nn.Module) -> None:
+    """GPT-2's activation is written as eight tensor operations; torch has it as one."""
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            if type(child).__name__ == "NewGELUActivation":
+                setattr(parent, name, torch.nn.GELU(approximate="tanh"))
+
+
+def _window(model: Any, tokenizer: Any) -> int:
+    positions = getattr(model.config, "max_position_embeddings", None) or 0
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    if getattr(table, "padding_idx", None) is not None:  # RoBERTa counts from after its padding
+        positions -= table.padding_idx + 1  # type: ignore[union-attr]
+    return int(min(positions if positions > 0 else 10**9, tokenizer.model_max_length))

@@ -1,0 +1,86 @@
+"""Tables as CSV and LaTeX, in which users' text stays text."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import pandas as pd
+
+DPRIME_WARNING = "d′ rewards a tight condition as well as a distant one, so rank by accuracy."
+# What a spreadsheet would run. Plain numbers and bare punctuation are harmless, and stay usable.
+_FORMULA = re.compile(r"'*[=+\-@]")
+_HARMLESS = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?[.,%]?|[=@+]|-+[.,!?'\"]*")
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "×": r"$\times$",
+    "′": r"$'$",
+    "−": "$-$",
+}
+
+
+def guarded(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell):
+        return "'" + cell
+    return cell
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    safe = table.copy(deep=False)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = table[name].map(guarded)
+    return safe.rename(columns=guarded).to_csv(index=False, lineterminator="\n", float_format="%.8g")
+
+
+def latex_text(text: str) -> str:
+    visible = (c for c in text if unicodedata.category(c) != "Cc")
+    return "".join(_LATEX.get(character, character) for character in visible)
+
+
+def to_latex(table: pd.DataFrame, text_columns: int, caption: str) -> str:
+    def line(cells: Sequence[object]) -> str:
+        return " & ".join(latex_text(str(cell)) for cell in cells) + r" \\"
+
+    alignment = "l" * text_columns + "r" * (table.shape[1] - text_columns)
+    lines = [
+        r"% Needs \usepackage{booktabs,longtable}.",
+        rf"\begin{{longtable}}{{{alignment}}}",
+        rf"\caption{{{latex_text(caption)}}} \\",
+        r"\toprule",
+        line(table.columns),
+        r"\midrule",
+        r"\endhead",
+        *map(line, table.itertuples(index=False)),
+        r"\bottomrule",
+        r"\end{longtable}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def number(value: float, digits: int = 2) -> str:
+    return "" if pd.isna(value) else f"{value:z.{digits}f}".replace("-", "−")
+
+
+def interval_column(table: pd.DataFrame, name: str, digits: int = 2) -> pd.Series:
+    """`0.91 [0.88, 0.94]`, from a column and its `_low` and `_high` where it has them."""
+    cells = table.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy(float)
+    texts = [
+        number(value, digits) + ("" if pd.isna(low) else f" [{number(low, digits)}, {number(high, digits)}]")
+        for value, low, high in cells
+    ]
+    return pd.Series(texts, table.index, dtype=object)
+
+
+def short_names(models: Sequence[str]) -> dict[str, str]:
+    """The last part of each path or id, unless that would make two of them alike."""
+    short = {name: re.sub(r"^(embeddings:)?.*[/\\](?=.)", r"\1", name.rstrip("/\\")) for name in models}
+    return short if len(set(short.values())) == len(short) else {name: name for name in models}

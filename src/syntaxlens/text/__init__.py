@@ -1,0 +1,1 @@
+"""Readers of everything that users bring: stimuli, corpora, treebanks, suites, grammars."""

@@ -1,0 +1,185 @@
+"""A corpus as token ids on disk, so that memory does not grow with it."""
+
+import hashlib
+import json
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from syntaxlens.core.errors import SyntaxLensError, counted, require_choice
+from syntaxlens.core.files import explaining_write_errors
+from syntaxlens.core.progress import note, progress
+from syntaxlens.text.corpus_sources import LAYOUTS, CorpusSource, Passage, passages
+from syntaxlens.text.tokenizer import Tokenizer, may_end_sentence, may_start_sentence
+
+Ids = NDArray[Any]
+END = -1
+"""Follows each sentence in the stream of ids."""
+LONGEST_SENTENCE = 500
+_MAY_END, _MAY_START = -2, -3
+_TOKENS_IN_A_BLOCK = 512
+_REMEMBERED_WORDS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Blocks are runs of whole sentences: the unit of shuffling, holding out and sharding."""
+
+    path: Path
+    types: list[str]
+    counts: Ids
+    block_starts: Ids
+    sentences: int
+    sha256: str
+
+    @property
+    def tokens(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def blocks(self) -> int:
+        return len(self.block_starts) - 1
+
+    def describe(self) -> dict[str, Any]:
+        sizes = {"tokens": self.tokens, "sentences": self.sentences, "types": len(self.types)}
+        return {**sizes, "sha256": self.sha256}
+
+    def by_frequency(self, counts: Ids) -> list[int]:
+        """Type ids, the commonest first and ties in alphabetical order."""
+        rarity = (-counts).tolist()
+        return sorted(range(len(counts)), key=lambda index: (rarity[index], self.types[index]))
+
+    def read(self, blocks: Iterable[int]) -> tuple[Ids, Ids]:
+        """The token ids of some blocks, and the offsets at which their sentences start and end."""
+        parts = []
+        with self.path.open("rb", buffering=0) as file:
+            for block in blocks:
+                start, stop = self.block_starts[block : block + 2].tolist()
+                file.seek(4 * start)
+                parts.append(file.read(4 * (stop - start)))
+        stream = np.frombuffer(b"".join(parts), np.int32)
+        ends = np.flatnonzero(stream == END)
+        return stream[stream != END], np.append(0, ends - np.arange(len(ends)))
+
+
+def _packed(ids: list[int]) -> str:
+    """Int32 values as a string, since Python joins strings much faster than bytes."""
+    return array("i", ids).tobytes().decode("latin-1")
+
+
+class _WordIds(dict[str, str]):
+    """Each written word's token ids and boundary marks, worked out once and then looked up."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+        self.types: dict[str, int] = {}
+
+    def __missing__(self, word: str) -> str:
+        types = self.types
+        ids = [types.setdefault(token, len(types)) for token in self.tokenizer.split_word(word)]
+        if ids and not word[0].islower() and may_start_sentence(word):
+            ids.insert(0, _MAY_START)
+        if may_end_sentence(word):
+            ids.append(_MAY_END)
+        if len(self) >= _REMEMBERED_WORDS:
+            self.clear()
+        self[word] = packed = _packed(ids)
+        return packed
+
+
+class _Sentences:
+    """Turns passages into runs of whole sentences."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.words = _WordIds(tokenizer)
+        self.extra_breaks = 0
+
+    def runs(self, source: Iterable[Passage]) -> Iterator[Ids]:
+        unfinished, look_up = b"", self.words.__getitem__
+        for text, split_sentences in source:
+            lines = ["".join(map(look_up, line.split())) for line in text.split("\n")]
+            packed = unfinished + _packed([END]).join(lines).encode("latin-1")
+            marked = np.frombuffer(packed, np.int32).copy()
+            if not len(marked):
+                continue
+            if split_sentences:
+                marked[:-1][(marked[:-1] == _MAY_END) & (marked[1:] == _MAY_START)] = END
+            stream = marked[marked >= END]
+            stream = stream[(stream != END) | (np.append(END, stream[:-1]) != END)]
+            stream = self._with_long_sentences_broken(stream)
+            ends = np.flatnonzero(stream == END)
+            finished = ends[-1] + 1 if len(ends) else 0
+            unfinished = stream[finished:].tobytes()
+            if marked[-1] == _MAY_END:
+                unfinished += marked[-1:].tobytes()
+            if finished:
+                yield stream[:finished]
+
+    def _with_long_sentences_broken(self, stream: Ids) -> Ids:
+        edges = np.concatenate([[-1], np.flatnonzero(stream == END), [len(stream)]])
+        breaks = [
+            position
+            for index in np.flatnonzero(np.diff(edges) > LONGEST_SENTENCE + 1)
+            for position in range(edges[index] + 1 + LONGEST_SENTENCE, edges[index + 1], LONGEST_SENTENCE)
+        ]
+        self.extra_breaks += len(breaks)
+        return np.insert(stream, breaks, END) if breaks else stream
+
+
+def encode_corpus(
+    source: CorpusSource,
+    path: Path,
+    tokenizer: Tokenizer,
+    *,
+    layout: str = "auto",
+    max_tokens: int | None = None,
+) -> Corpus:
+    """Read `source` once, writing its token ids to `path`. Stops at a sentence within `max_tokens`."""
+    require_choice("--layout", layout, LAYOUTS)
+    splitter = _Sentences(tokenizer)
+    counts, starts, checksum = np.zeros(0, np.int64), array("q", [0]), hashlib.sha256()
+    tokens = sentences = 0
+    texts = passages(source, layout=layout, pretokenized=tokenizer.pretokenized)
+    with (
+        explaining_write_errors(path),
+        path.open("wb") as file,
+        progress("Reading the corpus", max_tokens, "tokens") as advance,
+    ):
+        for run in splitter.runs(texts):
+            ends = np.flatnonzero(run == END) + 1
+            room = len(run) if max_tokens is None else max_tokens - tokens
+            fitting = ends[ends - np.arange(1, len(ends) + 1) <= room]
+            run = run[: fitting[-1] if len(fitting) else 0]
+            file.write(run.data)
+            checksum.update(run.data)
+            # A block ends with the first sentence to pass a multiple of the block size.
+            offsets = tokens + sentences + np.append(0, fitting)
+            starts.extend(offsets[1:][np.diff(offsets // _TOKENS_IN_A_BLOCK) > 0].tolist())
+            added = np.bincount(run[run != END], minlength=len(counts))
+            added[: len(counts)] += counts
+            counts = added
+            tokens, sentences = tokens + len(run) - len(fitting), sentences + len(fitting)
+            advance(len(run) - len(fitting))
+            if len(fitting) < len(ends):
+                break
+    if not tokens:
+        raise SyntaxLensError(
+            "The corpus has no words"
+            + (" in whole sentences within --max-tokens. Raise it." if splitter.words.types else ". Check the files.")
+        )
+    if starts[-1] != tokens + sentences:
+        starts.append(tokens + sentences)
+    types = list(splitter.words.types)[: len(counts)]
+    checksum.update(json.dumps(types).encode())
+    note(f"The corpus has {counted(tokens, 'token')} of {counted(len(types), 'type')} in {counted(sentences, 'sentence')}.")
+    if splitter.extra_breaks:
+        note(
+            f"Made {counted(splitter.extra_breaks, 'extra break')} in sentences of over "
+            f"{LONGEST_SENTENCE} tokens. No word was lost."
+        )
+    return Corpus(path, types, counts, np.array(starts), sentences, checksum.hexdigest())
