@@ -42,7 +42,9 @@ class Surface:
         """For each baseline, its vectors and its features for the probe."""
         rows, columns = np.arange(len(self.lengths)), codes(self.lengths.tolist())
         one_hot = sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)))
-        with_count = sparse.hstack([one_hot, sparse.csr_array(self.lengths[:, None] * 1.0)], format="csr")
+        with_count = sparse.hstack(
+            [one_hot, sparse.csr_array(self.lengths[:, None] * 1.0)], format="csr"
+        )
         return {"length": (one_hot, with_count), "bag-of-words": (self.bag_of_words, None)}
 
 
@@ -51,7 +53,9 @@ def length_confounds(lengths: Array, design: Design) -> list[Confound]:
     inside, outside = condition_means(lengths[:, None] * np.ones(design.members.shape[1]), design)
     gap = inside - outside
     low, high = gap.interval(tail=_FALSE_ALARMS / 2 / len(gap.value))
-    found = ((low > 0) | (high < 0)) & (np.abs(gap.value) > _LENGTH_GAP_IN_SDS * lengths.std() + 1e-9)
+    found = ((low > 0) | (high < 0)) & (
+        np.abs(gap.value) > _LENGTH_GAP_IN_SDS * lengths.std() + 1e-9
+    )
     return [Confound(int(c), inside.value[c], outside.value[c]) for c in np.flatnonzero(found)]
 
 
@@ -65,7 +69,9 @@ def word_confounds(presence: Matrix, words: Sequence[str], design: Design) -> li
         gaps = np.abs(inside - outside)
         word = int(np.argmax(gaps + 1e-9 * inside))
         if gaps[word] >= _PRESENCE_GAP:
-            first, second = condition_means(presence[:, [word]].toarray() * np.ones(len(sizes)), design)
+            first, second = condition_means(
+                presence[:, [word]].toarray() * np.ones(len(sizes)), design
+            )
             rivals = (counts.sum(axis=0) >= _PRESENCE_GAP * sizes.min()).sum() * len(sizes)
             low, high = (first - second).interval(tail=_FALSE_ALARMS / 2 / rivals)
             if low[condition] > 0 or high[condition] < 0:

@@ -66,7 +66,9 @@ class Design:
 def inseparable_sets(groups: Array, duplicates: Array) -> Array:
     """Merge groups that share a sentence: one in training would give away the other's test."""
     size = groups.max() + duplicates.max() + 2
-    links = sparse.coo_array((np.ones(len(groups)), (groups, groups.max() + 1 + duplicates)), (size, size))
+    links = sparse.coo_array(
+        (np.ones(len(groups)), (groups, groups.max() + 1 + duplicates)), (size, size)
+    )
     return codes(connected_components(links, directed=False)[1][groups].tolist())
 
 

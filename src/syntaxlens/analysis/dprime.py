@@ -76,7 +76,9 @@ def dprime(vectors: Matrix, design: Design, *, jackknife: bool = False) -> DPrim
     rows, conditions = members.shape
     if not unit.lengths.all():
         undefined = np.full(conditions, np.nan)
-        return DPrime(undefined, undefined, ["d′ is undefined: a sentence's vector is zero"] * conditions)
+        return DPrime(
+            undefined, undefined, ["d′ is undefined: a sentence's vector is zero"] * conditions
+        )
     too_many = 8 * conditions * unit.dimensions**2 > _SECOND_MOMENT_BYTES
     estimate = None
     within = _within_groups(unit, design)
@@ -100,7 +102,9 @@ def dprime(vectors: Matrix, design: Design, *, jackknife: bool = False) -> DPrim
         ]
         estimate = Estimate(value, _index(*left))
     notes = [
-        _reason(value[c], kelly[c], min(signal[0, c], noise[0, c]), estimate and estimate.variance[c])
+        _reason(
+            value[c], kelly[c], min(signal[0, c], noise[0, c]), estimate and estimate.variance[c]
+        )
         for c in range(conditions)
     ]
     return DPrime(value, kelly, notes, estimate)
@@ -108,7 +112,11 @@ def dprime(vectors: Matrix, design: Design, *, jackknife: bool = False) -> DPrim
 
 def _reason(value: float, kelly: float, pairs: float, variance: float | None) -> str:
     if np.isnan(value) or np.isnan(kelly):
-        cause = "too few pairs of sentences from different groups" if pairs < 1 else "the cosines do not vary"
+        cause = (
+            "too few pairs of sentences from different groups"
+            if pairs < 1
+            else "the cosines do not vary"
+        )
         return f"d′ is undefined: {cause}"
     if variance is not None and np.isnan(variance):
         return "d′ has no interval: it is undefined without one of the groups"
@@ -117,7 +125,9 @@ def _reason(value: float, kelly: float, pairs: float, variance: float | None) ->
 
 def _index(signal: Array, noise: Array) -> Array:
     means = [ratio(moments[1], moments[0]) for moments in (signal, noise)]
-    variance = (ratio(signal[2], signal[0]) - means[0] ** 2 + ratio(noise[2], noise[0]) - means[1] ** 2) / 2
+    variance = (
+        ratio(signal[2], signal[0]) - means[0] ** 2 + ratio(noise[2], noise[0]) - means[1] ** 2
+    ) / 2
     return (means[0] - means[1]) / np.sqrt(np.where(variance > _NO_VARIANCE, variance, np.nan))
 
 

@@ -28,7 +28,10 @@ def linear_cka(representations: Sequence[Matrix]) -> Array:
         centred = _centred(gram)[upper] * weights
         if (size := np.linalg.norm(centred)) > 1e-11 * np.trace(gram):
             target[:] = centred / size
-    products = sum(block @ block.T for block in (part.astype(float) for part in np.array_split(flattened, 64, axis=1)))
+    products = sum(
+        block @ block.T
+        for block in (part.astype(float) for part in np.array_split(flattened, 64, axis=1))
+    )
     lengths = np.sqrt(np.diag(products))
     return ratio(products, np.outer(lengths, lengths))
 
@@ -43,7 +46,9 @@ def cosine_matrix(vectors: Matrix) -> Array:
 def signal_and_noise(cosines: Array, design: Design, condition: int) -> tuple[Array, Array]:
     """The cosines behind `dprime`: pairs from one group are left out."""
     inside, apart = design.labels == condition, design.groups[:, None] != design.groups
-    return cosines[np.triu(np.outer(inside, inside) & apart)], cosines[np.outer(inside, ~inside) & apart]
+    return cosines[np.triu(np.outer(inside, inside) & apart)], cosines[
+        np.outer(inside, ~inside) & apart
+    ]
 
 
 def principal_map(cosines: Array) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """95% intervals with the group as the unit."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -47,12 +48,22 @@ class Estimate:
 
     def wilson_interval(self, inflation: float = FOLD_OVERLAP) -> tuple[Array, Array]:
         """For a proportion: Wilson's interval at the sample size that its variance implies."""
-        groups, spread, variance = len(self.without_group), self.value * (1 - self.value), self.variance
+        groups, spread, variance = (
+            len(self.without_group),
+            self.value * (1 - self.value),
+            self.variance,
+        )
         size = np.where(variance < 1e-15, groups, ratio(spread, variance)) / inflation
         weight = t_quantile(groups) ** 2 / size
         centre, half = self.value + weight / 2, np.sqrt(weight * spread + weight**2 / 4)
         low, high = (centre - half) / (1 + weight), (centre + half) / (1 + weight)
         return np.clip(low, 0, self.value), np.clip(high, self.value, 1)
+
+
+def interval_columns(name: str, estimate: Estimate | None, inflation: float) -> dict[str, Any]:
+    """`name`, `name_low` and `name_high` for a table; empty if there is no estimate."""
+    values = (estimate.value, *estimate.interval(inflation)) if estimate else (np.nan,) * 3
+    return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
 
 
 def _pooled_mean(sums: Array, counts: Array) -> Estimate:
@@ -70,7 +81,9 @@ def condition_means(values: Array, design: Design) -> tuple[Estimate, Estimate]:
 
 def balanced_accuracy(correct: Array, design: Design) -> Estimate:
     hits, rejections = condition_means(correct, design)
-    return Estimate((hits.value + rejections.value) / 2, (hits.without_group + rejections.without_group) / 2)
+    return Estimate(
+        (hits.value + rejections.value) / 2, (hits.without_group + rejections.without_group) / 2
+    )
 
 
 def grouped_mean(values: Array, groups: Array | None = None) -> Estimate:

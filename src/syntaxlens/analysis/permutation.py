@@ -23,7 +23,9 @@ class Relabellings:
 
 def shuffled_within(values: Array, sets: Array, generator: np.random.Generator) -> Array:
     shuffled = np.empty_like(values)
-    shuffled[np.argsort(sets, kind="stable")] = values[np.argsort(sets + generator.random(len(sets)))]
+    shuffled[np.argsort(sets, kind="stable")] = values[
+        np.argsort(sets + generator.random(len(sets)))
+    ]
     return shuffled
 
 
@@ -40,7 +42,10 @@ def relabel(design: Design, resamples: int, seed: int) -> Relabellings:
     if design.nuisance is not None:
         kinds = Design(design.nuisance, design.groups).group_counts > 0
     exchangeable = codes((sizes[group], kinds[group].tobytes()) for group in pure)
-    shuffles = [(design.labels[mixed], design.strata[mixed]), (counts.argmax(axis=1)[pure], exchangeable)]
+    shuffles = [
+        (design.labels[mixed], design.strata[mixed]),
+        (counts.argmax(axis=1)[pure], exchangeable),
+    ]
 
     generator = np.random.default_rng([seed, 1])
     labels = np.empty((resamples + 1, len(design.labels)), np.int8)
@@ -50,7 +55,11 @@ def relabel(design: Design, resamples: int, seed: int) -> Relabellings:
         row[:] = of_group[design.groups]
         row[mixed] = within
 
-    tables = [Design(values, codes(sets.tolist())).group_counts for values, sets in shuffles if len(values)]
+    tables = [
+        Design(values, codes(sets.tolist())).group_counts
+        for values, sets in shuffles
+        if len(values)
+    ]
     log_arrangements = sum(gammaln(t.sum(axis=1) + 1).sum() - gammaln(t + 1).sum() for t in tables)
     return Relabellings(labels, max(1 / (resamples + 1), float(np.exp(-min(log_arrangements, 50)))))
 
@@ -74,7 +83,9 @@ def cosine_contrasts(vectors: Matrix, labels: Array) -> Array:
         counts = np.array([(own == condition).sum(axis=1) for condition in range(conditions)])
         squares = np.einsum("cbd,cbd->cb", sums, sums)
         signal = ratio(squares - counts, counts * (counts - 1))
-        contrasts[start : start + step] = (signal - ratio(sums @ whole - squares, counts * (len(rows) - counts))).T
+        contrasts[start : start + step] = (
+            signal - ratio(sums @ whole - squares, counts * (len(rows) - counts))
+        ).T
     return contrasts
 
 
@@ -87,7 +98,11 @@ def p_values(contrasts: Sequence[Array]) -> tuple[Array, Array]:
     values = np.array(contrasts)
     spread = values.std(axis=1, keepdims=True)
     varies = spread > 1e-12
-    scores = np.where(varies, (values - values.mean(axis=1, keepdims=True)) / np.where(varies, spread, 1), -np.inf)
+    scores = np.where(
+        varies, (values - values.mean(axis=1, keepdims=True)) / np.where(varies, spread, 1), -np.inf
+    )
     observed, undefined = scores[:, :1] - _TIE, np.where(np.isnan(spread[:, 0]), np.nan, 0)
     largest = scores.max(axis=(0, 2))[None, :, None]
-    return (scores >= observed).mean(axis=1) + undefined, (largest >= observed).mean(axis=1) + undefined
+    return (scores >= observed).mean(axis=1) + undefined, (largest >= observed).mean(
+        axis=1
+    ) + undefined

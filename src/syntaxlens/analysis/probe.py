@@ -53,7 +53,9 @@ class _Standardised:
             mean += block.T @ shares[start : start + step]
             square += (block * block).T @ shares[start : start + step]
         variance = square - mean**2
-        varies = variance > (_ROUNDING_NOISE * (mean + centre[:, None])) ** 2 + 1e-10 * square + 1e-60
+        varies = (
+            variance > (_ROUNDING_NOISE * (mean + centre[:, None])) ** 2 + 1e-10 * square + 1e-60
+        )
         self.features, self.mean = features, mean.astype(np.float32)
         self.scale = (varies / np.sqrt(np.where(varies, variance, 1))).astype(np.float32)
 
@@ -67,7 +69,9 @@ class _Standardised:
         """Aᵀr, plus the penalty's part."""
         result = np.empty_like(parameters)
         result[-1] = residuals.sum(axis=0, dtype=np.float64)
-        result[:-1] = (self.features.T @ residuals - self.mean * result[-1]) * self.scale + parameters[:-1]
+        result[:-1] = (
+            self.features.T @ residuals - self.mean * result[-1]
+        ) * self.scale + parameters[:-1]
         return result
 
 
@@ -78,7 +82,9 @@ def _dots(first: Array, second: Array) -> Array:
 def _newton(system: _Standardised, targets: Array, weights: Array) -> Array:
     def objective(parameters: Array, logits: Array) -> Array:
         losses = np.maximum(logits, 0) - targets * logits + np.log1p(np.exp(-np.abs(logits)))
-        return (weights * losses).sum(axis=0, dtype=np.float64) + _dots(parameters[:-1], parameters[:-1]) / 2
+        return (weights * losses).sum(axis=0, dtype=np.float64) + _dots(
+            parameters[:-1], parameters[:-1]
+        ) / 2
 
     parameters = np.zeros((len(system.mean) + 1, targets.shape[1]), np.float32)
     logits = np.zeros_like(targets)
@@ -91,13 +97,17 @@ def _newton(system: _Standardised, targets: Array, weights: Array) -> Array:
             initial = np.maximum(size, 0.05 * weights.sum(axis=0))
         if (size <= _TOLERANCE * initial).all():
             return logits
-        goal = np.maximum(size * np.minimum(0.3, np.sqrt(size / initial)), 0.5 * _TOLERANCE * initial)
+        goal = np.maximum(
+            size * np.minimum(0.3, np.sqrt(size / initial)), 0.5 * _TOLERANCE * initial
+        )
         curvature = weights * np.maximum(probabilities * (1 - probabilities), 1e-8)
         direction = _conjugate_gradients(system, curvature, gradient, goal)
         change, length = system.logits(direction), np.ones_like(size)
         for _ in range(30):
             trial = objective(parameters + length * direction, logits + length * change)
-            if (good := trial <= loss * (1 + 1e-6) + 1e-4 * length * _dots(gradient, direction)).all():
+            if (
+                good := trial <= loss * (1 + 1e-6) + 1e-4 * length * _dots(gradient, direction)
+            ).all():
                 break
             length[~good] /= 2
         parameters, logits, loss = parameters + length * direction, logits + length * change, trial
@@ -106,7 +116,9 @@ def _newton(system: _Standardised, targets: Array, weights: Array) -> Array:
     return logits
 
 
-def _conjugate_gradients(system: _Standardised, curvature: Array, gradient: Array, goal: Array) -> Array:
+def _conjugate_gradients(
+    system: _Standardised, curvature: Array, gradient: Array, goal: Array
+) -> Array:
     """Solve H·d = −gradient in each column, until the residual is no longer than `goal`."""
     solution, residual = np.zeros_like(gradient), -gradient
     direction, square = residual.copy(), _dots(residual, residual)

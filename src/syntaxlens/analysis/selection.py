@@ -27,15 +27,22 @@ def choose(contrast: Contrast, variants: Sequence[Measured]) -> Choice:
     chosen = np.concatenate([scores, scores.mean(axis=2, keepdims=True)], axis=2).argmax(axis=0)
     logits = np.array([variant.logits for variant in variants])
     rows, conditions = np.arange(len(folds)), np.arange(logits.shape[2])
-    stitched = logits[chosen[folds, :-1], rows[:, None], conditions], logits[chosen[folds, -1], rows]
-    each, overall = (balanced_accuracy(correctness(own, design.members), design).with_mean() for own in stitched)
+    stitched = (
+        logits[chosen[folds, :-1], rows[:, None], conditions],
+        logits[chosen[folds, -1], rows],
+    )
+    each, overall = (
+        balanced_accuracy(correctness(own, design.members), design).with_mean() for own in stitched
+    )
     held_out = Estimate(
         np.append(each.value[:-1], overall.value[-1]),
         np.column_stack([each.without_group[:, :-1], overall.without_group[:, -1]]),
     )
 
     accuracies = [variant.accuracy.with_mean() for variant in variants]
-    best = np.argmax([own.value for own in accuracies], axis=0) if contrast.test is None else chosen[0]
+    best = (
+        np.argmax([own.value for own in accuracies], axis=0) if contrast.test is None else chosen[0]
+    )
     tail = 0.05 / max(len(variants) - 1, 1)  # one-sided, shared among the comparisons with the best
     indistinguishable = [
         [

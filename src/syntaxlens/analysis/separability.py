@@ -57,6 +57,7 @@ class Contrast:
     c: float = 0.01
     standardized: bool = False
     code_length: bool = False
+    balance: bool = False
 
     @property
     def evaluated(self) -> Design:
@@ -71,16 +72,32 @@ class Contrast:
         return relabel(self.evaluated, self.resamples, self.seed)
 
     @cached_property
+    def trainable(self) -> Array:
+        """With `balance`, a random part of each fold with equal conditions. All rows are tested."""
+        keep = np.full(len(self.folds), not self.balance)
+        if self.balance:
+            order = np.random.default_rng([self.seed, 5]).permutation(len(keep))
+            for fold, counts in enumerate(Design(self.design.labels, self.folds).group_counts):
+                for own in self.design.members[order].T:
+                    keep[order[own & (self.folds[order] == fold)][: int(counts.min())]] = True
+        return keep
+
+    @cached_property
     def can_nest(self) -> bool:
-        spread = (Design(self.design.labels, self.folds).group_counts > 0).sum(axis=0)
+        usable = self.design.members & self.trainable[:, None]
+        spread = (membership(self.folds) @ usable > 0).sum(axis=0)
         return bool(self.resamples and self.test is None and spread.min() >= 3)
 
-    def measure(self, vectors: Matrix, probe_features: Matrix = None, *, selectable: bool = True) -> Measured:
+    def measure(
+        self, vectors: Matrix, probe_features: Matrix = None, *, selectable: bool = True
+    ) -> Measured:
         design, start = self.evaluated, 0 if self.test is None else len(self.folds)
         own = vectors[start:] if start else vectors
         features = vectors if probe_features is None else probe_features
         blind = is_blind(own, design)
-        logits, selection, extras = self._probe(features, nested=self.can_nest and selectable, blind=blind)
+        logits, selection, extras = self._probe(
+            features, nested=self.can_nest and selectable, blind=blind
+        )
         correct = correctness(logits, design.members)
         hits, rejections = condition_means(correct, design)
         if self.standardized and not sparse.issparse(own):
@@ -91,13 +108,17 @@ class Contrast:
         contrasts = None
         if self.resamples:
             labels = self.relabellings.labels
-            contrasts = np.zeros((len(labels), logits.shape[1])) if blind else cosine_contrasts(own, labels)
+            contrasts = (
+                np.zeros((len(labels), logits.shape[1])) if blind else cosine_contrasts(own, labels)
+            )
         return Measured(
             logits=logits,
             accuracy=balanced_accuracy(correct, design),
             hit_rate=hits.value,
             rejection_rate=rejections.value,
-            accuracy_kelly=(design.members.T @ correct / design.members.sum(axis=0)[:, None]).mean(axis=0),
+            accuracy_kelly=(design.members.T @ correct / design.members.sum(axis=0)[:, None]).mean(
+                axis=0
+            ),
             dprime=dprime(own, design, jackknife=self.resamples > 0),
             blind=blind,
             contrasts=contrasts,
@@ -105,22 +126,30 @@ class Contrast:
             extras=extras,
         )
 
-    def _fit(self, features: Matrix, fits: list[tuple[Array, Array]], *, balanced: bool = True) -> Array:
+    def _fit(
+        self, features: Matrix, fits: list[tuple[Array, Array]], *, balanced: bool = True
+    ) -> Array:
         """Logits (fit, row, condition) for each pair of training rows and labels."""
         conditions = self.design.members.shape[1]
         probed = 1 if conditions == 2 else conditions  # with two, one probe is the other's mirror
         padding = ((0, features.shape[0] - len(self.folds)), (0, 0))
         training = np.repeat(np.column_stack([rows for rows, _ in fits]), probed, axis=1)
         targets = np.hstack([labels[:, None] == np.arange(probed) for _, labels in fits])
-        logits = probe_logits(features, np.pad(training, padding), np.pad(targets, padding), self.c, balanced=balanced)
+        logits = probe_logits(
+            features, np.pad(training, padding), np.pad(targets, padding), self.c, balanced=balanced
+        )
         logits = logits.reshape(len(logits), len(fits), probed).transpose(1, 0, 2)
         return np.concatenate([logits, -logits], axis=2) if conditions == 2 else logits
 
-    def _probe(self, features: Matrix, *, nested: bool, blind: bool) -> tuple[Array, Array | None, dict[str, Array]]:
+    def _probe(
+        self, features: Matrix, *, nested: bool, blind: bool
+    ) -> tuple[Array, Array | None, dict[str, Array]]:
         folds, labels, rows = self.folds, self.design.labels, np.arange(len(self.folds))
         count = folds.max() + 1
         pairs = list(combinations(range(count), 2)) if nested else []
-        shuffled = shuffled_within(labels, folds, np.random.default_rng([self.seed, 2]))
+        shuffled = shuffled_within(
+            labels, 2 * folds + self.trainable, np.random.default_rng([self.seed, 2])
+        )
         final = [folds != fold for fold in range(count)] if self.test is None else [folds >= 0]
         fits = [(training, labels) for training in final]
         fits += [((folds != f) & (folds != g), labels) for f, g in pairs]
@@ -131,7 +160,9 @@ class Contrast:
         if blind and self.test is None:
             logits = np.zeros((len(fits), *self.design.members.shape), np.float32)
         else:
-            logits = self._fit(features, fits)
+            logits = self._fit(
+                features, [(training & self.trainable, own) for training, own in fits]
+            )
 
         def accuracy(predicted: Array, truth: Array) -> Array:
             members = truth[:, None] == np.arange(predicted.shape[1])
@@ -165,7 +196,9 @@ class Contrast:
         if len(edges) > 1:
             fits = [(turn < edge, self.design.labels) for edge in edges[:-1]]
             for edge, logits in zip(edges, self._fit(features, fits, balanced=False), strict=False):
-                bits[turn >= edge] = np.logaddexp(0, np.where(members, -logits, logits))[turn >= edge] / np.log(2)
+                bits[turn >= edge] = np.logaddexp(0, np.where(members, -logits, logits))[
+                    turn >= edge
+                ] / np.log(2)
         return bits.sum(axis=0)
 
 
@@ -178,7 +211,10 @@ def is_blind(vectors: Matrix, design: Design) -> bool:
     first = np.unique(strata, return_index=True)[1][strata]
     for start in range(0, len(first), 512):
         own = vectors[start : start + 512]
-        if (UnitRows(own - vectors[first[start : start + 512]]).lengths > 1e-6 * UnitRows(own).lengths).any():
+        if (
+            UnitRows(own - vectors[first[start : start + 512]]).lengths
+            > 1e-6 * UnitRows(own).lengths
+        ).any():
             return False
     return True
 

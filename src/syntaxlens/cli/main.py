@@ -2,12 +2,13 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from syntaxlens import __version__
-from syntaxlens.cli import representations
+from syntaxlens.cli import difficulty, representations, resources, training
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.progress import printable
 
@@ -17,12 +18,33 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = {
-    "Which representation tells my constructions apart?": [representations.demo, representations.compare, representations.embed],
+_RESOURCES = "Data and replications"
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Which representation tells my constructions apart?": [
+        representations.demo,
+        representations.compare,
+        representations.embed,
+    ],
+    "How hard is each sentence to process?": [
+        difficulty.score,
+        difficulty.suite,
+        difficulty.prime,
+        difficulty.reading_times,
+    ],
+    "Train and examine models": [
+        training.train,
+        training.inspect,
+        training.export,
+        training.phrase_structure,
+        training.recursion,
+    ],
+    _RESOURCES: [resources.contrast, resources.replicate],
 }
 for _panel, _functions in _COMMANDS.items():
     for _function in _functions:
         app.command(rich_help_panel=_panel)(_function)
+app.add_typer(resources.data, name="data", rich_help_panel=_RESOURCES)
+app.add_typer(resources.cache, name="cache", rich_help_panel=_RESOURCES)
 
 
 def _show_version(wanted: bool) -> None:
@@ -33,7 +55,10 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
 ) -> None:
     """Syntax in sentence embeddings and language models, for psycholinguists.
 
@@ -47,13 +72,17 @@ def main(arguments: list[str] | None = None) -> None:
     except SyntaxLensError as error:
         _fail(str(error))
     except MemoryError:
-        _fail("There is not enough memory for this. Use fewer sentences, layers or models at a time.")
+        _fail(
+            "There is not enough memory for this. Use fewer sentences, layers or models at a time."
+        )
     except OSError as error:
         if error.errno is None:
             raise
         # Python flushes stdout on exit, which would fail a second time if stdout is the fault.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno() if sys.__stdout__ else 1)
-        _fail(f"{error.filename or 'Output'}: {error.strerror}. Check the path, its permissions and the free space.")
+        _fail(
+            f"{error.filename or 'Output'}: {error.strerror}. Check the path, its permissions and the free space."
+        )
 
 
 def _fail(message: str) -> None:

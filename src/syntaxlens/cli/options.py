@@ -24,32 +24,84 @@ def keywords(context: Context, *without: str) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value not in (None, (), [])}
 
 
-Stimuli = Annotated[Path, Argument(help="CSV, TSV, XLSX, JSONL, or text with a sentence a line.", show_default=False)]
+Stimuli = Annotated[
+    Path,
+    Argument(help="CSV, TSV, XLSX, JSONL, or text with a sentence a line.", show_default=False),
+]
 Models = Annotated[list[str], Option("--model", "-m", help=f"{_MODEL_HELP} Repeat for several.")]
 OneModel = Annotated[list[str], Option("--model", "-m", help=_MODEL_HELP)]
-Scorers = Annotated[list[str], Option("--model", "-m", help="A Hugging Face id or folder, or a trained network. Repeat for several.")]
+Scorers = Annotated[
+    list[str],
+    Option(
+        "--model",
+        "-m",
+        help="A Hugging Face id or folder, or a trained network. Repeat for several.",
+    ),
+]
 OutFolder = Annotated[Path, Option("--out", "-o", help="The folder to write into.")]
 OutFile = Annotated[Path, Option("--out", "-o", help="The file to write.")]
-OutTable = Annotated[Path | None, Option("--out", "-o", help="Write CSV here instead of to the terminal.")]
+OutTable = Annotated[
+    Path | None, Option("--out", "-o", help="Write CSV here instead of to the terminal.")
+]
 FigureFile = Annotated[Path | None, Option(help="Also draw a figure: .svg, .pdf or .png.")]
 Seed = Annotated[int, Option(help="Seed for everything random.")]
-Data = Annotated[Path | None, Option(help="A folder that already holds the data sets. Default: SYNTAXLENS_DATA.")]
+Data = Annotated[
+    Path | None, Option(help="A folder that already holds the data sets. Default: SYNTAXLENS_DATA.")
+]
 
-Text = Annotated[list[str] | None, Option(help="The sentence column. Repeat to join regions.", rich_help_panel=_COLUMNS)]
-Label = Annotated[list[str] | None, Option(help="The condition column. Repeat to cross factors.", rich_help_panel=_COLUMNS)]
+Text = Annotated[
+    list[str] | None,
+    Option(help="The sentence column. Repeat to join regions.", rich_help_panel=_COLUMNS),
+]
+Label = Annotated[
+    list[str] | None,
+    Option(help="The condition column. Repeat to cross factors.", rich_help_panel=_COLUMNS),
+]
 Group = Annotated[str | None, Option(help="The item column.", rich_help_panel=_COLUMNS)]
-Conditions = Annotated[str | None, Option(help="Keep only these, as in A,B.", rich_help_panel=_COLUMNS)]
-Sheet = Annotated[str | None, Option(help="A workbook's sheet, by name or number.", rich_help_panel=_COLUMNS)]
-Wide = Annotated[list[str] | None, Option(help="COL or COL=LABEL: a column that is a condition. Repeat it.", rich_help_panel=_COLUMNS)]
-Cycle = Annotated[str | None, Option(help="Label each item's rows in order, as in A,B.", rich_help_panel=_COLUMNS)]
+Conditions = Annotated[
+    str | None, Option(help="Keep only these, as in A,B.", rich_help_panel=_COLUMNS)
+]
+Sheet = Annotated[
+    str | None, Option(help="A workbook's sheet, by name or number.", rich_help_panel=_COLUMNS)
+]
+Wide = Annotated[
+    list[str] | None,
+    Option(
+        help="COL or COL=LABEL: a column that is a condition. Repeat it.", rich_help_panel=_COLUMNS
+    ),
+]
+Cycle = Annotated[
+    str | None, Option(help="Label each item's rows in order, as in A,B.", rich_help_panel=_COLUMNS)
+]
 
-Layers = Annotated[str | None, Option(help="Only these layers, as in 0,4-7,12.", rich_help_panel=_VECTORS)]
-Compose = Annotated[str | None, Option(help="Only some of sum,absolute,relative,convolution.", rich_help_panel=_VECTORS)]
-Pooling = Annotated[str, Option(help="mean, words (no special tokens), first or last.", rich_help_panel=_VECTORS)]
+Layers = Annotated[
+    str | None, Option(help="Only these layers, as in 0,4-7,12.", rich_help_panel=_VECTORS)
+]
+Compose = Annotated[
+    str | None,
+    Option(help="Only some of sum,absolute,relative,convolution.", rich_help_panel=_VECTORS),
+]
+Pooling = Annotated[
+    str, Option(help="mean, words (no special tokens), first or last.", rich_help_panel=_VECTORS)
+]
 Dimensions = Annotated[int, Option(help="The size of random vectors.", rich_help_panel=_VECTORS)]
-Reshuffle = Annotated[float, Option(help="The share of a permutation that changes at each position.", rich_help_panel=_VECTORS)]
-Truncate = Annotated[bool, Option("--truncate", help="Cut sentences too long for a transformer.", rich_help_panel=_VECTORS)]
+Reshuffle = Annotated[
+    float,
+    Option(
+        help="The share of a permutation that changes at each position.", rich_help_panel=_VECTORS
+    ),
+]
+Truncate = Annotated[
+    bool,
+    Option(
+        "--truncate", help="Cut sentences too long for a transformer.", rich_help_panel=_VECTORS
+    ),
+]
 
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.", rich_help_panel=_MACHINE)]
-Cache = Annotated[bool, Option(help="Keep vectors on disk for the next run.", rich_help_panel=_MACHINE)]
-Scheduler = Annotated[str | None, Option(help="Run on the Dask cluster at this address.", rich_help_panel=_MACHINE)]
+Cache = Annotated[
+    bool, Option(help="Keep vectors on disk for the next run.", rich_help_panel=_MACHINE)
+]
+Scheduler = Annotated[
+    str | None, Option(help="Run on the Dask cluster at this address.", rich_help_panel=_MACHINE)
+]

@@ -32,12 +32,16 @@ def say(text: str, style: str = "") -> None:
 
 def check_files(*paths: Path | None, figure: Path | None = None, inputs: Any = ()) -> None:
     """Refuse an output that cannot be written, or that is an input, before the work starts."""
-    if figure and figure.suffix.lower() not in (".svg", ".pdf", ".png"):
-        raise SyntaxLensError(f"{figure}: a figure's name must end in .svg, .pdf or .png.")
+    if figure:
+        from syntaxlens.report.figures import figure_format
+
+        figure_format(figure)
     taken = [Path(name).resolve() for name in inputs if os.path.isfile(name)]  # noqa: PTH113 - any text
     for path in filter(None, (*paths, figure)):
         if require_writable(path, folder=False).resolve() in taken:
-            raise SyntaxLensError(f"{path} is already an input or output of this command. Give another name.")
+            raise SyntaxLensError(
+                f"{path} is already an input or output of this command. Give another name."
+            )
         taken.append(path.resolve())
 
 
@@ -49,12 +53,9 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
     note(f"Wrote {path}.")
 
 
-def write_figure(figure: Any, path: Path) -> None:
-    from syntaxlens.report.figures import export
-
-    with atomic_file(path) as scratch:
-        scratch.write_bytes(export(figure, path.suffix[1:].lower()))
-    note(f"Wrote {path}.")
+def check_folder(out: Path, names: list[str], *, inputs: Any) -> None:
+    if require_writable(out, folder=True).is_dir():
+        check_files(*(out / name for name in names), inputs=inputs)
 
 
 def emit(table: "pd.DataFrame", out: Path | None, *, on_terminal: list[str] | None = None) -> None:
@@ -65,7 +66,9 @@ def emit(table: "pd.DataFrame", out: Path | None, *, on_terminal: list[str] | No
     elif sys.stdout.isatty():
         show(table[on_terminal or table.columns].head(_ROWS_ON_A_TERMINAL), fold_constants=True)
         if len(table) > _ROWS_ON_A_TERMINAL:
-            note(f"These are the first {_ROWS_ON_A_TERMINAL} of {len(table):,} rows. --out writes them all.")
+            note(
+                f"These are the first {_ROWS_ON_A_TERMINAL} of {len(table):,} rows. --out writes them all."
+            )
     else:
         sys.stdout.buffer.write(to_csv(table).encode())
         sys.stdout.buffer.flush()
@@ -80,9 +83,18 @@ def show(table: "pd.DataFrame", *, fold_constants: bool = False) -> None:
             table = table.drop(columns=name)
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name, kind in table.dtypes.items():
-        shown.add_column(Text(printable(str(name))), justify="right" if kind.kind in "if" else "left", overflow="fold")
+        shown.add_column(
+            Text(printable(str(name))),
+            justify="right" if kind.kind in "if" else "left",
+            overflow="fold",
+        )
     for row in table.itertuples(index=False):
-        shown.add_row(*(Text(number(cell, 3) if isinstance(cell, float) else printable(str(cell))) for cell in row))
+        shown.add_row(
+            *(
+                Text(number(cell, 3) if isinstance(cell, float) else printable(str(cell)))
+                for cell in row
+            )
+        )
     _console().print(shown)
 
 
@@ -96,7 +108,9 @@ def show_comparison(result: "Comparison", out: Path) -> None:
         conditions = list(table["condition"].unique())
         for condition in conditions[: max((_console().width - 48) // 9, 1)]:
             own = table[table["condition"] == condition].set_index(["model", "variant"])["dprime"]
-            shown[f"d′ {condition}"] = [number(own[key]) for key in zip(ranking["model"], ranking["variant"], strict=True)]
+            shown[f"d′ {condition}"] = [
+                number(own[key]) for key in zip(ranking["model"], ranking["variant"], strict=True)
+            ]
         say(f"\nSeparating {factor}: {', '.join(conditions)}", "bold")
         show(shown.assign(model=shown["model"].map(names)))
     say(DPRIME_WARNING + "\n", "dim")

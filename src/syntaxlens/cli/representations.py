@@ -7,9 +7,9 @@ from typer import Context, Option
 
 import syntaxlens as sl
 from syntaxlens.cli import options as o
-from syntaxlens.cli.output import check_files, show_comparison
+from syntaxlens.cli.output import check_files, check_folder, show_comparison
 from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import atomic_file, require_writable
+from syntaxlens.core.files import atomic_file
 from syntaxlens.core.progress import note
 
 _STATISTICS = "Statistics"
@@ -41,13 +41,54 @@ def compare(
     dimensions: o.Dimensions = 1024,
     reshuffle: o.Reshuffle = 0.5,
     truncate: o.Truncate = False,
-    unknown: Annotated[str, Option(help="Give unknown words random vectors, or drop their sentences.", rich_help_panel="Sentence vectors")] = "random",
-    test: Annotated[Path | None, Option(help="Train on STIMULI, and report results on this file.", rich_help_panel=_STATISTICS)] = None,
-    resamples: Annotated[int, Option(help="Permutations; 0 turns off tests, intervals and controls.", rich_help_panel=_STATISTICS)] = 999,
-    probe_c: Annotated[float, Option(help="The probe's inverse regularisation.", rich_help_panel=_STATISTICS)] = 0.01,
-    untrained: Annotated[bool, Option("--untrained", help="Add each transformer with untrained weights.", rich_help_panel=_STATISTICS)] = False,
-    standardized: Annotated[bool, Option("--standardized", help="Add d′ on standardised dimensions.", rich_help_panel=_STATISTICS)] = False,
-    code_length: Annotated[bool, Option("--code-length", help="Add online code length.", rich_help_panel=_STATISTICS)] = False,
+    unknown: Annotated[
+        str,
+        Option(
+            help="Give unknown words random vectors, or drop their sentences.",
+            rich_help_panel="Sentence vectors",
+        ),
+    ] = "random",
+    test: Annotated[
+        Path | None,
+        Option(
+            help="Train on STIMULI, and report results on this file.", rich_help_panel=_STATISTICS
+        ),
+    ] = None,
+    resamples: Annotated[
+        int,
+        Option(
+            help="Permutations; 0 turns off tests, intervals and controls.",
+            rich_help_panel=_STATISTICS,
+        ),
+    ] = 999,
+    probe_c: Annotated[
+        float, Option(help="The probe's inverse regularisation.", rich_help_panel=_STATISTICS)
+    ] = 0.01,
+    balance: Annotated[
+        bool,
+        Option(
+            "--balance",
+            help="Train on equally many of each condition.",
+            rich_help_panel=_STATISTICS,
+        ),
+    ] = False,
+    untrained: Annotated[
+        bool,
+        Option(
+            "--untrained",
+            help="Add each transformer with untrained weights.",
+            rich_help_panel=_STATISTICS,
+        ),
+    ] = False,
+    standardized: Annotated[
+        bool,
+        Option(
+            "--standardized", help="Add d′ on standardised dimensions.", rich_help_panel=_STATISTICS
+        ),
+    ] = False,
+    code_length: Annotated[
+        bool, Option("--code-length", help="Add online code length.", rich_help_panel=_STATISTICS)
+    ] = False,
     seed: o.Seed = 0,
     device: o.Device = "auto",
     cache: o.Cache = True,
@@ -57,9 +98,11 @@ def compare(
 
     Example: syntaxlens compare items.xlsx -m google-bert/bert-base-uncased -m random --out results
     """
-    require_writable(out, folder=True)
-    if out.is_dir():
-        check_files(*(out / f"{name}.csv" for name in ("results", "best", "similarity", "sentences")), inputs=[stimuli, test or ""])
+    check_folder(
+        out,
+        ["results.csv", "best.csv", "similarity.csv", "sentences.csv"],
+        inputs=[stimuli, test or ""],
+    )
     result = sl.compare(stimuli, models, **o.keywords(context, "stimuli", "models", "out"))
     result.save(out)
     show_comparison(result, out)

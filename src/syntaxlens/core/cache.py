@@ -87,7 +87,9 @@ class EntryCache:
         try:
             database.execute("PRAGMA page_size = 16384")
             database.execute("PRAGMA synchronous = OFF")  # checksums catch a torn write
-            database.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, crc, value)")
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, crc, value)"
+            )
         except sqlite3.Error:
             database.close()
             raise

@@ -14,6 +14,7 @@ from rich.text import Text
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 _console = Console(stderr=True, highlight=False)
+_hushed = ContextVar("hushed", default=False)
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
 
 
@@ -23,7 +24,17 @@ def printable(text: str) -> str:
 
 
 def _is_quiet() -> bool:
-    return os.environ.get("SYNTAXLENS_QUIET", "") not in ("", "0")
+    return _hushed.get() or os.environ.get("SYNTAXLENS_QUIET", "") not in ("", "0")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the notes and bars of an inner step that the user did not ask for by name."""
+    token = _hushed.set(True)
+    try:
+        yield
+    finally:
+        _hushed.reset(token)
 
 
 def note(message: str) -> None:

@@ -112,7 +112,13 @@ def _environment(
 
 
 def _learn(
-    run: Run, memory: dict[str, Array], environment: Environment, rows: Array, first: int, threads: int | None, scheduler: Scheduler
+    run: Run,
+    memory: dict[str, Array],
+    environment: Environment,
+    rows: Array,
+    first: int,
+    threads: int | None,
+    scheduler: Scheduler,
 ) -> Iterator[tuple[int, int]]:
     """Add the corpus from block `first` on, yielding the next block and the tokens just added."""
     blocks = run.corpus.blocks
@@ -134,7 +140,9 @@ def _learn(
         yield span.stop, tokens
 
 
-def _add(memory: dict[str, Array], environment: Environment, ids: Array, offsets: Array, threads: int) -> None:
+def _add(
+    memory: dict[str, Array], environment: Environment, ids: Array, offsets: Array, threads: int
+) -> None:
     table, order, counts, settings = environment
     if "order" in memory:
         add_order(memory["order"], table, order, ids, offsets, settings.window, threads)
@@ -150,12 +158,18 @@ def _shard_sums(
     memory = {part: np.zeros(shape) for part in environment.settings.parts}
     _add(memory, environment, ids, offsets, threads or worker_threads())
     seen = np.unique(ids)
-    return len(ids), seen, {part: values.astype(np.float32)[seen] for part, values in memory.items()}
+    return (
+        len(ids),
+        seen,
+        {part: values.astype(np.float32)[seen] for part, values in memory.items()},
+    )
 
 
 def _combined(parts: list[Array], environment: Array) -> Iterator[Array]:
     """The unit-length sum of the unit-length parts. A word that met no context keeps its own e."""
-    for own, *blocks in zip(*(np.array_split(array, 64) for array in (environment, *parts)), strict=True):
+    for own, *blocks in zip(
+        *(np.array_split(array, 64) for array in (environment, *parts)), strict=True
+    ):
         total = unit_rows(np.sum([unit_rows(block) for block in blocks], axis=0))
         if len(own):
             yield np.where(total.any(axis=1, keepdims=True), total, own).astype(np.float32)

@@ -118,7 +118,9 @@ class LexiconEncoder:
 
     def encode(self, sentences: Sequence[str]) -> dict[str, Array]:
         encoded = {}
-        with progress("Composing", len(self.lexicons) * len(self.compositions), "variants") as advance:
+        with progress(
+            "Composing", len(self.lexicons) * len(self.compositions), "variants"
+        ) as advance:
             for prefix, lexicon in self.lexicons.items():
                 vectors, rows = self._look_up(lexicon, sentences)
                 composer = Composer(lexicon.dimensions, self.seed, self.reshuffle)

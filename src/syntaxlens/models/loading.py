@@ -10,17 +10,34 @@ from typing import Any
 import numpy as np
 
 from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, listing, require_choice, require_range, suggestion
+from syntaxlens.core.errors import (
+    SyntaxLensError,
+    listing,
+    require_choice,
+    require_range,
+    suggestion,
+)
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.files import PathLike
 from syntaxlens.models.composition import COMPOSITIONS
-from syntaxlens.models.lexicon import FileLexicon, Lexicon, LexiconEncoder, RandomLexicon, StoredLexicon
+from syntaxlens.models.lexicon import (
+    FileLexicon,
+    Lexicon,
+    LexiconEncoder,
+    RandomLexicon,
+    StoredLexicon,
+)
 from syntaxlens.models.network import WordNetwork
 from syntaxlens.models.protocols import Described, Encoder, Scorer
 from syntaxlens.models.randomness import Array
 from syntaxlens.models.sp import SingleLayerNetwork
 from syntaxlens.models.store import StoredModel, is_stored_model
-from syntaxlens.models.transformer.checkpoint import Checkpoint, folder_checkpoint, hub_checkpoint, looks_like_hub_id
+from syntaxlens.models.transformer.checkpoint import (
+    Checkpoint,
+    folder_checkpoint,
+    hub_checkpoint,
+    looks_like_hub_id,
+)
 from syntaxlens.models.transformer.encoder import POOLINGS, TransformerEncoder
 from syntaxlens.models.transformer.pieces import PiecedWordLexicon, PieceLexicon
 from syntaxlens.text.stimuli import Names, as_list
@@ -65,7 +82,9 @@ def _layer_numbers(layers: Layers) -> list[int] | None:
     for part in as_list(layers, commas=True):  # type: ignore[arg-type]
         match = re.fullmatch(r"(?:layer)?(-?\d{1,4})(?:-(\d{1,4}))?", part)
         if not match or int(match[2] or match[1]) < int(match[1]):
-            raise SyntaxLensError(f"--layers cannot be {part!r}. Give numbers or ranges, such as 0,4-7,12.")
+            raise SyntaxLensError(
+                f"--layers cannot be {part!r}. Give numbers or ranges, such as 0,4-7,12."
+            )
         numbers += range(int(match[1]), int(match[2] or match[1]) + 1)
     return numbers
 
@@ -99,7 +118,7 @@ def describe(model: object) -> dict[str, Any]:
     return {"kind": "custom", "class": f"{type(model).__module__}.{type(model).__qualname__}"}
 
 
-def locate(name: str) -> StoredModel | Checkpoint | Path:
+def locate(name: str, *, hub: bool = True) -> StoredModel | Checkpoint | Path:
     """A trained folder, a Hugging Face model, or a vector file."""
     path = Path(name).expanduser()
     if name and is_stored_model(path):
@@ -109,7 +128,13 @@ def locate(name: str) -> StoredModel | Checkpoint | Path:
     if path.is_file():
         return path
     if path.name and path.with_name(path.name + ".partial").is_dir():
-        raise SyntaxLensError(f"{name} has not finished training. Repeat its train command to resume.")
+        raise SyntaxLensError(
+            f"{name} has not finished training. Repeat its train command to resume."
+        )
+    if not hub:
+        raise SyntaxLensError(
+            f"{name}: no such file or folder. Give a folder from `train`, or a vector file."
+        )
     if not looks_like_hub_id(name) or suggestion(name, ["random"]):
         beside = [str(entry) for entry in path.parent.glob("*")]
         raise SyntaxLensError(
@@ -123,10 +148,14 @@ def load_encoder(model: Model, options: EncoderOptions) -> Encoder:
     if not isinstance(model, str | os.PathLike):
         if isinstance(model, Encoder):
             return model
-        raise SyntaxLensError(f"{name_of(model)} has no encode() method, so it cannot embed sentences.")
+        raise SyntaxLensError(
+            f"{name_of(model)} has no encode() method, so it cannot embed sentences."
+        )
 
     def composed(lexicons: Mapping[str, Lexicon], facts: Any) -> LexiconEncoder:
-        return LexiconEncoder(lexicons, options.compositions, facts, options.seed, options.reshuffle)
+        return LexiconEncoder(
+            lexicons, options.compositions, facts, options.seed, options.reshuffle
+        )
 
     if model == "random":
         facts = {"kind": "random", "dimensions": options.dimensions, "seed": options.seed}
@@ -135,7 +164,9 @@ def load_encoder(model: Model, options: EncoderOptions) -> Encoder:
     found = locate(name.removeprefix(INPUT_EMBEDDINGS))
     if name.startswith(INPUT_EMBEDDINGS):
         if not isinstance(found, Checkpoint):
-            raise SyntaxLensError(f"{INPUT_EMBEDDINGS} goes before a transformer only. Remove it from {name!r}.")
+            raise SyntaxLensError(
+                f"{INPUT_EMBEDDINGS} goes before a transformer only. Remove it from {name!r}."
+            )
         pieces, checkpoint = PieceLexicon(found), found
         return composed(
             {"words:": PiecedWordLexicon(pieces), "pieces:": pieces},
@@ -144,7 +175,13 @@ def load_encoder(model: Model, options: EncoderOptions) -> Encoder:
     if isinstance(found, Checkpoint):
         layers = _layer_numbers(options.layers)
         return TransformerEncoder(
-            found, layers, options.pooling, options.device, options.truncate, options.cache, options.scheduler
+            found,
+            layers,
+            options.pooling,
+            options.device,
+            options.truncate,
+            options.cache,
+            options.scheduler,
         )
     if isinstance(found, Path):
         lexicon = FileLexicon(found, cache=options.cache)
@@ -152,8 +189,13 @@ def load_encoder(model: Model, options: EncoderOptions) -> Encoder:
     if found.kind == "sp":
         return SingleLayerNetwork(found)
     if found.kind not in ("beagle", "hhm"):
-        raise SyntaxLensError(f"{name} is of the kind {found.kind!r}, which gives no sentence vectors. Use another model.")
-    levels = {f"{level}:" if found.kind == "hhm" else "": StoredLexicon(found, level) for level in found.arrays}
+        raise SyntaxLensError(
+            f"{name} is of the kind {found.kind!r}, which gives no sentence vectors. Use another model."
+        )
+    levels = {
+        f"{level}:" if found.kind == "hhm" else "": StoredLexicon(found, level)
+        for level in found.arrays
+    }
     return composed(levels, found.describe)
 
 
@@ -165,7 +207,9 @@ def load_network(stored: StoredModel) -> WordNetwork:
     return RecurrentNetwork(stored)
 
 
-def find_scorer(model: Model, *, device: str = "auto", scheduler: Scheduler = None) -> Scorer | None:
+def find_scorer(
+    model: Model, *, device: str = "auto", scheduler: Scheduler = None
+) -> Scorer | None:
     """The model as a scorer, or None if it gives words no probabilities."""
     if not isinstance(model, str | os.PathLike):
         return model if isinstance(model, Scorer) else None
@@ -179,7 +223,9 @@ def find_scorer(model: Model, *, device: str = "auto", scheduler: Scheduler = No
     from syntaxlens.models.transformer.masked import MaskedScorer
     from syntaxlens.models.transformer.runtime import Network
 
-    return (CausalScorer if task == "causal" else MaskedScorer)(Network(found, task, device), scheduler)
+    return (CausalScorer if task == "causal" else MaskedScorer)(
+        Network(found, task, device), scheduler
+    )
 
 
 def load_scorer(model: Model, *, device: str = "auto", scheduler: Scheduler = None) -> Scorer:

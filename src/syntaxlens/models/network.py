@@ -46,13 +46,17 @@ class WordNetwork(ABC):
 
     def distributions(self, words: Sequence[str]) -> Array:
         """What could stand at each token of a text: shape (tokens, V)."""
-        return np.exp(np.vstack([self.log_probabilities(own)[1:-1] for own in self.sentences_of(words)]))
+        return np.exp(
+            np.vstack([self.log_probabilities(own)[1:-1] for own in self.sentences_of(words)])
+        )
 
     def score(self, sentences: Sentences) -> list[WordScores]:
         if len(sentences) < 100:
             return [self._score(words) for words in sentences]
         scores = []
-        with progress(f"Scoring with {self.stored.folder.name}", len(sentences), "texts") as advance:
+        with progress(
+            f"Scoring with {self.stored.folder.name}", len(sentences), "texts"
+        ) as advance:
             for words in sentences:
                 scores.append(self._score(words))
                 advance(1)
@@ -68,6 +72,8 @@ class WordNetwork(ABC):
         return WordScores(
             np.bincount(np.repeat(np.arange(len(words)), sizes), bits, len(words)).astype(float),
             self.measure,
-            unknown=np.array([any(t not in self.vocabulary.index for t in own) for own in pieces], bool),
+            unknown=np.array(
+                [any(t not in self.vocabulary.index for t in own) for own in pieces], bool
+            ),
             n_tokens=sizes,
         )

@@ -40,9 +40,13 @@ class Weights(Protocol):
         ...
 
 
-def train_network(run: Run, settings: NetworkSettings, build: Callable[[int], Weights]) -> StoredModel:
+def train_network(
+    run: Run, settings: NetworkSettings, build: Callable[[int], Weights]
+) -> StoredModel:
     corpus = run.corpus
-    held_out = _held_out_blocks(corpus, exact=run.job.tokenizer.pretokenized and not settings.shuffle)
+    held_out = _held_out_blocks(
+        corpus, exact=run.job.tokenizer.pretokenized and not settings.shuffle
+    )
     blocks = np.setdiff1d(np.arange(corpus.blocks), held_out)
     counts = corpus.counts - np.bincount(corpus.read(held_out)[0], minlength=len(corpus.types))
     vocabulary = Vocabulary.of_corpus(corpus, counts, settings.vocabulary, settings.include_words)
@@ -62,13 +66,19 @@ def train_network(run: Run, settings: NetworkSettings, build: Callable[[int], We
             shuffler = np.random.default_rng([settings.seed, 1, step]) if settings.shuffle else None
             ids, offsets = _marked(units, *corpus.read(span), shuffler)
             before = tokens + offsets - 2 * np.arange(len(offsets))
-            share_left = 1 - before[:-1] / total if settings.schedule == "linear" else np.ones(len(before) - 1)
+            share_left = (
+                1 - before[:-1] / total
+                if settings.schedule == "linear"
+                else np.ones(len(before) - 1)
+            )
             losses = weights.run(ids, offsets, settings.learning_rate * share_left)
             _require_convergence(losses, len(vocabulary.units), settings)
             advance(int(before[-1]) - tokens)
             tokens = int(before[-1])
             if run.checkpoint_is_due():
-                run.checkpoint({"step": step, "tokens": tokens}, _blocks_of(weights.state(final=False)))
+                run.checkpoint(
+                    {"step": step, "tokens": tokens}, _blocks_of(weights.state(final=False))
+                )
     # The last step's own losses were measured before it changed the weights.
     last = offsets[max(len(offsets) - 65, 0) :] if step > position["step"] else None
     if last is not None:
@@ -77,7 +87,9 @@ def train_network(run: Run, settings: NetworkSettings, build: Callable[[int], We
     facts = vocabulary.facts
     if len(held_out):
         unit_counts = np.bincount(units[counts > 0], counts[counts > 0], len(vocabulary.units))
-        facts["held_out"] = _evaluate(weights, *_marked(units, *corpus.read(held_out)), unit_counts, settings)
+        facts["held_out"] = _evaluate(
+            weights, *_marked(units, *corpus.read(held_out)), unit_counts, settings
+        )
     return run.finish(vocabulary.units, _blocks_of(weights.state(final=True)), **facts)
 
 
@@ -111,7 +123,9 @@ def _marked(
         order = shuffler.permutation(order)
     lengths = np.diff(offsets)[order] + 2
     edges = np.append(0, lengths.cumsum())
-    marked = ids.take(np.arange(edges[-1]) + np.repeat(offsets[order] - edges[:-1] - 1, lengths), mode="clip")
+    marked = ids.take(
+        np.arange(edges[-1]) + np.repeat(offsets[order] - edges[:-1] - 1, lengths), mode="clip"
+    )
     marked[edges[:-1]], marked[edges[1:] - 1] = START, STOP
     return marked, edges
 
@@ -128,7 +142,9 @@ def _evaluate(
     weights: Weights, ids: Array, offsets: Array, unit_counts: Array, settings: NetworkSettings
 ) -> dict[str, Any] | None:
     if not len(ids):
-        note("No held-out sentence consists of known words alone, so there is no perplexity to give.")
+        note(
+            "No held-out sentence consists of known words alone, so there is no perplexity to give."
+        )
         return None
     words = ids > STOP
     losses = weights.run(ids, offsets, None)[words]
@@ -145,4 +161,9 @@ def _evaluate(
             "The model predicts held-out text no better than word frequencies alone. Train on more "
             "text, or use the default --learning-rate, --decay and --schedule."
         )
-    return {"measure": measure, "tokens": int(words.sum()), "perplexity": perplexity, "unigram_perplexity": unigram}
+    return {
+        "measure": measure,
+        "tokens": int(words.sum()),
+        "perplexity": perplexity,
+        "unigram_perplexity": unigram,
+    }

@@ -36,7 +36,9 @@ def permutation(dimensions: int, seed: int, *name: object) -> Array:
 
 
 @lru_cache(maxsize=12)
-def _first_permutations(dimensions: int, seed: int, name: str, count: int, fraction: float) -> Array:
+def _first_permutations(
+    dimensions: int, seed: int, name: str, count: int, fraction: float
+) -> Array:
     chain = np.empty((count, dimensions), np.intp)
     chain[0] = permutation(dimensions, seed, name)
     changed = round(dimensions * fraction)

@@ -34,7 +34,11 @@ class SpWeights:
 
         sides = 1 if settings.context == "left" else 2
         require_memory(units, lambda size: 4 * sides * size**2)
-        self._weights, self._decay, self._threads = new_weights(units, sides), settings.decay, threads
+        self._weights, self._decay, self._threads = (
+            new_weights(units, sides),
+            settings.decay,
+            threads,
+        )
 
     def run(self, ids: Array, offsets: Array, rates: Array | None) -> Array:
         from syntaxlens.models.kernels.sp import run_sentences
@@ -43,7 +47,9 @@ class SpWeights:
         return run_sentences(self._weights, ids, offsets, rates, self._decay, self._threads)
 
     def state(self, *, final: bool) -> dict[str, Array]:
-        return {name: side[:, : len(side)] for name, side in zip(SIDES, self._weights, strict=False)}
+        return {
+            name: side[:, : len(side)] for name, side in zip(SIDES, self._weights, strict=False)
+        }
 
 
 class SingleLayerNetwork(WordNetwork):
@@ -97,7 +103,9 @@ class SingleLayerNetwork(WordNetwork):
                 "sentences, or a network with a smaller vocabulary."
             )
         vectors = np.empty(shape, np.float32)
-        with progress(f"Encoding with {self.stored.folder.name}", len(sentences), "sentences") as advance:
+        with progress(
+            f"Encoding with {self.stored.folder.name}", len(sentences), "sentences"
+        ) as advance:
             for row, sentence in zip(vectors, sentences, strict=True):
                 row[:] = self.distributions(sentence.split()).mean(axis=0)
                 advance(1)

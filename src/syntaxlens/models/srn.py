@@ -35,7 +35,9 @@ def _states(weights: Parameters, sentences: Sequence[Array]) -> tuple[Tensor, Ar
     starts = (lengths.cumsum() - lengths)[order]
     places = [starts[lengths[order] > step] + step for step in range(1, lengths.max())]
     before = torch.from_numpy(np.concatenate(sentences)[np.concatenate(places) - 1]).long()
-    inputs = functional.embedding(before.clamp(min=0), weights["input"]) * (before != NO_UNIT)[:, None]
+    inputs = (
+        functional.embedding(before.clamp(min=0), weights["input"]) * (before != NO_UNIT)[:, None]
+    )
     hidden, states = torch.zeros(len(sentences), len(weights["recurrent"])), []
     for own in (inputs + weights["hidden_bias"]).split([len(step) for step in places]):
         hidden = torch.tanh(torch.addmm(own, hidden[: len(own)], weights["recurrent"]))
@@ -59,7 +61,9 @@ def _losses(weights: Parameters, sentences: Sequence[Array], *, learn: bool) -> 
         for start in range(0, len(places), step):
             own = places[start : start + step]
             logits = _output(weights, cut[start : start + step])
-            loss = functional.cross_entropy(logits, units[own], reduction="none", ignore_index=NO_UNIT)
+            loss = functional.cross_entropy(
+                logits, units[own], reduction="none", ignore_index=NO_UNIT
+            )
             losses[own] = loss.detach().numpy()
             if learn:
                 loss.sum().backward()
@@ -83,7 +87,9 @@ class SrnWeights:
         }
         generator, bound = np.random.default_rng([settings.seed, 2]), 1 / math.sqrt(hidden)
         self._weights = {
-            name: torch.tensor(generator.uniform(-bound, bound, shape), dtype=torch.float32, requires_grad=True)
+            name: torch.tensor(
+                generator.uniform(-bound, bound, shape), dtype=torch.float32, requires_grad=True
+            )
             for name, shape in shapes.items()
         }
         self._adam = torch.optim.Adam(self._weights.values(), fused=True)
@@ -122,7 +128,9 @@ class RecurrentNetwork(WordNetwork):
 
     def __init__(self, stored: StoredModel) -> None:
         super().__init__(stored)
-        self._weights = {name: torch.from_numpy(array.read()) for name, array in stored.arrays.items()}
+        self._weights = {
+            name: torch.from_numpy(array.read()) for name, array in stored.arrays.items()
+        }
 
     def logits(self, units: Array) -> Array:
         with torch.no_grad():

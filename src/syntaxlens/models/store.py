@@ -62,7 +62,9 @@ def write_array(folder: Path, name: str, blocks: Iterable[Array]) -> dict[str, A
             "row_crc32": {"dtype": "U32", "shape": [rows], "data_offsets": [size, size + 4 * rows]},
         }
         file.seek(0)
-        file.write(struct.pack("<Q", _HEADER_BYTES) + json.dumps(header).encode().ljust(_HEADER_BYTES))
+        file.write(
+            struct.pack("<Q", _HEADER_BYTES) + json.dumps(header).encode().ljust(_HEADER_BYTES)
+        )
     return {"shape": shape, "dtype": code, "crc32": zlib.crc32(packed)}
 
 

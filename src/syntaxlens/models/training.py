@@ -14,10 +14,23 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from syntaxlens.core.errors import SyntaxLensError, listing
-from syntaxlens.core.files import PathLike, atomic_folder, digest, explaining_write_errors, recover_folder, require_writable
+from syntaxlens.core.files import (
+    PathLike,
+    atomic_folder,
+    digest,
+    explaining_write_errors,
+    recover_folder,
+    require_writable,
+)
 from syntaxlens.core.progress import note, warn
 from syntaxlens.models.randomness import Array
-from syntaxlens.models.store import DamagedModelError, StoredModel, is_stored_model, write_array, write_manifest
+from syntaxlens.models.store import (
+    DamagedModelError,
+    StoredModel,
+    is_stored_model,
+    write_array,
+    write_manifest,
+)
 from syntaxlens.text.corpus import Corpus, encode_corpus
 from syntaxlens.text.corpus_sources import CorpusSource
 from syntaxlens.text.tokenizer import Tokenizer
@@ -89,13 +102,17 @@ class Run:
         return stored
 
     def checkpoint_is_due(self) -> bool:
-        return self.stop_requested or time.monotonic() - self._saved_at >= self.job.checkpoint_seconds
+        return (
+            self.stop_requested or time.monotonic() - self._saved_at >= self.job.checkpoint_seconds
+        )
 
     def finish(self, words: Sequence[str], arrays: Arrays, **facts: Any) -> StoredModel:
         _require_replaceable(self.target, self.job.overwrite)
         return self._write(self.target, {**self.facts, **facts}, words, arrays)
 
-    def _write(self, folder: Path, facts: dict[str, Any], words: Sequence[str], arrays: Arrays) -> StoredModel:
+    def _write(
+        self, folder: Path, facts: dict[str, Any], words: Sequence[str], arrays: Arrays
+    ) -> StoredModel:
         with atomic_folder(folder, scratch=self.work / "writing") as scratch:
             entries = {name: write_array(scratch, name, blocks) for name, blocks in arrays.items()}
             write_manifest(scratch, facts, words, entries)
@@ -149,13 +166,20 @@ def _require_replaceable(target: Path, overwrite: bool) -> None:
 def _work_folder(work: Path) -> Iterator[None]:
     with explaining_write_errors(work):
         work.mkdir(parents=True, exist_ok=True)
-        if not (work / "tokens").exists() and {path.name for path in work.iterdir()} - {"lock", "checkpoint"}:
-            raise SyntaxLensError(f"{work} is in the way of the work folder. Move it, or change --out.")
+        if not (work / "tokens").exists() and {path.name for path in work.iterdir()} - {
+            "lock",
+            "checkpoint",
+        }:
+            raise SyntaxLensError(
+                f"{work} is in the way of the work folder. Move it, or change --out."
+            )
         lock = FileLock(work / "lock")
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise SyntaxLensError(f"Another run is training into {work}. Wait for it, or change --out.") from None
+            raise SyntaxLensError(
+                f"Another run is training into {work}. Wait for it, or change --out."
+            ) from None
     worth_keeping = True
     try:
         yield
@@ -182,7 +206,9 @@ def _stopping_between_steps(run: Run) -> Iterator[None]:
             raise KeyboardInterrupt
         run.stop_requested = True
 
-    before = {number: signal.signal(number, request_stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {
+        number: signal.signal(number, request_stop) for number in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         yield
     finally:
@@ -198,7 +224,9 @@ def available_memory() -> int:
     if os.name == "posix":
         import resource
 
-        bounds.append(resource.getrlimit(resource.RLIMIT_AS)[0] - psutil.Process().memory_info().vms)
+        bounds.append(
+            resource.getrlimit(resource.RLIMIT_AS)[0] - psutil.Process().memory_info().vms
+        )
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         path = Path("/sys/fs/cgroup") / name
         if path.is_file() and (text := path.read_text().strip()).isdigit():

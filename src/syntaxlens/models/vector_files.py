@@ -39,7 +39,9 @@ class VectorFile:
         self._not_utf8 = 0
         with open_bytes(path) as file:
             start = file.read(2**20)
-        if start.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"\xba\x16O/", b"PK\x03")):
+        if start.startswith(
+            (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"\xba\x16O/", b"PK\x03")
+        ):
             raise SyntaxLensError(
                 f"{path} is an archive, a pickle or a whole fastText model, and is not opened. "
                 f"{_FORMATS} Unpack it, or export the vectors in one of those."
@@ -128,7 +130,9 @@ class VectorFile:
                 *lines, rest = (rest + block).splitlines(keepends=True)
                 yield from lines
                 if len(rest) > limits.CHARACTERS_IN_A_LINE:
-                    raise SyntaxLensError(f"{self.path} has a line that is far too long. {_FORMATS}")
+                    raise SyntaxLensError(
+                        f"{self.path} has a line that is far too long. {_FORMATS}"
+                    )
             yield rest
 
     def _text_rows(self, size: int) -> Iterator[tuple[list[bytes], Array]]:
@@ -155,7 +159,9 @@ class VectorFile:
         surplus = len(pieces) > 1 and b"." in pieces[-1] and _NUMBER.fullmatch(pieces[-1])
         try:
             if len(values) == self.dimensions and not surplus:
-                return token.strip() or token, [float(value.replace(b",", b".")) for value in values]
+                return token.strip() or token, [
+                    float(value.replace(b",", b".")) for value in values
+                ]
         except ValueError:
             pass
         raise SyntaxLensError(

@@ -27,7 +27,9 @@ class Vocabulary:
     """The suffixes that have a unit, longest first; the empty one stands for plain `xxx`."""
 
     @classmethod
-    def of_corpus(cls, corpus: Corpus, counts: Array, size: int, forced: Sequence[str]) -> "Vocabulary":
+    def of_corpus(
+        cls, corpus: Corpus, counts: Array, size: int, forced: Sequence[str]
+    ) -> "Vocabulary":
         """Choose by `counts`, the frequencies in the part of the corpus that is trained on."""
         ranked = [index for index in corpus.by_frequency(counts) if counts[index]]
         kept = ranked
@@ -36,7 +38,9 @@ class Vocabulary:
             kept = [index for index in ranked if counts[index] >= limit]
             above = [index for index in kept if counts[index] > limit]
             if len(kept) > size * (1 + _TIES_MAY_ADD):
-                note(f"Left out the {len(kept) - len(above):,} words tied at the vocabulary's limit.")
+                note(
+                    f"Left out the {len(kept) - len(above):,} words tied at the vocabulary's limit."
+                )
                 kept = above
         words = dict.fromkeys([*(corpus.types[index] for index in kept), *forced])
         seen = {corpus.types[index] for index in ranked}
@@ -46,7 +50,10 @@ class Vocabulary:
                 f"will therefore mean little: {listing(absent)}."
             )
         suffixes = [*sorted(SUFFIXES, key=len, reverse=True), ""]
-        used = {next(suffix for suffix in suffixes if word.endswith(suffix)) for word in seen - words.keys()}
+        used = {
+            next(suffix for suffix in suffixes if word.endswith(suffix))
+            for word in seen - words.keys()
+        }
         return cls(list(words), [suffix for suffix in suffixes if suffix in used])
 
     @classmethod

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from syntaxlens.analysis.design import Design, Matrix
+from syntaxlens.analysis.intervals import FOLD_OVERLAP, Estimate, interval_columns
+from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.files import PathLike
 from syntaxlens.report.folder import save_folder
 from syntaxlens.report.tables import to_csv, to_latex
@@ -27,6 +29,13 @@ class Sample(NamedTuple):
     vectors: Matrix
     design: Design
     sentences: list[str]
+
+
+class Estimates(NamedTuple):
+    factor: str
+    conditions: list[str]
+    accuracy: Estimate
+    dprime: Estimate | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,6 +60,29 @@ class Comparison:
     caveats: pd.DataFrame
     run: dict[str, Any]
     _sample: Sample = field(kw_only=True)
+    _estimates: dict[tuple[str, str], list[Estimates]] = field(kw_only=True)
+
+    def difference(self, first: tuple[str, str], second: tuple[str, str]) -> pd.DataFrame:
+        """One (model, variant) less another, in accuracy and d′, with paired 95% intervals."""
+        for key in (first, second):
+            if tuple(key) not in self._estimates:
+                raise SyntaxLensError(
+                    f"There is no {key!r} among the results. Give a (model, variant) from `ranking`."
+                )
+        if not self.run["options"]["resamples"]:
+            raise SyntaxLensError("Differences need intervals, which resamples=0 turned off.")
+        frames = []
+        for one, other in zip(
+            *(self._estimates[key[0], key[1]] for key in (first, second)), strict=True
+        ):
+            columns: dict[str, Any] = {"factor": one.factor, "condition": one.conditions}
+            for name, inflation in (("accuracy", FOLD_OVERLAP), ("dprime", 1.0)):
+                pair = getattr(one, name), getattr(other, name)
+                columns |= interval_columns(
+                    name, pair[0] - pair[1] if all(pair) else None, inflation
+                )
+            frames.append(pd.DataFrame(columns))
+        return pd.concat(frames, ignore_index=True)
 
     @property
     def answer(self) -> list[str]:
@@ -63,14 +95,25 @@ class Comparison:
         """The layer curves or, with no transformer, the grid of compositions or the ranking."""
         from syntaxlens.report import comparison_figures as figures
 
-        table, ranking = (own[own["factor"] == own["factor"].iloc[0]] for own in (self.table, self.ranking))
-        return figures.layer_curves(table) or figures.composition_grid(table) or figures.ranking_bars(ranking)
+        table, ranking = (
+            own[own["factor"] == own["factor"].iloc[0]] for own in (self.table, self.ranking)
+        )
+        return (
+            figures.layer_curves(table)
+            or figures.composition_grid(table)
+            or figures.ranking_bars(ranking)
+        )
 
     def save(self, out: PathLike) -> Path:
         """Write the tables, `report.html`, `figures/` and `run.json` into the folder `out`."""
         from syntaxlens.report.comparison_page import CAPTION, comparison_page, main_table
 
-        tables = {"results": self.table, "best": self.best, "similarity": self.similarity, "sentences": self.sentences}
+        tables = {
+            "results": self.table,
+            "best": self.best,
+            "similarity": self.similarity,
+            "sentences": self.sentences,
+        }
         files = comparison_page(self).files()
         files |= {f"{name}.csv": to_csv(table) for name, table in tables.items() if len(table)}
         files["results.tex"] = to_latex(main_table(self.table), 3, CAPTION)

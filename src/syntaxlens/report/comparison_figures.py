@@ -9,7 +9,16 @@ from matplotlib.ticker import MaxNLocator
 
 from syntaxlens.models.composition import COMPOSITIONS
 from syntaxlens.models.randomness import Array
-from syntaxlens.report.figures import COLOURS, WIDTH, add_legend, clipped, heat_map, panels, series, styled
+from syntaxlens.report.figures import (
+    COLOURS,
+    WIDTH,
+    add_legend,
+    clipped,
+    heat_map,
+    panels,
+    series,
+    styled,
+)
 from syntaxlens.report.tables import short_names
 
 MOST_PANELS = 12
@@ -32,20 +41,30 @@ def layer_curves(table: pd.DataFrame) -> Figure | None:
     grid = figure.subplots(2 * blocks, across, squeeze=False, sharex=True, sharey="row")
     handles = {}
     for index in range(blocks * across):
-        for row, (measure, title) in enumerate({"accuracy": "Probe accuracy", "dprime": "d′"}.items()):
+        for row, (measure, title) in enumerate(
+            {"accuracy": "Probe accuracy", "dprime": "d′"}.items()
+        ):
             axes = grid[index // across * 2 + row, index % across]
             if index >= len(conditions):
                 axes.remove()
                 continue
-            for order, (model, own) in enumerate(layers[layers["condition"] == conditions[index]].groupby("model", sort=False)):
+            for order, (model, own) in enumerate(
+                layers[layers["condition"] == conditions[index]].groupby("model", sort=False)
+            ):
                 depth = own["variant"].str[5:].astype(int)
                 (handles[names[model]],) = axes.plot(depth, own[measure], **series(order))
                 band = own[f"{measure}_low"], own[f"{measure}_high"]
-                axes.fill_between(depth, *band, color=series(order)["color"], alpha=0.15, linewidth=0)
-            baselines = table[(table["model"] == "baseline") & (table["condition"] == conditions[index])]
+                axes.fill_between(
+                    depth, *band, color=series(order)["color"], alpha=0.15, linewidth=0
+                )
+            baselines = table[
+                (table["model"] == "baseline") & (table["condition"] == conditions[index])
+            ]
             for variant, value in zip(baselines["variant"], baselines[measure], strict=True):
                 if not np.isnan(value):
-                    handles[variant] = axes.axhline(value, color="0.35", linestyle=_BASELINE_LINES[variant], linewidth=1)
+                    handles[variant] = axes.axhline(
+                        value, color="0.35", linestyle=_BASELINE_LINES[variant], linewidth=1
+                    )
             axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
             axes.set(ylabel="" if index % across else title, xlabel="Layer" if row else "")
             axes.set_title("" if row else f"{clipped(conditions[index], 24)} against the rest")
@@ -57,7 +76,9 @@ def layer_curves(table: pd.DataFrame) -> Figure | None:
 def composition_grid(table: pd.DataFrame) -> Figure | None:
     parts = table["variant"].str.rpartition(":")
     names = short_names(table["model"].unique())
-    lexicons = table.assign(lexicon=(table["model"].map(names) + " " + parts[0]).str.strip(), method=parts[2])
+    lexicons = table.assign(
+        lexicon=(table["model"].map(names) + " " + parts[0]).str.strip(), method=parts[2]
+    )
     lexicons = lexicons[lexicons["method"].isin(COMPOSITIONS)]
     if lexicons.empty:
         return None
@@ -67,8 +88,12 @@ def composition_grid(table: pd.DataFrame) -> Figure | None:
     limits = {"accuracy": (0.5, 1.0), "dprime": (0.0, max(lexicons["dprime"].fillna(0).max(), 0.5))}
     for index, condition in enumerate(conditions):
         own = lexicons[lexicons["condition"] == condition]
-        for axes, measure, title in zip(grid[2 * index :], limits, ("probe accuracy", "d′"), strict=False):
-            values = own.pivot(index="lexicon", columns="method", values=measure).reindex(index=rows, columns=methods)
+        for axes, measure, title in zip(
+            grid[2 * index :], limits, ("probe accuracy", "d′"), strict=False
+        ):
+            values = own.pivot(index="lexicon", columns="method", values=measure).reindex(
+                index=rows, columns=methods
+            )
             heat_map(axes, values.to_numpy(float), rows, methods, limits[measure])
             axes.set_title(f"{clipped(condition, 24)}: {title}")
     return figure
@@ -83,12 +108,16 @@ def ranking_bars(ranking: pd.DataFrame) -> Figure:
         places = np.flatnonzero(shown["model"] == model)
         own = shown.iloc[places]
         style = {"color": "0.4", "marker": "x"} if model == "baseline" else series(order)
-        axes.hlines(places, own["accuracy_low"], own["accuracy_high"], color=style["color"], linewidth=1)
+        axes.hlines(
+            places, own["accuracy_low"], own["accuracy_high"], color=style["color"], linewidth=1
+        )
         axes.plot(own["accuracy"], places, linestyle="none", **style)
     labels = [f"{clipped(names[row.model])} {clipped(row.variant)}" for row in shown.itertuples()]
     axes.set_yticks(range(len(shown)), labels)
     axes.axvline(0.5, color="0.8", linewidth=1, zorder=0)
-    axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel="Probe accuracy, mean over conditions (chance is 0.5)")
+    axes.set(
+        ylim=(len(shown) - 0.4, -0.6), xlabel="Probe accuracy, mean over conditions (chance is 0.5)"
+    )
     return figure
 
 
@@ -96,7 +125,9 @@ def ranking_bars(ranking: pd.DataFrame) -> Figure:
 def cosine_histograms(cosines: Mapping[str, tuple[Array, Array]]) -> Figure:
     shown = list(cosines.items())[:MOST_PANELS]
     figure, grid = panels(len(shown), 2.3, sharex=True)
-    edges = np.histogram_bin_edges(np.concatenate([part for _, pair in shown for part in pair]).round(6), 50)
+    edges = np.histogram_bin_edges(
+        np.concatenate([part for _, pair in shown for part in pair]).round(6), 50
+    )
     handles = {}
     for axes, (condition, pair) in zip(grid, shown, strict=True):
         labels = ("Signal: within the condition", "Noise: with the rest")
@@ -114,7 +145,10 @@ def cosine_histograms(cosines: Mapping[str, tuple[Array, Array]]) -> Figure:
 def similarity_map(similarity: pd.DataFrame) -> Figure:
     names = short_names(similarity["model"].unique())
     variants = similarity[["model", "variant"]].drop_duplicates()
-    labels = [f"{clipped(names[model], 24)} {variant}" for model, variant in variants.itertuples(index=False)]
+    labels = [
+        f"{clipped(names[model], 24)} {variant}"
+        for model, variant in variants.itertuples(index=False)
+    ]
     figure, (axes,) = panels(1, min(2.5 + 0.19 * len(labels), 11))
     values = similarity["cka"].to_numpy().reshape(len(labels), -1)
     image = heat_map(axes, values, labels, labels, (0, 1), numbers=len(labels) <= 12)

@@ -32,19 +32,31 @@ def answer(result: Comparison) -> list[str]:
     sentences = []
     models, factors = result.table["model"].unique(), result.table["factor"].unique()
     for factor in factors:
-        table, ranking, best = (own[own["factor"] == factor] for own in (result.table, result.ranking, result.best))
+        table, ranking, best = (
+            own[own["factor"] == factor] for own in (result.table, result.ranking, result.best)
+        )
         subject = f"the levels of {factor}" if len(factors) > 1 else "the conditions"
-        sentences += _factor_answer(table, ranking, best, subject, "test" in result.run, detail=factor == factors[0])
+        sentences += _factor_answer(
+            table, ranking, best, subject, "test" in result.run, detail=factor == factors[0]
+        )
     return [shortened(sentence, models) for sentence in sentences]
 
 
 def _factor_answer(
-    table: pd.DataFrame, ranking: pd.DataFrame, best: pd.DataFrame, subject: str, transfer: bool, *, detail: bool
+    table: pd.DataFrame,
+    ranking: pd.DataFrame,
+    best: pd.DataFrame,
+    subject: str,
+    transfer: bool,
+    *,
+    detail: bool,
 ) -> list[str]:
     baselines = ranking[ranking["model"] == BASELINE].set_index("variant")["accuracy"]
     reference = f"Bag of words reaches {number(baselines['bag-of-words'])} and length alone {number(baselines['length'])}; chance is 0.50."
     if best.empty:
-        top = ranking[(ranking["model"] != BASELINE) & ~ranking["model"].str.endswith(UNTRAINED)].iloc[0]
+        top = ranking[
+            (ranking["model"] != BASELINE) & ~ranking["model"].str.endswith(UNTRAINED)
+        ].iloc[0]
         return [
             f"The highest accuracy in telling {subject} apart is {number(top['accuracy'])}, by {top['model']} "
             f"{top['variant']}. The best of several is biased upward, and with resampling off or too "
@@ -66,10 +78,18 @@ def _factor_answer(
     if not detail:
         return sentences
     for model, row in means.drop(ALL_MODELS).iterrows():
-        if table.loc[table["model"] == model, "variant"].nunique() > 1 and not model.endswith(UNTRAINED):
+        if table.loc[table["model"] == model, "variant"].nunique() > 1 and not model.endswith(
+            UNTRAINED
+        ):
             close = row["indistinguishable"].replace(";", ",")
-            rivals = "It is clearly ahead of the others." if close == row["best"] else f"The data cannot rank these: {close}."
-            sentences.append(f"Within {model} the best variant is {row['best']} (held-out accuracy {number(row['accuracy'])}). {rivals}")
+            rivals = (
+                "It is clearly ahead of the others."
+                if close == row["best"]
+                else f"The data cannot rank these: {close}."
+            )
+            sentences.append(
+                f"Within {model} the best variant is {row['best']} (held-out accuracy {number(row['accuracy'])}). {rivals}"
+            )
     tested = table[(table["model"] != BASELINE) & table["p_adjusted"].notna()]
     if len(tested):
         shares = [
@@ -77,7 +97,7 @@ def _factor_answer(
             for condition, rows in tested.groupby("condition", sort=False)
         ]
         sentences.append(
-            "Sentences of a condition lie closer to each other than to the rest (adjusted p ≤ 0.05) "
+            "By raw cosine, a condition holds together better than relabelling explains (adjusted p ≤ 0.05) "
             f"for {', '.join(shares)} representations."
         )
     return sentences
@@ -104,8 +124,15 @@ def methods(result: Comparison) -> tuple[str, list[str]]:
     """A paragraph to paste into a paper, and the references that it cites."""
     run, options, design = result.run, result.run["options"], result.run["design"]
     names = short_names(list(run["models"]))
-    phrases = [_model_phrase(names[name], {"kind": "custom", **facts}) for name, facts in run["models"].items()]
-    compositions = [v for v in dict.fromkeys(result.table["variant"].str.rpartition(":")[2]) if v in ("sum", "absolute", "relative", "convolution")]
+    phrases = [
+        _model_phrase(names[name], {"kind": "custom", **facts})
+        for name, facts in run["models"].items()
+    ]
+    compositions = [
+        v
+        for v in dict.fromkeys(result.table["variant"].str.rpartition(":")[2])
+        if v in ("sum", "absolute", "relative", "convolution")
+    ]
     validation = (
         f"Probes were trained on {run['input']['sentences']:,} other sentences"
         if "test" in run
@@ -114,9 +141,12 @@ def methods(result: Comparison) -> tuple[str, list[str]]:
     parts = [
         f"We analysed {len(result.sentences):,} sentences in {design['groups']:,} groups with syntaxlens {__version__} (seed {run['seed']}).",
         f"Sentences were represented by {'; '.join(phrases)}.",
-        f"Unit-length word vectors were composed as in Kelly et al. (2020): {', '.join(compositions)}." * bool(compositions),
+        f"Unit-length word vectors were composed as in Kelly et al. (2020): {', '.join(compositions)}."
+        * bool(compositions),
         f"Each condition was classified against the rest by L2 logistic regression (C = {options['probe_c']:g}) on standardised features with balanced class weights.",
         f"{validation}, and accuracy is the mean of the hit and rejection rates.",
+        "Training folds were subsampled to equally many sentences of each condition."
+        * options["balance"],
         "Following Kelly et al. (2020), d′ compares the cosines within a condition with those between it and the rest; we divide by their pooled standard deviation and leave out pairs from the same group.",
         "Sentence length and bag of words served as baselines.",
     ]
@@ -126,9 +156,13 @@ def methods(result: Comparison) -> tuple[str, list[str]]:
             f"The difference between mean within- and between-condition cosine was tested one-sidedly with {options['resamples']:,} permutations that respected the groups (smallest attainable p = {design['smallest_p']:.2g}), adjusted over all representations and conditions by the maximum statistic.",
         ]
     if len(result.best):
-        parts.append(f"The best representation was chosen {'by cross-validation on the training set' if 'test' in run else 'in nested cross-validation'}.")
+        parts.append(
+            f"The best representation was chosen {'by cross-validation on the training set' if 'test' in run else 'in nested cross-validation'}."
+        )
     if options["code_length"]:
         parts.append("Online code length follows Voita & Titov (2020).")
-    parts.append(f"Representations were compared by linear CKA (Kornblith et al., 2019) on {design['similarity_sentences']:,} sentences.")
+    parts.append(
+        f"Representations were compared by linear CKA (Kornblith et al., 2019) on {design['similarity_sentences']:,} sentences."
+    )
     paragraph = " ".join(filter(None, parts))
     return paragraph, sorted(entry for key, entry in _REFERENCES.items() if key in paragraph)

@@ -5,12 +5,16 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
+from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core.files import PathLike, atomic_file
+from syntaxlens.core.progress import note
 from syntaxlens.models.randomness import Array
 
 # Okabe & Ito's palette, which stays distinct under colour blindness; shapes repeat the message.
@@ -50,7 +54,9 @@ def clipped(label: str, width: int = 36) -> str:
     return label if len(label) <= width else f"{label[: width // 2 - 1]}…{label[-width // 2 :]}"
 
 
-def panels(count: int, height: float, *, across: int = 3, **sharing: Any) -> tuple[Figure, list[Any]]:
+def panels(
+    count: int, height: float, *, across: int = 3, **sharing: Any
+) -> tuple[Figure, list[Any]]:
     columns = min(count, across)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(WIDTH, rows * height + 0.4), layout="constrained")
@@ -69,9 +75,17 @@ def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
 
 
 def heat_map(
-    axes: Any, values: Array, rows: Sequence[str], columns: Sequence[str], limits: tuple[float, float], *, numbers: bool = True
+    axes: Any,
+    values: Array,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    limits: tuple[float, float],
+    *,
+    numbers: bool = True,
 ) -> Any:
-    image = axes.imshow(values, cmap="cividis", vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none")
+    image = axes.imshow(
+        values, cmap="cividis", vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none"
+    )
     axes.set_xticks(range(len(columns)), [clipped(name, 44) for name in columns])
     axes.set_yticks(range(len(rows)), [clipped(name, 44) for name in rows])
     axes.tick_params(length=0)
@@ -79,7 +93,15 @@ def heat_map(
     for (row, column), value in np.ndenumerate(values) if numbers else ():
         if not np.isnan(value):
             colour = "black" if value > limits[0] + 0.55 * (limits[1] - limits[0]) else "white"
-            axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour, in_layout=False)
+            axes.text(
+                column,
+                row,
+                f"{value:z.2f}",
+                ha="center",
+                va="center",
+                color=colour,
+                in_layout=False,
+            )
     return image
 
 
@@ -91,3 +113,16 @@ def export(figure: Figure, kind: str) -> bytes:
         figure.savefig(buffer, format=kind, metadata=metadata, dpi=150)
     figure.set_layout_engine("none")  # laid out once; further formats reuse that
     return buffer.getvalue()
+
+
+def figure_format(path: PathLike) -> str:
+    if (kind := Path(path).suffix[1:].lower()) not in ("svg", "pdf", "png"):
+        raise SyntaxLensError(f"{path}: a figure's name must end in .svg, .pdf or .png.")
+    return kind
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    content = export(figure, figure_format(path))
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(content)
+    note(f"Wrote {path}.")

@@ -21,7 +21,13 @@ _PACKAGES = ("numpy", "scipy", "pandas", "numba", "torch", "transformers", "toke
 def run_record(command: str, **facts: Any) -> dict[str, Any]:
     versions = {"syntaxlens": __version__, "python": platform.python_version()}
     versions |= {name: version(name) for name in _PACKAGES}
-    return {"format": FORMAT, "format_version": FORMAT_VERSION, "command": command, "versions": versions, **facts}
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "command": command,
+        "versions": versions,
+        **facts,
+    }
 
 
 def save_folder(out: PathLike, files: Mapping[str, str | bytes], record: Mapping[str, Any]) -> Path:
@@ -36,7 +42,9 @@ def save_folder(out: PathLike, files: Mapping[str, str | bytes], record: Mapping
                     raise SyntaxLensError(f"{out / name} is a folder. Move it, or change --out.")
                 for root in (staging, out):
                     (root / name).parent.mkdir(exist_ok=True)
-                (staging / name).write_bytes(content.encode() if isinstance(content, str) else content)
+                (staging / name).write_bytes(
+                    content.encode() if isinstance(content, str) else content
+                )
             write_json(staging / "run.json", {**record, "files": sorted(files)})
             # An earlier run's leftovers would pass for this run's results.
             for name in _earlier_files(out) - files.keys():

@@ -56,7 +56,9 @@ class Page:
             lstrip_blocks=True,
             undefined=jinja2.StrictUndefined,
         )
-        environment.filters.update(base64=lambda data: base64.b64encode(data).decode(), plotted=_plotted)
+        environment.filters.update(
+            base64=lambda data: base64.b64encode(data).decode(), plotted=_plotted
+        )
         return environment.get_template("page.html.jinja").render(page=self, version=__version__)
 
     def files(self) -> dict[str, str | bytes]:
@@ -75,11 +77,20 @@ def _plotted(scatter: pd.DataFrame) -> dict[str, list[dict[str, object]]]:
     points = points - (points.max(axis=0) + points.min(axis=0)) / 2
     scale = (np.array([435, 225]) / np.maximum(np.abs(points).max(axis=0), 1e-6)).min()
     styles = {
-        name: {"colour": COLOURS[index % len(COLOURS)], "shape": _SHAPES[index % len(_SHAPES)], "condition": name}
+        name: {
+            "colour": COLOURS[index % len(COLOURS)],
+            "shape": _SHAPES[index % len(_SHAPES)],
+            "condition": name,
+        }
         for index, name in enumerate(scatter["condition"].cat.categories)
     }
     marks = [
-        {**styles[row.condition], "x": round(450 + scale * x, 1), "y": round(240 - scale * y, 1), "sentence": row.sentence[:400] + "…" * (len(row.sentence) > 400)}
+        {
+            **styles[row.condition],
+            "x": round(450 + scale * x, 1),
+            "y": round(240 - scale * y, 1),
+            "sentence": row.sentence[:400] + "…" * (len(row.sentence) > 400),
+        }
         for row, (x, y) in zip(scatter.itertuples(), points.tolist(), strict=True)
     ]
     return {"marks": marks, "legend": list(styles.values())}

@@ -38,7 +38,9 @@ def to_csv(table: pd.DataFrame) -> str:
     safe = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         safe[name] = table[name].map(guarded)
-    return safe.rename(columns=guarded).to_csv(index=False, lineterminator="\n", float_format="%.8g")
+    return safe.rename(columns=guarded).to_csv(
+        index=False, lineterminator="\n", float_format="%.8g"
+    )
 
 
 def latex_text(text: str) -> str:
@@ -74,7 +76,8 @@ def interval_column(table: pd.DataFrame, name: str, digits: int = 2) -> pd.Serie
     """`0.91 [0.88, 0.94]`, from a column and its `_low` and `_high` where it has them."""
     cells = table.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy(float)
     texts = [
-        number(value, digits) + ("" if pd.isna(low) else f" [{number(low, digits)}, {number(high, digits)}]")
+        number(value, digits)
+        + ("" if pd.isna(low) else f" [{number(low, digits)}, {number(high, digits)}]")
         for value, low, high in cells
     ]
     return pd.Series(texts, table.index, dtype=object)
@@ -82,5 +85,15 @@ def interval_column(table: pd.DataFrame, name: str, digits: int = 2) -> pd.Serie
 
 def short_names(models: Sequence[str]) -> dict[str, str]:
     """The last part of each path or id, unless that would make two of them alike."""
-    short = {name: re.sub(r"^(embeddings:)?.*[/\\](?=.)", r"\1", name.rstrip("/\\")) for name in models}
+    short = {
+        name: re.sub(r"^(embeddings:)?.*[/\\](?=.)", r"\1", name.rstrip("/\\")) for name in models
+    }
     return short if len(set(short.values())) == len(short) else {name: name for name in models}
+
+
+def reading_summary(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        "gain (nats a word)": interval_column(table, "gain", 4),
+        "ms per bit": interval_column(table, "ms_per_bit"),
+    }
+    return table[["model", "measure", "n"]].assign(**columns)

@@ -31,35 +31,54 @@ def design_caveats(stimuli: Stimuli, surface: Surface, factors: Sequence[Factor]
                 f"{factor.conditions[own.condition]} averages {own.inside:.1f} tokens and the rest {own.outside:.1f}"
                 for own in found
             )
-            yield "length", f"Conditions differ in length: {gaps}. A representation could tell them apart by that alone."
+            yield (
+                "length",
+                f"Conditions differ in length: {gaps}. A representation could tell them apart by that alone.",
+            )
         if found := word_confounds(surface.bag_of_words, surface.words, design)[:shown]:
             gaps = "; ".join(
                 f"“{own.word}” is in {own.inside:.0%} of {factor.conditions[own.condition]} and {own.outside:.0%} of the rest"
                 for own in found
             )
-            yield "word", f"One word goes a long way: {gaps}. High accuracy need not mean sensitivity to structure."
+            yield (
+                "word",
+                f"One word goes a long way: {gaps}. High accuracy need not mean sensitivity to structure.",
+            )
     factor = factors[0]
     design = factor.contrast.evaluated
     yield from _duplicates(surface.duplicates, design)
     groups, spread = len(design.group_counts), (design.group_counts > 0).sum(axis=0)
     if groups < _FEW_GROUPS or spread.min() < _FEW_GROUPS_IN_A_CONDITION:
-        yield "few groups", (
-            f"There are few groups: {groups} in all, and {spread.min()} with "
-            f"{factor.conditions[spread.argmin()]}. Results generalise over groups only, and the "
-            "intervals were checked with 24 or more."
+        yield (
+            "few groups",
+            (
+                f"There are few groups: {groups} in all, and {spread.min()} with "
+                f"{factor.conditions[spread.argmin()]}. Results generalise over groups only, and the "
+                "intervals were checked with 24 or more."
+            ),
         )
     if factor.contrast.resamples and (smallest := factor.contrast.relabellings.smallest_p) > 0.025:
-        yield "smallest p", f"With these groups and resamples, p cannot fall below {smallest:.2g}, so the tests have little power."
+        yield (
+            "smallest p",
+            f"With these groups and resamples, p cannot fall below {smallest:.2g}, so the tests have little power.",
+        )
     yield from _nesting(stimuli, design)
 
 
 def _duplicates(duplicates: Array, design: Design) -> Caveats:
     if repeats := len(duplicates) - duplicates.max() - 1:
         labels = (Design(design.labels, duplicates).group_counts > 0).sum(axis=1)
-        conflicts = f" {counted(int((labels > 1).sum()), 'sentence')} carry more than one label." if labels.max() > 1 else ""
-        yield "duplicates", (
-            f"The data holds {counted(int(repeats), 'duplicate sentence')}, case aside. Copies "
-            f"share a fold, but each is counted.{conflicts}"
+        conflicts = (
+            f" {counted(int((labels > 1).sum()), 'sentence')} carry more than one label."
+            if labels.max() > 1
+            else ""
+        )
+        yield (
+            "duplicates",
+            (
+                f"The data holds {counted(int(repeats), 'duplicate sentence')}, case aside. Copies "
+                f"share a fold, but each is counted.{conflicts}"
+            ),
         )
 
 
@@ -76,26 +95,42 @@ def _nesting(stimuli: Stimuli, design: Design) -> Caveats:
                 wider[name] = count
     if wider:
         names = sorted(wider, key=lambda name: -wider[name])
-        yield "nesting", (
-            f"The {groups:,} groups nest in "
-            f"{', '.join(f'“{name}” ({wider[name]:,} values)' for name in names[:3])}, so related "
-            f"sentences can fall in different folds. For a stricter test, use --group {names[0]!r}."
+        yield (
+            "nesting",
+            (
+                f"The {groups:,} groups nest in "
+                f"{', '.join(f'“{name}” ({wider[name]:,} values)' for name in names[:3])}, so related "
+                f"sentences can fall in different folds. For a stricter test, use --group {names[0]!r}."
+            ),
         )
 
 
 def overlap_caveat(duplicates: Array, training_rows: int) -> Caveats:
     if seen := int(np.isin(duplicates[training_rows:], duplicates[:training_rows]).sum()):
-        yield "overlap", f"The training set also holds {counted(seen, 'test sentence')}, which flatters transfer."
+        yield (
+            "overlap",
+            f"The training set also holds {counted(seen, 'test sentence')}, which flatters transfer.",
+        )
 
 
-def result_caveats(table: pd.DataFrame, best: pd.DataFrame, ranking: pd.DataFrame, blind: Mapping[str, list[tuple[str, str]]]) -> Caveats:
+def result_caveats(
+    table: pd.DataFrame,
+    best: pd.DataFrame,
+    ranking: pd.DataFrame,
+    blind: Mapping[str, list[tuple[str, str]]],
+) -> Caveats:
     names = short_names(table["model"].unique())
     for factor, variants in blind.items():
-        if shown := [f"{names[model]} {variant}" for model, variant in variants if model != BASELINE]:
-            yield "blind", (
-                f"Blind to this contrast{f' ({factor})' if len(blind) > 1 else ''}: "
-                f"{listing(shown)}. Each gives the same vector to every version of an item, so its "
-                "accuracy is 0.5 and its p is 1 by construction."
+        if shown := [
+            f"{names[model]} {variant}" for model, variant in variants if model != BASELINE
+        ]:
+            yield (
+                "blind",
+                (
+                    f"Blind to this contrast{f' ({factor})' if len(blind) > 1 else ''}: "
+                    f"{listing(shown)}. Each gives the same vector to every version of an item, so its "
+                    "accuracy is 0.5 and its p is 1 by construction."
+                ),
             )
     overall = best[(best["model"] == ALL_MODELS) & (best["condition"] == MEAN)].set_index("factor")
     for factor, rows in ranking.groupby("factor", sort=False):
@@ -104,16 +139,25 @@ def result_caveats(table: pd.DataFrame, best: pd.DataFrame, ranking: pd.DataFram
                 gain = f"gain_over_{row.variant.replace('-', '_')}_low"
                 matched = row.accuracy_low > 0.5 and not overall.loc[factor, gain] > 0
             else:
-                matched = row.accuracy > 0.6 and row.accuracy >= rows.loc[rows["model"] != BASELINE, "accuracy"].max() - 0.01
+                matched = (
+                    row.accuracy > 0.6
+                    and row.accuracy >= rows.loc[rows["model"] != BASELINE, "accuracy"].max() - 0.01
+                )
             if matched:
-                yield "baseline", (
-                    f"The {row.variant} baseline does about as well as the best representation"
-                    f"{f' for {factor}' if len(blind) > 1 else ''} (accuracy {row.accuracy:.2f}). "
-                    "These stimuli do not show that the models encode more than it does."
+                yield (
+                    "baseline",
+                    (
+                        f"The {row.variant} baseline does about as well as the best representation"
+                        f"{f' for {factor}' if len(blind) > 1 else ''} (accuracy {row.accuracy:.2f}). "
+                        "These stimuli do not show that the models encode more than it does."
+                    ),
                 )
     for model, rows in table[table["unknown_rate"] > _MANY_UNKNOWN].groupby("model", sort=False):
         worst = rows.loc[rows["unknown_rate"].idxmax()]
-        yield "unknown words", (
-            f"{names[model]} lacks {worst['unknown_rate']:.0%} of the tokens in {worst['condition']}. "
-            "What stands in for them carries no meaning; --unknown drop removes such sentences."
+        yield (
+            "unknown words",
+            (
+                f"{names[model]} lacks {worst['unknown_rate']:.0%} of the tokens in {worst['condition']}. "
+                "What stands in for them carries no meaning; --unknown drop removes such sentences."
+            ),
         )

@@ -16,16 +16,30 @@ from syntaxlens.analysis.separability import Measured
 from syntaxlens.core.errors import SyntaxLensError, counted, require_choice, require_range
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import collecting_notes, note, progress
-from syntaxlens.models.loading import EncoderOptions, Layers, Models, by_name, describe, load_encoder
+from syntaxlens.models.loading import (
+    EncoderOptions,
+    Layers,
+    Models,
+    by_name,
+    describe,
+    load_encoder,
+)
 from syntaxlens.models.protocols import Encoder, HasVocabulary
 from syntaxlens.models.transformer.encoder import TransformerEncoder
-from syntaxlens.report.comparison import ALL_MODELS, BASELINE, UNTRAINED, Comparison, Sample
+from syntaxlens.report.comparison import (
+    ALL_MODELS,
+    BASELINE,
+    UNTRAINED,
+    Comparison,
+    Estimates,
+    Sample,
+)
 from syntaxlens.report.folder import run_record
 from syntaxlens.studies import caveats, compare_tables
 from syntaxlens.studies.compare_tables import Key
 from syntaxlens.studies.embedding import encode_stimuli, require_encodable
 from syntaxlens.studies.factors import Factor, build_factors
-from syntaxlens.text.stimuli import Names, Stimuli, StimulusSource, WideColumns, as_list, read_stimuli
+from syntaxlens.text.stimuli import Names, Stimuli, StimulusSource, WideColumns, read_stimuli
 from syntaxlens.text.tokenizer import Tokenizer
 
 _SAMPLE = 2000
@@ -52,6 +66,7 @@ def compare(
     truncate: bool = False,
     resamples: int = 999,
     probe_c: float = 0.01,
+    balance: bool = False,
     untrained: bool = False,
     standardized: bool = False,
     code_length: bool = False,
@@ -77,25 +92,46 @@ def compare(
         unknown: `random` vectors for words that a lexicon lacks, or `drop` their sentences.
         resamples: Permutations for the tests; 0 turns off tests, intervals and controls.
         probe_c: The probe's inverse regularisation strength.
+        balance: Train on equally many sentences of each condition, and test on all.
         untrained, standardized, code_length: Further controls.
     """
-    asked = {name: value for name, value in locals().items() if name not in ("stimuli", "models", "test")}
-    options = EncoderOptions(layers, compose, pooling, dimensions, reshuffle, seed, device, truncate, cache, scheduler)
+    asked = {
+        name: value for name, value in locals().items() if name not in ("stimuli", "models", "test")
+    }
+    options = EncoderOptions(
+        layers, compose, pooling, dimensions, reshuffle, seed, device, truncate, cache, scheduler
+    )
     require_choice("--unknown", unknown, ("random", "drop"))
     require_range("--resamples", resamples, 0, 1_000_000)
     require_range("--probe-c", probe_c, 1e-9, 1e6)
-    columns: dict[str, Any] = {name: asked[name] for name in ("text", "label", "group", "conditions", "sheet", "wide", "cycle")}
-    settings = {"resamples": resamples, "seed": seed, "c": probe_c, "standardized": standardized, "code_length": code_length}
+    columns: dict[str, Any] = {
+        name: asked[name]
+        for name in ("text", "label", "group", "conditions", "sheet", "wide", "cycle")
+    }
+    settings = {
+        "resamples": resamples,
+        "seed": seed,
+        "c": probe_c,
+        "standardized": standardized,
+        "code_length": code_length,
+        "balance": balance,
+    }
     with collecting_notes() as notes:
         parts = [read_stimuli(stimuli, need_labels=True, **columns)]
         if test is not None:
-            is_workbook = isinstance(test, str | os.PathLike) and str(test).lower().endswith((".xlsx", ".xlsm"))
-            parts.append(read_stimuli(test, need_labels=True, **{**columns, "sheet": sheet if is_workbook else None}))
-        study = _Study(parts, as_list(conditions, commas=True), settings)
+            is_workbook = isinstance(test, str | os.PathLike) and str(test).lower().endswith(
+                (".xlsx", ".xlsm")
+            )
+            parts.append(
+                read_stimuli(
+                    test, need_labels=True, **{**columns, "sheet": sheet if is_workbook else None}
+                )
+            )
+        study = _Study(parts, settings)
         encoders = _load(models, options, untrained=untrained)
         if unknown == "drop":
             parts = [_without_unknown(part, encoders) for part in parts]
-            study = _Study(parts, as_list(conditions, commas=True), settings)
+            study = _Study(parts, settings)
         study.measure(encoders)
     record = run_record(
         "compare",
@@ -112,12 +148,16 @@ def _load(models: Models, options: EncoderOptions, *, untrained: bool) -> dict[s
     encoders = {}
     for name, model in by_name(models).items():
         if name in (BASELINE, ALL_MODELS) or name.endswith(UNTRAINED):
-            raise SyntaxLensError(f"The results use the name {name!r} themselves. Give the model as ./{name}, or rename it.")
+            raise SyntaxLensError(
+                f"The results use the name {name!r} themselves. Give the model as ./{name}, or rename it."
+            )
         encoders[name] = encoder = load_encoder(model, options)
         if untrained and isinstance(encoder, TransformerEncoder):
             encoders[name + UNTRAINED] = encoder.untrained(options.seed)
     if untrained and not any(name.endswith(UNTRAINED) for name in encoders):
-        raise SyntaxLensError("--untrained applies to transformers, and none was given. Leave it out.")
+        raise SyntaxLensError(
+            "--untrained applies to transformers, and none was given. Leave it out."
+        )
     return encoders
 
 
@@ -139,12 +179,9 @@ def _without_unknown(stimuli: Stimuli, encoders: Mapping[str, Encoder]) -> Stimu
 class _Study:
     """One set of stimuli, or a training and a test set, and what has been measured on them."""
 
-    def __init__(self, parts: list[Stimuli], named_first: list[str], settings: dict[str, Any]) -> None:
+    def __init__(self, parts: list[Stimuli], settings: dict[str, Any]) -> None:
         for part in parts:
             require_encodable(part)
-        rank = {name.casefold(): index for index, name in enumerate(named_first)}
-        order = list(dict.fromkeys(entry.levels for entry in parts[0].entries))
-        order.sort(key=lambda levels: [rank.get(level.casefold(), len(rank)) for level in levels])
         self.parts = [_in_canonical_order(part) for part in parts]
         self.evaluated, training_rows = self.parts[-1], len(parts[0])
         self.start = training_rows if len(parts) > 1 else 0
@@ -152,13 +189,21 @@ class _Study:
         tokens = [tokenizer(sentence) for part in self.parts for sentence in part.sentences]
         self.surface = Surface(tokens)
         test = self.evaluated if self.start else None
-        self.factors = build_factors(self.parts[0], test, self.surface.duplicates[:training_rows], order, **settings)
+        self.factors = build_factors(
+            self.parts[0],
+            test,
+            self.surface.duplicates[:training_rows],
+            parts[0].conditions,
+            **settings,
+        )
         surface = Surface(tokens[self.start :]) if self.start else self.surface
         self.caveats = [
             *caveats.design_caveats(self.evaluated, surface, self.factors),
             *caveats.overlap_caveat(self.surface.duplicates, training_rows),
         ]
-        self.sample = np.sort(np.random.default_rng([settings["seed"], 4]).permutation(len(self.evaluated))[:_SAMPLE])
+        self.sample = np.sort(
+            np.random.default_rng([settings["seed"], 4]).permutation(len(self.evaluated))[:_SAMPLE]
+        )
         self.measured: list[dict[Key, Measured]] = [{} for _ in self.factors]
         self.samples: dict[Key, Matrix] = {}
         self.unknown: dict[str, Any] = {}
@@ -179,7 +224,9 @@ class _Study:
     def _add(self, key: Key, vectors: Matrix, features: Matrix) -> None:
         self.samples[key] = vectors[self.start + self.sample]
         for factor, measured in zip(self.factors, self.measured, strict=True):
-            measured[key] = factor.contrast.measure(vectors, features, selectable=key[0] != BASELINE)
+            measured[key] = factor.contrast.measure(
+                vectors, features, selectable=key[0] != BASELINE
+            )
 
     def _each_factor(self) -> Iterator[tuple[Factor, dict[Key, Measured]]]:
         return zip(self.factors, self.measured, strict=True)
@@ -191,21 +238,30 @@ class _Study:
 
         table = joined(compare_tables.results_table, self.unknown)
         ranking, best = joined(compare_tables.ranking_table), joined(compare_tables.best_table)
-        blind = {factor.name: [key for key, own in measured.items() if own.blind] for factor, measured in self._each_factor()}
+        blind = {
+            factor.name: [key for key, own in measured.items() if own.blind]
+            for factor, measured in self._each_factor()
+        }
         found = [*caveats.result_caveats(table, best, ranking, blind), *self.caveats]
 
         main, measured = self.factors[0], self.measured[0]
         candidates = [key for key in measured if compare_tables.is_candidate(key[0])]
         leader = max(candidates, key=lambda key: measured[key].accuracy.value.mean())
         if self.start:  # the test set has no say in the choice
-            leader = max(candidates, key=lambda key: measured[key].extras["accuracy_training"].mean())
+            leader = max(
+                candidates, key=lambda key: measured[key].extras["accuracy_training"].mean()
+            )
         pairs = [(*first, *second) for first, second in product(self.samples, repeat=2)]
-        similarity = pd.DataFrame(pairs, columns=["model", "variant", "other_model", "other_variant"])
+        similarity = pd.DataFrame(
+            pairs, columns=["model", "variant", "other_model", "other_variant"]
+        )
         design = main.contrast.evaluated
         record["design"] = {
             "groups": len(design.group_counts),
             "folds": int(main.contrast.folds.max()) + 1,
-            "smallest_p": main.contrast.relabellings.smallest_p if main.contrast.resamples else None,
+            "smallest_p": main.contrast.relabellings.smallest_p
+            if main.contrast.resamples
+            else None,
             "similarity_sentences": len(self.sample),
         }
         return Comparison(
@@ -216,6 +272,15 @@ class _Study:
             sentences=compare_tables.sentences_table(self.evaluated, main, measured, leader),
             caveats=pd.DataFrame(found, columns=["kind", "text"]),
             run=record,
+            _estimates={
+                key: [
+                    Estimates(
+                        factor.name, factor.conditions, own[key].accuracy, own[key].dprime.estimate
+                    )
+                    for factor, own in self._each_factor()
+                ]
+                for key in measured
+            },
             _sample=Sample(
                 leader,
                 self.samples[leader],
@@ -228,8 +293,13 @@ class _Study:
 def _in_canonical_order(stimuli: Stimuli) -> Stimuli:
     """Sort by content, so that folds and permutations do not depend on row order or group names."""
     first: dict[str, tuple[str, str]] = {}
-    keys = [(sentence, label.casefold()) for sentence, label in zip(stimuli.sentences, stimuli.labels, strict=True)]
+    keys = [
+        (sentence, label.casefold())
+        for sentence, label in zip(stimuli.sentences, stimuli.labels, strict=True)
+    ]
     for group, key in zip(stimuli.groups, keys, strict=True):
         first[group] = min(first.get(group, key), key)
-    order = sorted(range(len(keys)), key=lambda i: (first[stimuli.groups[i]], stimuli.groups[i], keys[i]))
+    order = sorted(
+        range(len(keys)), key=lambda i: (first[stimuli.groups[i]], stimuli.groups[i], keys[i])
+    )
     return replace(stimuli, entries=[stimuli.entries[index] for index in order])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from syntaxlens.analysis.intervals import FOLD_OVERLAP, Estimate
+from syntaxlens.analysis.intervals import FOLD_OVERLAP, Estimate, interval_columns
 from syntaxlens.analysis.permutation import p_values
 from syntaxlens.analysis.selection import choose
 from syntaxlens.analysis.separability import Measured, correctness
@@ -19,7 +19,18 @@ from syntaxlens.text.stimuli import Stimuli
 Key = tuple[str, str]
 """A model and a variant."""
 Measurements = Mapping[Key, Measured]
-BEST_COLUMNS = ["model", "factor", "condition", "best", "accuracy", "accuracy_low", "accuracy_high", "accuracy_of_best", "chosen_in_folds", "indistinguishable"]
+BEST_COLUMNS = [
+    "model",
+    "factor",
+    "condition",
+    "best",
+    "accuracy",
+    "accuracy_low",
+    "accuracy_high",
+    "accuracy_of_best",
+    "chosen_in_folds",
+    "indistinguishable",
+]
 _BASELINES = {"length": (BASELINE, "length"), "bag_of_words": (BASELINE, "bag-of-words")}
 
 
@@ -34,15 +45,18 @@ def _accuracy_columns(accuracy: Estimate, *, intervals: bool) -> dict[str, Any]:
 
 
 def _gain_columns(name: str, gain: Estimate | None) -> dict[str, Any]:
-    values = (gain.value, *gain.interval(FOLD_OVERLAP)) if gain else (np.nan,) * 3
-    return {f"gain_over_{name}{end}": value for end, value in zip(("", "_low", "_high"), values, strict=True)}
+    return interval_columns(f"gain_over_{name}", gain, FOLD_OVERLAP)
 
 
-def results_table(factor: Factor, measured: Measurements, unknown: Mapping[str, Array]) -> pd.DataFrame:
+def results_table(
+    factor: Factor, measured: Measurements, unknown: Mapping[str, Array]
+) -> pd.DataFrame:
     design, resampled = factor.contrast.evaluated, factor.contrast.resamples > 0
     p = adjusted = np.full(len(measured), np.nan)
     if resampled:
-        p, adjusted = p_values([own.contrasts for own in measured.values() if own.contrasts is not None])
+        p, adjusted = p_values(
+            [own.contrasts for own in measured.values() if own.contrasts is not None]
+        )
     has_untrained = any(model.endswith(UNTRAINED) for model, _ in measured)
     frames = []
     for index, ((model, variant), own) in enumerate(measured.items()):
@@ -85,22 +99,32 @@ def results_table(factor: Factor, measured: Measurements, unknown: Mapping[str, 
 def ranking_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
     rows = []
     for (model, variant), own in measured.items():
-        columns = _accuracy_columns(own.accuracy.with_mean(), intervals=factor.contrast.resamples > 0)
+        columns = _accuracy_columns(
+            own.accuracy.with_mean(), intervals=factor.contrast.resamples > 0
+        )
         means = {name: np.ravel(values)[-1] for name, values in columns.items()}
         rows.append({"model": model, "variant": variant, "factor": factor.name, **means})
-    return pd.DataFrame(rows).sort_values("accuracy", ascending=False, kind="stable", ignore_index=True)
+    return pd.DataFrame(rows).sort_values(
+        "accuracy", ascending=False, kind="stable", ignore_index=True
+    )
 
 
 def best_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
     """The honest best variant of each model, and of all models together."""
-    keys = [key for key, own in measured.items() if key[0] != BASELINE and own.selection_scores is not None]
+    keys = [
+        key
+        for key, own in measured.items()
+        if key[0] != BASELINE and own.selection_scores is not None
+    ]
     if not (keys and factor.contrast.resamples):
         return pd.DataFrame(columns=BEST_COLUMNS)
     pools = {ALL_MODELS: [key for key in keys if is_candidate(key[0])]}
     pools |= {model: [key for key in keys if key[0] == model] for model, _ in keys}
     frames = []
     for name, pool in pools.items():
-        labels = [f"{model} {variant}" if name == ALL_MODELS else variant for model, variant in pool]
+        labels = [
+            f"{model} {variant}" if name == ALL_MODELS else variant for model, variant in pool
+        ]
         choice = choose(factor.contrast, [measured[key] for key in pool])
         columns = {
             "model": name,
@@ -108,9 +132,16 @@ def best_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
             "condition": [*factor.conditions, MEAN],
             "best": [labels[index] for index in choice.best],
             **_accuracy_columns(choice.held_out, intervals=True),
-            "accuracy_of_best": [measured[pool[index]].accuracy.with_mean().value[c] for c, index in enumerate(choice.best)],
-            "chosen_in_folds": ["; ".join(labels[index] for index in own) for own in choice.chosen_in_folds.T],
-            "indistinguishable": ["; ".join(_runs([labels[i] for i in own])) for own in choice.indistinguishable],
+            "accuracy_of_best": [
+                measured[pool[index]].accuracy.with_mean().value[c]
+                for c, index in enumerate(choice.best)
+            ],
+            "chosen_in_folds": [
+                "; ".join(labels[index] for index in own) for own in choice.chosen_in_folds.T
+            ],
+            "indistinguishable": [
+                "; ".join(_runs([labels[i] for i in own])) for own in choice.indistinguishable
+            ],
         }
         for baseline, key in _BASELINES.items():
             columns |= _gain_columns(baseline, choice.held_out - measured[key].accuracy.with_mean())
@@ -124,16 +155,27 @@ def _runs(labels: list[str]) -> Iterator[str]:
     for index, label in enumerate(labels):
         match = re.fullmatch(r"(.*layer)(\d+)", label)
         if not match or labels[index + 1 : index + 2] != [f"{match[1]}{int(match[2]) + 1}"]:
-            yield from [f"{labels[start]}-{match[2]}"] if match and index - start > 1 else labels[start : index + 1]
+            yield from (
+                [f"{labels[start]}-{match[2]}"]
+                if match and index - start > 1
+                else labels[start : index + 1]
+            )
             start = index + 1
 
 
-def sentences_table(stimuli: Stimuli, factor: Factor, measured: Measurements, best: Key) -> pd.DataFrame:
+def sentences_table(
+    stimuli: Stimuli, factor: Factor, measured: Measurements, best: Key
+) -> pd.DataFrame:
     """Each sentence's fate: with the best representation, and over all of them."""
     design = factor.contrast.evaluated
     rows, logits = np.arange(len(stimuli)), measured[best].logits
-    candidates = [own for (model, _), own in measured.items() if is_candidate(model) and not own.blind]
-    errors = [1 - correctness(own.logits, design.members)[rows, design.labels] for own in candidates or [measured[best]]]
+    candidates = [
+        own for (model, _), own in measured.items() if is_candidate(model) and not own.blind
+    ]
+    errors = [
+        1 - correctness(own.logits, design.members)[rows, design.labels]
+        for own in candidates or [measured[best]]
+    ]
     table = pd.DataFrame(
         {
             "row": [stimuli.table.row_numbers[entry.row] for entry in stimuli.entries],
@@ -141,7 +183,9 @@ def sentences_table(stimuli: Stimuli, factor: Factor, measured: Measurements, be
             "condition": [factor.conditions[label] for label in design.labels],
             "group": stimuli.groups,
             "fold": factor.contrast.evaluated_folds,
-            "predicted": np.where(logits.any(axis=1), np.array(factor.conditions)[logits.argmax(axis=1)], ""),
+            "predicted": np.where(
+                logits.any(axis=1), np.array(factor.conditions)[logits.argmax(axis=1)], ""
+            ),
             "logit": logits[rows, design.labels],
             "error_rate": np.mean(errors, axis=0),
         }

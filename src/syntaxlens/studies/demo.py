@@ -21,7 +21,9 @@ def demo(out: PathLike = "demo-out") -> Comparison:
     try:
         hub_checkpoint(BERT)
     except HubUnreachableError:
-        warn("There is no network to download BERT from, so the demo runs with random vectors alone.")
+        warn(
+            "There is no network to download BERT from, so the demo runs with random vectors alone."
+        )
         models.remove(BERT)
     result = compare(stimuli, models)
     result.save(out)

@@ -61,16 +61,22 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
         options["layers"] = variant if re.fullmatch(r"layer\d+", str(variant)) else None
         stimuli = stimuli_from_sentences(_sentences(X))
         require_encodable(stimuli)
-        encoded = encode_stimuli(load_encoder(model, EncoderOptions(**options)), name_of(model), stimuli)
+        encoded = encode_stimuli(
+            load_encoder(model, EncoderOptions(**options)), name_of(model), stimuli
+        )
         if variant is None and len(encoded) > 1:
-            raise SyntaxLensError(f"{name_of(model)} has several variants. Give variant= one of {listing(encoded, 30)}.")
+            raise SyntaxLensError(
+                f"{name_of(model)} has several variants. Give variant= one of {listing(encoded, 30)}."
+            )
         variant = next(iter(encoded)) if variant is None else variant
         require_choice("variant", variant, encoded)
         return encoded[variant]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self, "n_features_out_")
-        return np.array([f"{self.variant or 'dimension'}_{i}" for i in range(self.n_features_out_)], object)
+        return np.array(
+            [f"{self.variant or 'dimension'}_{i}" for i in range(self.n_features_out_)], object
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -79,7 +85,9 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
 
 
 def _sentences(given: Any) -> list[str]:
-    array = np.asarray(given if hasattr(given, "shape") or isinstance(given, str) else list(given), object)
+    array = np.asarray(
+        given if hasattr(given, "shape") or isinstance(given, str) else list(given), object
+    )
     if array.ndim not in (1, 2) or array.shape[1:] not in ((), (1,)):
         raise SyntaxLensError("SentenceEmbedder takes a list, or a single column, of sentences.")
     return array.ravel().tolist()

@@ -4,7 +4,14 @@ from syntaxlens.core import limits
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import note
-from syntaxlens.models.loading import EncoderOptions, Layers, Model, checked_encoding, load_encoder, name_of
+from syntaxlens.models.loading import (
+    EncoderOptions,
+    Layers,
+    Model,
+    checked_encoding,
+    load_encoder,
+    name_of,
+)
 from syntaxlens.models.protocols import Encoder, HasVocabulary
 from syntaxlens.models.randomness import Array
 from syntaxlens.text.stimuli import Names, Stimuli, StimulusSource, WideColumns, read_stimuli
@@ -37,20 +44,36 @@ def embed(
 
     `stimuli` is a file, a DataFrame or a list of sentences. The options are `compare`'s.
     """
-    options = EncoderOptions(layers, compose, pooling, dimensions, reshuffle, seed, device, truncate, cache, scheduler)
-    read = read_stimuli(stimuli, text=text, label=label, group=group, conditions=conditions, sheet=sheet, wide=wide, cycle=cycle)
+    options = EncoderOptions(
+        layers, compose, pooling, dimensions, reshuffle, seed, device, truncate, cache, scheduler
+    )
+    read = read_stimuli(
+        stimuli,
+        text=text,
+        label=label,
+        group=group,
+        conditions=conditions,
+        sheet=sheet,
+        wide=wide,
+        cycle=cycle,
+    )
     require_encodable(read)
     encoder = load_encoder(model, options)
     if isinstance(encoder, HasVocabulary):
         unknown, tokens = encoder.count_unknown(read.sentences).sum(axis=0)
         if unknown:
-            note(f"{name_of(model)} lacks {unknown:,} of the {tokens:,} tokens ({unknown / tokens:.1%}).")
+            note(
+                f"{name_of(model)} lacks {unknown:,} of the {tokens:,} tokens ({unknown / tokens:.1%})."
+            )
     return encode_stimuli(encoder, name_of(model), read)
 
 
 def require_encodable(stimuli: Stimuli) -> None:
     for index, sentence in enumerate(stimuli.sentences):
-        if len(sentence) > limits.WORDS_TO_ENCODE and (count := len(Tokenizer()(sentence))) > limits.WORDS_TO_ENCODE:
+        if (
+            len(sentence) > limits.WORDS_TO_ENCODE
+            and (count := len(Tokenizer()(sentence))) > limits.WORDS_TO_ENCODE
+        ):
             raise SyntaxLensError(
                 f"{stimuli.place(index)}: the sentence has {count:,} words and punctuation marks, "
                 f"and the limit is {limits.WORDS_TO_ENCODE:,}. Split it into several rows."

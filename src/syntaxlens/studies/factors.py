@@ -26,11 +26,17 @@ class Factor:
 
 
 def build_factors(
-    stimuli: Stimuli, test: Stimuli | None, duplicates: Array, display_order: list[tuple[str, ...]], **settings: Any
+    stimuli: Stimuli,
+    test: Stimuli | None,
+    duplicates: Array,
+    display_order: list[tuple[str, ...]],
+    **settings: Any,
 ) -> list[Factor]:
     """The crossed conditions first and, where there are several label columns, then each alone."""
     names = stimuli.factor_names
-    views = [list(range(len(names)))] + ([[index] for index in range(len(names))] if len(names) > 1 else [])
+    views = [list(range(len(names)))] + (
+        [[index] for index in range(len(names))] if len(names) > 1 else []
+    )
     sets = inseparable_sets(codes(stimuli.groups), duplicates)
     factors = []
     for view in views:
@@ -45,17 +51,23 @@ def build_factors(
         if not factors:
             folds = assign_folds(design.labels, sets, min(FOLDS, sets.max() + 1), settings["seed"])
             if folds.max() + 1 < FOLDS:
-                note(f"There are too few independent groups for five folds, so {folds.max() + 1} are used.")
-        _require_spread(stimuli, design.labels, folds, conditions)
+                note(
+                    f"There are too few independent groups for five folds, so {folds.max() + 1} are used."
+                )
         other = _design(test, view, levels, conditions) if test else None
         if test and other:
             _require_spread(test, other.labels, other.groups, conditions)
         contrast = Contrast(design, folds, sets, other, **settings)
+        _require_spread(
+            stimuli, design.labels[contrast.trainable], folds[contrast.trainable], conditions
+        )
         factors.append(Factor(CROSS.join(names[index] for index in view), conditions, contrast))
     return factors
 
 
-def _design(stimuli: Stimuli, view: list[int], levels: list[tuple[str, ...]], conditions: list[str]) -> Design:
+def _design(
+    stimuli: Stimuli, view: list[int], levels: list[tuple[str, ...]], conditions: list[str]
+) -> Design:
     source = stimuli.table.source
     if len(levels) < 2:
         raise SyntaxLensError(

@@ -43,7 +43,10 @@ _CHOICES = {
     "context": ("both", "left"),
     "information": ("both", "order", "context"),
 }
-_SP_DEFAULTS = {"both": {"learning_rate": 0.3, "decay": 1.0}, "left": {"learning_rate": 0.2, "decay": 0.7}}
+_SP_DEFAULTS = {
+    "both": {"learning_rate": 0.3, "decay": 1.0},
+    "left": {"learning_rate": 0.2, "decay": 0.7},
+}
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,9 @@ def train(
     arguments = dict(locals())
     require_choice("The kind of model", kind, OPTIONS)
     known = {name for names in OPTIONS.values() for name in names}
-    given = {name: value for name, value in arguments.items() if name in known and value is not None}
+    given = {
+        name: value for name, value in arguments.items() if name in known and value is not None
+    }
     _check(kind, given)
     require_range("--seed", seed, 0)
     require_range("--max-tokens", 1 if max_tokens is None else max_tokens, 1)
@@ -107,11 +112,15 @@ def train(
     given.pop("scheduler", None)
     if include_words is not None:
         texts = sentences_anywhere_in(include_words)
-        given["include_words"] = tuple(sorted({token for text in texts for token in tokenizer(text)}))
+        given["include_words"] = tuple(
+            sorted({token for text in texts for token in tokenizer(text)})
+        )
     if isinstance(stop_words, str | os.PathLike):
         stop_words = [read_text(Path(stop_words))]
     if stop_words is not None and not isinstance(stop_words, int):
-        given["stop_words"] = tuple(sorted({token for text in stop_words for token in tokenizer(text)}))
+        given["stop_words"] = tuple(
+            sorted({token for text in stop_words for token in tokenizer(text)})
+        )
 
     settings: Any
     if kind == "sp":
@@ -122,7 +131,9 @@ def train(
         from syntaxlens.models.srn import SrnSettings, SrnWeights
 
         settings = SrnSettings(**{"learning_rate": 0.005, **given}, seed=seed)
-        trainer = partial(train_network, build=partial(SrnWeights, settings=settings, threads=cores))
+        trainer = partial(
+            train_network, build=partial(SrnWeights, settings=settings, threads=cores)
+        )
     else:
         from syntaxlens.models.holographic import HolographicSettings, train_holographic
 
@@ -141,7 +152,9 @@ def _check(kind: str, given: dict[str, Any]) -> None:
         if name not in OPTIONS[kind]:
             others = " and ".join(other for other, names in OPTIONS.items() if name in names)
             reason = ", whose training is sequential" if name == "scheduler" else ""
-            raise SyntaxLensError(f"{flag} is an option of {others}, not of {kind}{reason}. Leave it out.")
+            raise SyntaxLensError(
+                f"{flag} is an option of {others}, not of {kind}{reason}. Leave it out."
+            )
         if name in _RANGES:
             require_range(flag, value, *_RANGES[name])
         elif name in _CHOICES:

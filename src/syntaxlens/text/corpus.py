@@ -23,7 +23,6 @@ END = -1
 LONGEST_SENTENCE = 500
 _MAY_END, _MAY_START = -2, -3
 _TOKENS_IN_A_BLOCK = 512
-_REMEMBERED_WORDS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -67,44 +66,32 @@ class Corpus:
         return stream[stream != END], np.append(0, ends - np.arange(len(ends)))
 
 
-def _packed(ids: list[int]) -> str:
-    """Int32 values as a string, since Python joins strings much faster than bytes."""
-    return array("i", ids).tobytes().decode("latin-1")
-
-
-class _WordIds(dict[str, str]):
-    """Each written word's token ids and boundary marks, worked out once and then looked up."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer
-        self.types: dict[str, int] = {}
-
-    def __missing__(self, word: str) -> str:
-        types = self.types
-        ids = [types.setdefault(token, len(types)) for token in self.tokenizer.split_word(word)]
-        if ids and not word[0].islower() and may_start_sentence(word):
-            ids.insert(0, _MAY_START)
-        if may_end_sentence(word):
-            ids.append(_MAY_END)
-        if len(self) >= _REMEMBERED_WORDS:
-            self.clear()
-        self[word] = packed = _packed(ids)
-        return packed
-
-
 class _Sentences:
     """Turns passages into runs of whole sentences."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self.words = _WordIds(tokenizer)
+        self.tokenizer = tokenizer
+        self.types: dict[str, int] = {}
         self.extra_breaks = 0
 
+    def _marked_ids(self, written: str) -> list[int]:
+        """Token ids, with marks for where a sentence may start and end."""
+        types, ids = self.types, [END] if written == "\n" else []
+        for word in written.split():
+            tokens = self.tokenizer.split_word(word)
+            if tokens and not word[0].islower() and may_start_sentence(word):
+                ids.append(_MAY_START)
+            ids += [types.setdefault(token, len(types)) for token in tokens]
+            if may_end_sentence(word):
+                ids.append(_MAY_END)
+        return ids
+
     def runs(self, source: Iterable[Passage]) -> Iterator[Ids]:
-        unfinished, look_up = b"", self.words.__getitem__
+        from syntaxlens.text.word_table import WordTable  # Numba is slow to import
+
+        table, unfinished = WordTable(self._marked_ids), np.zeros(0, np.int32)
         for text, split_sentences in source:
-            lines = ["".join(map(look_up, line.split())) for line in text.split("\n")]
-            packed = unfinished + _packed([END]).join(lines).encode("latin-1")
-            marked = np.frombuffer(packed, np.int32).copy()
+            marked = np.concatenate([unfinished, table.look_up(text)])
             if not len(marked):
                 continue
             if split_sentences:
@@ -114,9 +101,7 @@ class _Sentences:
             stream = self._with_long_sentences_broken(stream)
             ends = np.flatnonzero(stream == END)
             finished = ends[-1] + 1 if len(ends) else 0
-            unfinished = stream[finished:].tobytes()
-            if marked[-1] == _MAY_END:
-                unfinished += marked[-1:].tobytes()
+            unfinished = np.append(stream[finished:], marked[-1:][marked[-1:] == _MAY_END])
             if finished:
                 yield stream[:finished]
 
@@ -125,7 +110,9 @@ class _Sentences:
         breaks = [
             position
             for index in np.flatnonzero(np.diff(edges) > LONGEST_SENTENCE + 1)
-            for position in range(edges[index] + 1 + LONGEST_SENTENCE, edges[index + 1], LONGEST_SENTENCE)
+            for position in range(
+                edges[index] + 1 + LONGEST_SENTENCE, edges[index + 1], LONGEST_SENTENCE
+            )
         ]
         self.extra_breaks += len(breaks)
         return np.insert(stream, breaks, END) if breaks else stream
@@ -170,13 +157,19 @@ def encode_corpus(
     if not tokens:
         raise SyntaxLensError(
             "The corpus has no words"
-            + (" in whole sentences within --max-tokens. Raise it." if splitter.words.types else ". Check the files.")
+            + (
+                " in whole sentences within --max-tokens. Raise it."
+                if splitter.types
+                else ". Check the files."
+            )
         )
     if starts[-1] != tokens + sentences:
         starts.append(tokens + sentences)
-    types = list(splitter.words.types)[: len(counts)]
+    types = list(splitter.types)[: len(counts)]
     checksum.update(json.dumps(types).encode())
-    note(f"The corpus has {counted(tokens, 'token')} of {counted(len(types), 'type')} in {counted(sentences, 'sentence')}.")
+    note(
+        f"The corpus has {counted(tokens, 'token')} of {counted(len(types), 'type')} in {counted(sentences, 'sentence')}."
+    )
     if splitter.extra_breaks:
         note(
             f"Made {counted(splitter.extra_breaks, 'extra break')} in sentences of over "

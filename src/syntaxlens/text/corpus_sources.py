@@ -39,17 +39,22 @@ def passages(source: CorpusSource, *, layout: str, pretokenized: bool) -> Iterat
     files = corpus_files(source)
     if files is None:
         lines = (_line_of(item, index) for index, item in enumerate(source))  # type: ignore[arg-type]
-        yield from _plain("The corpus", _gathered(lines), "paragraphs" if layout == "auto" else layout)
+        yield from _plain(
+            "The corpus", _gathered(lines), "paragraphs" if layout == "auto" else layout
+        )
         return
     for path in files:
         yield from file_passages(path, layout, pretokenized)
 
 
-def file_passages(path: Path, layout: str = "auto", pretokenized: bool = False) -> Iterator[Passage]:
+def file_passages(
+    path: Path, layout: str = "auto", pretokenized: bool = False
+) -> Iterator[Passage]:
     suffix = content_suffix(path)
     if suffix == ".conllu":
         lines = (
-            (" ".join(word.form for word in sentence.words) if pretokenized else sentence.text) + "\n"
+            (" ".join(word.form for word in sentence.words) if pretokenized else sentence.text)
+            + "\n"
             for sentence in read_treebank(path)
         )
         return _plain(str(path), _gathered(lines), "sentences")
@@ -91,7 +96,10 @@ def _expand(path: Path) -> list[Path]:
             file
             for file in sorted(path.rglob("*"))
             if file.is_file()
-            and not any(part.startswith(".") or part.endswith(".partial") for part in file.relative_to(path).parts)
+            and not any(
+                part.startswith(".") or part.endswith(".partial")
+                for part in file.relative_to(path).parts
+            )
         ]
         others = [
             file
@@ -103,7 +111,9 @@ def _expand(path: Path) -> list[Path]:
             names = listing((file.name for file in others), 5)
             note(f"{path}: passed over {counted(len(others), 'file')} of other kinds: {names}.")
         if len(others) == len(inside):
-            raise SyntaxLensError(f"{path} holds no .txt, .xml or .conllu file. Name the files to read.")
+            raise SyntaxLensError(
+                f"{path} holds no .txt, .xml or .conllu file. Name the files to read."
+            )
         return sorted(set(inside) - set(others))
     if not path.exists() and re.search(r"[*?\[]", str(path)):
         matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 - may be absolute
@@ -188,7 +198,9 @@ class _TeiText:
     """Receives the XML parser's events, and keeps the running text."""
 
     SKIPPED = frozenset({"teiHeader", "note", "fw", "figDesc", "del", "sic", "desc"})
-    BLOCKS = frozenset({"p", "l", "s", "ab", "u", "head", "div", "item", "speaker", "stage", "cell"})
+    BLOCKS = frozenset(
+        {"p", "l", "s", "ab", "u", "head", "div", "item", "speaker", "stage", "cell"}
+    )
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -198,9 +210,13 @@ class _TeiText:
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         name = tag.rpartition("}")[2]
         if not self.open and name not in ("TEI", "TEI.2", "teiCorpus", "text"):
-            raise SyntaxLensError(f"{self.path} is XML but not TEI. Extract its text into a .txt file.")
+            raise SyntaxLensError(
+                f"{self.path} is XML but not TEI. Extract its text into a .txt file."
+            )
         if len(self.open) > limits.GRAMMAR_DEPTH:
-            raise SyntaxLensError(f"{self.path} is nested too deeply. Extract its text into a .txt file.")
+            raise SyntaxLensError(
+                f"{self.path} is nested too deeply. Extract its text into a .txt file."
+            )
         self.open.append(name)
         if name in ("lb", "pb", "w", "gap") and attributes.get("break") != "no":
             self.data(" ")

@@ -5,9 +5,10 @@ import codecs
 import gzip
 import json
 import lzma
+import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -39,10 +40,24 @@ def existing_file(path: PathLike) -> Path:
         raise SyntaxLensError(f"{path} is a folder. Name a file inside it.")
     if not path.exists():
         beside = [entry.name for entry in path.parent.glob("*")]
-        raise SyntaxLensError(f"{path}: no such file. Check the path.{suggestion(path.name, beside)}")
+        raise SyntaxLensError(
+            f"{path}: no such file. Check the path.{suggestion(path.name, beside)}"
+        )
     if not path.is_file():
         raise SyntaxLensError(f"{path} is a pipe or a device. Save its content to a file first.")
     return path
+
+
+def files_in(names: PathLike | Iterable[PathLike], suffixes: Sequence[str]) -> list[Path]:
+    """The named files, with each folder replaced by its files of the given kinds."""
+    paths = []
+    for name in [names] if isinstance(names, str | os.PathLike) else names:
+        path = Path(name).expanduser()
+        inside = sorted(path.iterdir()) if path.is_dir() else []
+        paths += [own for own in inside if content_suffix(own) in suffixes] or [existing_file(path)]
+    if not paths:
+        raise SyntaxLensError(f"No file was given. Name at least one {' or '.join(suffixes)} file.")
+    return list(dict.fromkeys(paths))
 
 
 def content_suffix(path: Path) -> str:
@@ -109,7 +124,9 @@ def text_blocks(path: Path) -> Iterator[str]:
             try:
                 text = decoder.decode(block, final=not block)
             except UnicodeDecodeError as error:
-                if re.search(rb"[\x00-\x08]", block) and not encoding.startswith(("utf-16", "utf-32")):
+                if re.search(rb"[\x00-\x08]", block) and not encoding.startswith(
+                    ("utf-16", "utf-32")
+                ):
                     raise SyntaxLensError(f"{path} {_NOT_TEXT}") from error
                 if not (plain_so_far and error.object[: error.start].isascii()):
                     line += block.count(b"\n", 0, error.start)

@@ -56,7 +56,9 @@ def _find_delimiter(text: str, default: str, is_header: Callable[[list[str]], bo
             return False, False, 0, 0
         rows = [row for row in sample if any(row)]
         header = next((row for row in rows[:20] if is_header(row)), None)
-        width = len(header) if header else max(Counter(map(len, rows)).most_common(1) or [(0, 0)])[0]
+        width = (
+            len(header) if header else max(Counter(map(len, rows)).most_common(1) or [(0, 0)])[0]
+        )
         regular = sum(len(row) == width for row in rows) / max(len(rows), 1)
         return header is not None, width > 1, regular, width
 

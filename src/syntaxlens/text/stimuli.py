@@ -18,7 +18,19 @@ from syntaxlens.text.words import join_words, normalise, region_words, tidy
 
 TEXT_NAMES = ("sentence", "sentences", "text", "stimulus", "stimuli", "stim", "utterance")
 LABEL_NAMES = ("condition", "conditions", "cond", "label", "construction", "structure", "class")
-GROUP_NAMES = ("item", "item id", "item no", "item nr", "item num", "item number", "item#", "items", "group", "pair", "pair id")
+GROUP_NAMES = (
+    "item",
+    "item id",
+    "item no",
+    "item nr",
+    "item num",
+    "item number",
+    "item#",
+    "items",
+    "group",
+    "pair",
+    "pair id",
+)
 CROSS = " × "
 
 StimulusSource = TableSource | Sequence[str]
@@ -44,6 +56,7 @@ class Stimuli:
     text_columns: list[int]
     label_columns: list[int]
     group_column: int | None
+    named_first: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -55,6 +68,15 @@ class Stimuli:
     @cached_property
     def labels(self) -> list[str]:
         return [CROSS.join(entry.levels) for entry in self.entries]
+
+    @property
+    def conditions(self) -> list[tuple[str, ...]]:
+        """Each condition's levels, in the order of --conditions and otherwise of appearance."""
+        rank = {name.casefold(): index for index, name in enumerate(self.named_first)}
+        found = dict.fromkeys(entry.levels for entry in self.entries)
+        return sorted(
+            found, key=lambda levels: [rank.get(level.casefold(), len(rank)) for level in levels]
+        )
 
     @cached_property
     def groups(self) -> list[str]:
@@ -81,7 +103,8 @@ class Stimuli:
         columns = [
             (self.table.name(column), self.cells(column))
             for column in range(len(self.table.header))
-            if column not in self.text_columns and (self.table.header[column] or any(self.cells(column)))
+            if column not in self.text_columns
+            and (self.table.header[column] or any(self.cells(column)))
         ]
         if len(self.factor_names) > len(self.label_columns):
             columns.insert(0, ("condition", self.labels))
@@ -160,14 +183,18 @@ def read_stimuli(
 def stimuli_from_sentences(sentences: Sequence[str]) -> Stimuli:
     """Like `read_stimuli`, with nothing to choose and so nothing to say."""
     table = _table_of(sentences, [], None)
-    return Stimuli(table, _entries(table, [0], [], None, [], False), ["sentence"], [], [0], [], None)
+    return Stimuli(
+        table, _entries(table, [0], [], None, [], False), ["sentence"], [], [0], [], None
+    )
 
 
 def sentences_anywhere_in(source: StimulusSource) -> list[str]:
     """A table's sentence column or, where it has none, all of its cells."""
     table = _table_of(source, list(TEXT_NAMES), None)
     column = table.find(TEXT_NAMES)
-    note(f"{table.source}: including the words of {'all columns' if column is None else repr(table.name(column))}.")
+    note(
+        f"{table.source}: including the words of {'all columns' if column is None else repr(table.name(column))}."
+    )
     return [" ".join(row) if column is None else row[column] for row in table.rows]
 
 
@@ -188,7 +215,10 @@ def _table_of(source: StimulusSource, expected: list[str], sheet: str | None) ->
 def _wide_slots(wide: WideColumns) -> list[tuple[str, str]]:
     if isinstance(wide, Mapping):
         return [(str(name), str(label)) for name, label in wide.items()]
-    return [(name.strip(), label.strip()) for name, _, label in (s.partition("=") for s in as_list(wide))]
+    return [
+        (name.strip(), label.strip())
+        for name, _, label in (s.partition("=") for s in as_list(wide))
+    ]
 
 
 def _factor_names(table: Table, columns: list[int], *, extra: bool) -> list[str]:
@@ -215,7 +245,11 @@ def _entries(
             continue
         required = text_columns if slot_labels or not any(regions) else []
         if need_labels:
-            required = [*required, *label_columns, *([] if group_column is None else [group_column])]
+            required = [
+                *required,
+                *label_columns,
+                *([] if group_column is None else [group_column]),
+            ]
         for column in required:
             if not cells[column]:
                 raise SyntaxLensError(
@@ -242,7 +276,8 @@ def _cycled(table: Table, entries: list[Stimulus], turns: list[str]) -> list[Sti
     """Label rows by their order in an item; with no item column, each full cycle is an item."""
     if entries[0].group is None:
         entries = [
-            entry._replace(group=str(index // len(turns) + 1)) for index, entry in enumerate(entries)
+            entry._replace(group=str(index // len(turns) + 1))
+            for index, entry in enumerate(entries)
         ]
     sizes = Counter(entry.group for entry in entries)
     seen: Counter[str | None] = Counter()
@@ -287,14 +322,17 @@ def _keep_conditions(stimuli: Stimuli, wanted: list[str]) -> Stimuli:
         )
     keep = [
         CROSS.join(own) in whole
-        or (any(named) and all(not kept or level in kept for level, kept in zip(own, named, strict=True)))
+        or (
+            any(named)
+            and all(not kept or level in kept for level, kept in zip(own, named, strict=True))
+        )
         for own in levels
     ]
     if not any(keep):
         raise SyntaxLensError("No sentence has all the levels in --conditions. Name other ones.")
     if not all(keep):
         note(f"Left out {counted(keep.count(False), 'sentence')} of other conditions.")
-    return stimuli.subset(keep)
+    return replace(stimuli.subset(keep), named_first=tuple(keys))
 
 
 def _describe(stimuli: Stimuli, wide: bool) -> None:

@@ -48,7 +48,10 @@ class Table:
     path: Path | None = None
 
     def describe(self) -> dict[str, object]:
-        return {"source": self.source, "sha256": sha256_of(self.path) if self.path else digest(self.header, self.rows)}
+        return {
+            "source": self.source,
+            "sha256": sha256_of(self.path) if self.path else digest(self.header, self.rows),
+        }
 
     def place(self, row: int) -> str:
         return f"{self.source}, row {self.row_numbers[row]}"
@@ -131,14 +134,18 @@ def read_table(
         return _assemble("The DataFrame", [tidy(str(name)) for name in source], enumerate(cells, 1))
     path = decoding.existing_file(source)
     table = _read_file(path, is_header, sheet, bare)
-    return replace(_unguarded(table) if decoding.content_suffix(path) == ".csv" else table, path=path)
+    return replace(
+        _unguarded(table) if decoding.content_suffix(path) == ".csv" else table, path=path
+    )
 
 
 def text_table(source: str, name: str, lines: Iterable[str]) -> Table:
     return _assemble(source, [name], enumerate(([cell_text(line)] for line in lines), 1))
 
 
-def _read_file(path: Path, is_header: Callable[[list[str]], bool], sheet: str | None, bare: str) -> Table:
+def _read_file(
+    path: Path, is_header: Callable[[list[str]], bool], sheet: str | None, bare: str
+) -> Table:
     suffix = decoding.content_suffix(path)
     if suffix in (".xlsx", ".xlsm"):
         return _with_header(*_sheet_rows(path, sheet), is_header)
@@ -160,7 +167,9 @@ def _read_file(path: Path, is_header: Callable[[list[str]], bool], sheet: str | 
     )
     if bare and suffix not in _DELIMITERS and not tabular:
         return text_table(str(path), bare, lines_of(text))
-    rows = delimited_rows(text, str(path), default=_DELIMITERS.get(suffix, "\t"), is_header=is_header)
+    rows = delimited_rows(
+        text, str(path), default=_DELIMITERS.get(suffix, "\t"), is_header=is_header
+    )
     return _with_header(str(path), rows, is_header)
 
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from syntaxlens.models.kernels.simd import kernel, load, splat, store
+from syntaxlens.core.jit import kernel
+from syntaxlens.models.kernels.simd import load, splat, store
 from syntaxlens.models.randomness import Array
 
 _POINT = 16  # floats in one complex point: eight real parts, then eight imaginary parts
@@ -57,76 +58,105 @@ def _times_conjugate(ar: Any, ai: Any, br: Any, bi: Any) -> Any:
     return ar * br + ai * bi, ai * br - ar * bi
 
 
+@njit(inline="always")
+def _put(data: Array, at: int, point: Any) -> None:
+    store(data, at, point[0])
+    store(data, at + 8, point[1])
+
+
+@njit(inline="always")
+def _pairwise(data: Array, first: int, stop: int) -> None:
+    for at in range(first, stop, 2 * _POINT):
+        ar, ai, br, bi = (
+            load(data, at),
+            load(data, at + 8),
+            load(data, at + 16),
+            load(data, at + 24),
+        )
+        store(data, at, ar + br)
+        store(data, at + 8, ai + bi)
+        store(data, at + 16, ar - br)
+        store(data, at + 24, ai - bi)
+
+
+@njit(inline="always")
+def _twiddles(table: Array, index: int) -> Any:
+    row = np.uintp(index)
+    first = splat(table[row, 0]), splat(table[row, 1]), splat(table[row, 2])
+    return first + (splat(table[row, 3]), splat(table[row, 4]), splat(table[row, 5]))  # noqa: RUF005
+
+
 @kernel()
-def _pairwise(data: Array) -> None:
-    for at in range(0, len(data), 2 * _POINT):
-        for part in (at, at + 8):
-            first, second = load(data, part), load(data, part + _POINT)
-            store(data, part, first + second)
-            store(data, part + _POINT, first - second)
+def _forward_pass(data: Array, twiddles: Array, first: int, stop: int, quarter: int) -> None:
+    step = quarter * _POINT
+    for j in range(quarter):
+        ur, ui, vr, vi, wr, wi = _twiddles(twiddles, quarter + j)
+        a = first + j * _POINT
+        while a < stop:
+            b, c, d = a + step, a + 2 * step, a + 3 * step
+            ar, ai, cr, ci = load(data, a), load(data, a + 8), load(data, c), load(data, c + 8)
+            br, bi, dr, di = load(data, b), load(data, b + 8), load(data, d), load(data, d + 8)
+            ar, ai, cr, ci = ar + cr, ai + ci, ar - cr, ai - ci
+            br, bi, dr, di = br + dr, bi + di, br - dr, bi - di
+            _put(data, a, (ar + br, ai + bi))
+            _put(data, b, _times(ar - br, ai - bi, vr, vi))
+            _put(data, c, _times(cr + di, ci - dr, ur, ui))
+            _put(data, d, _times(cr - di, ci + dr, wr, wi))
+            a += 4 * step
+
+
+@kernel()
+def _inverse_pass(data: Array, twiddles: Array, first: int, stop: int, quarter: int) -> None:
+    step = quarter * _POINT
+    for j in range(quarter):
+        ur, ui, vr, vi, wr, wi = _twiddles(twiddles, quarter + j)
+        a = first + j * _POINT
+        while a < stop:
+            b, c, d = a + step, a + 2 * step, a + 3 * step
+            cr, ci = _times_conjugate(load(data, c), load(data, c + 8), ur, ui)
+            dr, di = _times_conjugate(load(data, d), load(data, d + 8), wr, wi)
+            cr, ci, dr, di = cr + dr, ci + di, di - ci, cr - dr
+            br, bi = _times_conjugate(load(data, b), load(data, b + 8), vr, vi)
+            ar, ai = load(data, a), load(data, a + 8)
+            ar, ai, br, bi = ar + br, ai + bi, ar - br, ai - bi
+            _put(data, a, (ar + cr, ai + ci))
+            _put(data, b, (br + dr, bi + di))
+            _put(data, c, (ar - cr, ai - ci))
+            _put(data, d, (br - dr, bi - di))
+            a += 4 * step
 
 
 @kernel()
 def forward(data: Array, twiddles: Array) -> None:
-    """In-place radix-4 FFT, decimating in frequency."""
-    points = len(data) // _POINT
-    while points >= 4:
-        quarter = points // 4
-        step = quarter * _POINT
-        for start in range(0, len(data), 4 * step):
-            for j in range(quarter):
-                a = start + j * _POINT
-                b, c, d = a + step, a + 2 * step, a + 3 * step
-                ar, ai, cr, ci = load(data, a), load(data, a + 8), load(data, c), load(data, c + 8)
-                br, bi, dr, di = load(data, b), load(data, b + 8), load(data, d), load(data, d + 8)
-                ar, ai, cr, ci = ar + cr, ai + ci, ar - cr, ai - ci
-                br, bi, dr, di = br + dr, bi + di, br - dr, bi - di
-                store(data, a, ar + br)
-                store(data, a + 8, ai + bi)
-                w = np.uintp(quarter + j)
-                br, bi = _times(ar - br, ai - bi, splat(twiddles[w, 2]), splat(twiddles[w, 3]))
-                store(data, b, br)
-                store(data, b + 8, bi)
-                br, bi = _times(cr + di, ci - dr, splat(twiddles[w, 0]), splat(twiddles[w, 1]))
-                store(data, c, br)
-                store(data, c + 8, bi)
-                br, bi = _times(cr - di, ci + dr, splat(twiddles[w, 4]), splat(twiddles[w, 5]))
-                store(data, d, br)
-                store(data, d + 8, bi)
-        points = quarter
-    if points == 2:
-        _pairwise(data)
+    """In-place radix-4 FFT, decimating in frequency.
+
+    After the first pass, each quarter is finished while it is still in the fastest cache.
+    """
+    part = len(data) // 4
+    _forward_pass(data, twiddles, 0, len(data), part // _POINT)
+    for first in range(0, len(data), part):
+        points = part // _POINT
+        while points >= 4:
+            points //= 4
+            _forward_pass(data, twiddles, first, first + part, points)
+        if points == 2:
+            _pairwise(data, first, first + part)
 
 
 @kernel()
 def inverse(data: Array, twiddles: Array) -> None:
     """Undoes `forward`, but for a factor: the number of complex points."""
-    quarter = len(data) // _POINT
-    while quarter >= 4:
-        quarter //= 4
-    if quarter == 2:
-        _pairwise(data)
-    while quarter * _POINT < len(data):
-        step = quarter * _POINT
-        for start in range(0, len(data), 4 * step):
-            for j in range(quarter):
-                a, w = start + j * _POINT, np.uintp(quarter + j)
-                b, c, d = a + step, a + 2 * step, a + 3 * step
-                cr, ci = _times_conjugate(load(data, c), load(data, c + 8), splat(twiddles[w, 0]), splat(twiddles[w, 1]))
-                dr, di = _times_conjugate(load(data, d), load(data, d + 8), splat(twiddles[w, 4]), splat(twiddles[w, 5]))
-                cr, ci, dr, di = cr + dr, ci + di, di - ci, cr - dr
-                br, bi = _times_conjugate(load(data, b), load(data, b + 8), splat(twiddles[w, 2]), splat(twiddles[w, 3]))
-                ar, ai = load(data, a), load(data, a + 8)
-                ar, ai, br, bi = ar + br, ai + bi, ar - br, ai - bi
-                store(data, a, ar + cr)
-                store(data, a + 8, ai + ci)
-                store(data, b, br + dr)
-                store(data, b + 8, bi + di)
-                store(data, c, ar - cr)
-                store(data, c + 8, ai - ci)
-                store(data, d, br - dr)
-                store(data, d + 8, bi - di)
-        quarter *= 4
+    part = len(data) // 4
+    for first in range(0, len(data), part):
+        quarter = part // _POINT
+        while quarter >= 4:
+            quarter //= 4
+        if quarter == 2:
+            _pairwise(data, first, first + part)
+        while quarter * _POINT < part:
+            _inverse_pass(data, twiddles, first, first + part, quarter)
+            quarter *= 4
+    _inverse_pass(data, twiddles, 0, len(data), part // _POINT)
 
 
 @kernel()

@@ -8,8 +8,24 @@ the number of threads.
 import numpy as np
 from numba import prange
 
-from syntaxlens.models.kernels.convolution import Plan, forward, inverse, make_plan, multiply, transform_size
-from syntaxlens.models.kernels.simd import LANES, aligned_zeros, kernel, load, splat, store, transposed, using_threads
+from syntaxlens.core.jit import kernel
+from syntaxlens.models.kernels.convolution import (
+    Plan,
+    forward,
+    inverse,
+    make_plan,
+    multiply,
+    transform_size,
+)
+from syntaxlens.models.kernels.simd import (
+    LANES,
+    aligned_zeros,
+    load,
+    splat,
+    store,
+    transposed,
+    using_threads,
+)
 from syntaxlens.models.randomness import Array
 
 _TOKENS_FOR_A_THREAD = 512  # in each round; small enough for the buffer to stay in the cache
@@ -63,14 +79,21 @@ def _scatter(source: Array, sums: Array, first_row: int) -> None:
     for n in range(0, width, LANES):
         at = n * LANES
         low = load(source, at), load(source, at + 8), load(source, at + 16), load(source, at + 24)
-        high = load(source, at + 32), load(source, at + 40), load(source, at + 48), load(source, at + 56)
+        high = (
+            load(source, at + 32),
+            load(source, at + 40),
+            load(source, at + 48),
+            load(source, at + 56),
+        )
         rows = transposed(low + high)
         for lane in range(LANES):
             store(sums, (first_row + lane) * width + n, rows[lane])
 
 
 @kernel()
-def _bind(source: Array, spectrum: Array, target: Array, order: Array, plan: Plan, plus_word: bool) -> None:
+def _bind(
+    source: Array, spectrum: Array, target: Array, order: Array, plan: Plan, plus_word: bool
+) -> None:
     """target = source ⊛ word; with `plus_word`, the word is added, by way of a unit impulse."""
     used = len(order) * LANES
     for n in range(len(order)):
@@ -87,7 +110,9 @@ def _bind(source: Array, spectrum: Array, target: Array, order: Array, plan: Pla
 
 
 @kernel()
-def _order_of_group(table: Array, order: Array, plan: Plan, words: Array, scratch: Array, sums: Array) -> None:
+def _order_of_group(
+    table: Array, order: Array, plan: Plan, words: Array, scratch: Array, sums: Array
+) -> None:
     """Each token's n-gram sum, for eight sentences given as `words` (position, lane)."""
     size, ring = scratch.shape[1] - 80, len(scratch) - 4
     window, used, scale = ring // 2, len(order) * LANES, 2 * LANES / size
@@ -132,7 +157,15 @@ def _accumulate(memory: Array, sums: Array, words: Array, first: int, stop: int)
 
 @kernel(parallel=True)
 def _add_order(
-    memory: Array, table: Array, order: Array, plan: Plan, ids: Array, starts: Array, lengths: Array, scratch: Array, sums: Array
+    memory: Array,
+    table: Array,
+    order: Array,
+    plan: Plan,
+    ids: Array,
+    starts: Array,
+    lengths: Array,
+    scratch: Array,
+    sums: Array,
 ) -> None:
     threads, dimensions = len(scratch), memory.shape[1]
     words = np.empty(len(sums), np.int64)
@@ -160,14 +193,18 @@ def _add_order(
         done += groups
 
 
-def add_context(memory: Array, table: Array, counts: Array, ids: Array, offsets: Array, threads: int) -> None:
+def add_context(
+    memory: Array, table: Array, counts: Array, ids: Array, offsets: Array, threads: int
+) -> None:
     """Add to each token's memory the sentence's other words, of those for which `counts` is 1."""
     with using_threads(threads) as threads:
         _add_context(memory, table, counts, ids, offsets, threads)
 
 
 @kernel()
-def _context_columns(memory: Array, table: Array, counts: Array, ids: Array, offsets: Array, first: int, stop: int) -> None:
+def _context_columns(
+    memory: Array, table: Array, counts: Array, ids: Array, offsets: Array, first: int, stop: int
+) -> None:
     total = np.empty(stop - first)
     for sentence in range(len(offsets) - 1):
         words = ids[offsets[sentence] : offsets[sentence + 1]]
@@ -184,7 +221,9 @@ def _context_columns(memory: Array, table: Array, counts: Array, ids: Array, off
 
 
 @kernel(parallel=True)
-def _add_context(memory: Array, table: Array, counts: Array, ids: Array, offsets: Array, threads: int) -> None:
+def _add_context(
+    memory: Array, table: Array, counts: Array, ids: Array, offsets: Array, threads: int
+) -> None:
     dimensions = memory.shape[1]
     for thread in prange(threads):
         first, stop = dimensions * thread // threads, dimensions * (thread + 1) // threads

@@ -7,7 +7,7 @@ vector code, which becomes AVX on x86-64 and NEON on ARM. Nothing here checks bo
 import math
 import operator
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -38,19 +38,6 @@ class _LanesModel(models.PrimitiveModel):
 
 
 _LANES = Lanes()
-
-
-def kernel(*, parallel: bool = False) -> Callable[[Any], Any]:
-    """Compile once and cache on disk; where nothing is writable, compile on each run."""
-
-    def compile_(function: Any) -> Any:
-        options = {"nogil": True, "parallel": parallel, "error_model": "numpy"}
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:
-            return numba.njit(**options)(function)
-
-    return compile_
 
 
 @contextmanager
@@ -103,7 +90,9 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, *map(cgutils.int32_t, (0, 2, 1))])  # read, level 2, data

@@ -12,7 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit, prange
 
-from syntaxlens.models.kernels.simd import LANES, aligned_zeros, exp, kernel, load, prefetch, splat, store, total, using_threads
+from syntaxlens.core.jit import kernel
+from syntaxlens.models.kernels.simd import (
+    LANES,
+    aligned_zeros,
+    exp,
+    load,
+    prefetch,
+    splat,
+    store,
+    total,
+    using_threads,
+)
 from syntaxlens.models.randomness import Array
 
 _TILE = 4 * LANES
@@ -38,7 +49,9 @@ def new_weights(units: int, sides: int) -> Array:
     return aligned_zeros(sides, units, -(-units // _TILE) * _TILE)
 
 
-def run_sentences(weights: Array, ids: Array, offsets: Array, rates: Array, decay: float, threads: int) -> Array:
+def run_sentences(
+    weights: Array, ids: Array, offsets: Array, rates: Array, decay: float, threads: int
+) -> Array:
     """Take one step on each sentence in turn. Returns each position's loss, in nats, before it."""
     units, width = weights.shape[1:]
     bias = aligned_zeros(width)
@@ -75,7 +88,13 @@ def _store4(array: Array, at: int, p: Any, q: Any, r: Any, s: Any) -> None:
 @kernel()
 def _strip(weights: Array, work: _Work, strip: int, learned: Array, words: Array) -> None:
     """Apply the update for the sentence `learned`, then find the activity for `words`."""
-    activity, sums, bias, shifts, scales = work.activity, work.sums, work.bias, work.shifts, work.scales
+    activity, sums, bias, shifts, scales = (
+        work.activity,
+        work.sums,
+        work.bias,
+        work.shifts,
+        work.scales,
+    )
     width, a, zero = weights.shape[2], splat(work.factor), splat(0.0)
     right, own_sums = weights.shape[1] * width * (len(weights) - 1), strip * sums.shape[1] * LANES
     sums[strip, : len(words)] = 0
@@ -87,7 +106,12 @@ def _strip(weights: Array, work: _Work, strip: int, learned: Array, words: Array
             for _ in range(len(learned) - 1):
                 scale = splat(scales[np.uintp(k)])
                 e, f, g, h = _load4(activity, base + k * _TILE)
-                p, q, r, s = a * p + scale * e, a * q + scale * f, a * r + scale * g, a * s + scale * h
+                p, q, r, s = (
+                    a * p + scale * e,
+                    a * q + scale * f,
+                    a * r + scale * g,
+                    a * s + scale * h,
+                )
                 k += step
                 row = side * right + learned[np.uintp(k)] * width + column
                 prefetch(weights, row + _TILE)
@@ -99,7 +123,14 @@ def _strip(weights: Array, work: _Work, strip: int, learned: Array, words: Array
         for k in range(len(words)):
             shift, row = splat(shifts[np.uintp(k)]), words[np.uintp(k)] * width + column
             e, f, g, h = _load4(bias, column)
-            _store4(activity, base + k * _TILE, p + e - shift, q + f - shift, r + g - shift, s + h - shift)
+            _store4(
+                activity,
+                base + k * _TILE,
+                p + e - shift,
+                q + f - shift,
+                r + g - shift,
+                s + h - shift,
+            )
             prefetch(weights, row + _AHEAD)
             prefetch(weights, row + _AHEAD + 16)
             e, f, g, h = _load4(weights, row)
@@ -113,7 +144,9 @@ def _strip(weights: Array, work: _Work, strip: int, learned: Array, words: Array
             e, f, g, h = _load4(activity, at)
             e, f, g, h = exp(e + p), exp(f + q), exp(g + r), exp(h + s)
             _store4(activity, at, e, f, g, h)
-            store(sums, own_sums + k * LANES, load(sums, own_sums + k * LANES) + ((e + f) + (g + h)))
+            store(
+                sums, own_sums + k * LANES, load(sums, own_sums + k * LANES) + ((e + f) + (g + h))
+            )
             if right:
                 prefetch(weights, row + _AHEAD)
                 prefetch(weights, row + _AHEAD + 16)
@@ -157,7 +190,15 @@ def _score(weights: Array, work: _Work, words: Array, rate: float, masses: Array
 
 
 @kernel(parallel=True)
-def _run(weights: Array, work: _Work, ids: Array, offsets: Array, rates: Array, losses: Array, threads: int) -> None:
+def _run(
+    weights: Array,
+    work: _Work,
+    ids: Array,
+    offsets: Array,
+    rates: Array,
+    losses: Array,
+    threads: int,
+) -> None:
     strips, sentences = len(work.sums), len(rates)
     index = retries = 0
     while index <= sentences:

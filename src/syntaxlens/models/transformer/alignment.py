@@ -25,7 +25,9 @@ class Aligned:
     def wanted_tokens(self, wanted: Sequence[bool]) -> Array:
         return np.flatnonzero((self.owners >= 0) & np.asarray(wanted, bool)[self.owners])
 
-    def word_scores(self, bits: Array, measure: Measure, corrected: Array | None = None) -> WordScores:
+    def word_scores(
+        self, bits: Array, measure: Measure, corrected: Array | None = None
+    ) -> WordScores:
         """Add up each word's tokens. `corrected` is what the correction adds to each word."""
         real, count = self.owners >= 0, len(self.spaced)
         surprisal = np.bincount(self.owners[real], bits[real], count).astype(float)
@@ -56,7 +58,9 @@ def align(loaded: Loaded, sentences: Sentences, *, special_tokens: bool) -> list
         )
         for index, words in enumerate(batch):
             ids = encoded["input_ids"][index]
-            spaced = np.array([i == 0 or not isinstance(w, Attached) for i, w in enumerate(words)], bool)
+            spaced = np.array(
+                [i == 0 or not isinstance(w, Attached) for i, w in enumerate(words)], bool
+            )
             ends = np.cumsum(np.array([len(word) for word in words], int) + spaced) - 1
             starts = [begin for begin, _ in encoded["offset_mapping"][index]]
             owners = np.minimum(np.searchsorted(ends, starts, side="right"), len(words) - 1)

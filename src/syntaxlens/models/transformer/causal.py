@@ -73,10 +73,14 @@ class CausalScorer:
     def score(self, sentences: Sentences) -> list[WordScores]:
         return self._score(sentences, None)
 
-    def score_selected(self, sentences: Sentences, wanted: Sequence[Sequence[bool]]) -> list[WordScores]:
+    def score_selected(
+        self, sentences: Sentences, wanted: Sequence[Sequence[bool]]
+    ) -> list[WordScores]:
         return self._score(sentences, wanted)
 
-    def _score(self, sentences: Sentences, wanted: Sequence[Sequence[bool]] | None) -> list[WordScores]:
+    def _score(
+        self, sentences: Sentences, wanted: Sequence[Sequence[bool]] | None
+    ) -> list[WordScores]:
         with self.network.running() as loaded:
             aligned = align(loaded, sentences, special_tokens=False)
             start, size = _start_token(loaded, self.network), loaded.window
@@ -96,11 +100,15 @@ class CausalScorer:
         bits = [np.full((len(own.ids) + 1, 3), np.nan) for own in aligned]
         batches = _batches(trees, capacity)
         tasks = (self._task(batch, aligned, correcting) for batch in batches)
-        with progress(f"Scoring with {self.network.checkpoint.name}", len(windows), "texts") as advance:
+        with progress(
+            f"Scoring with {self.network.checkpoint.name}", len(windows), "texts"
+        ) as advance:
             for batch, read in zip(batches, run_tasks(_read, tasks, self.scheduler), strict=True):
                 done = 0
                 for window, _ in (path for tree in batch for path in tree.paths):
-                    bits[window.sentence][window.positions] = read[done : done + len(window.positions)]
+                    bits[window.sentence][window.positions] = read[
+                        done : done + len(window.positions)
+                    ]
                     done += len(window.positions)
                     advance(1)
         return [
@@ -118,7 +126,9 @@ class CausalScorer:
         return self.network, shapes, np.array(reads), correcting
 
 
-def _windows(sentence: int, ids: list[int], positions: Array, start: int, size: int) -> Iterator[Window]:
+def _windows(
+    sentence: int, ids: list[int], positions: Array, start: int, size: int
+) -> Iterator[Window]:
     """Cover the predictions with windows; after the first, each has half a window of context."""
     first = offset = 0
     while first <= len(ids):
@@ -220,7 +230,9 @@ def _read(
     with network.running() as loaded:
         head = head_of(loaded)
         states = head.states(**_inputs(loaded, trees))
-        nodes, positions = np.unique(reads[:, 0] * states.shape[1] + reads[:, 1], return_inverse=True)
+        nodes, positions = np.unique(
+            reads[:, 0] * states.shape[1] + reads[:, 1], return_inverse=True
+        )
         tokens, sets = head.read(
             states.flatten(0, 1)[torch.from_numpy(nodes)],
             torch.from_numpy(positions),

@@ -57,7 +57,9 @@ class Checkpoint:
 
 
 def _is_needed(name: str) -> bool:
-    return "/" not in name and any(kind.fullmatch(name) for kind in (_WEIGHTS, _VOCABULARY, _SETTINGS))
+    return "/" not in name and any(
+        kind.fullmatch(name) for kind in (_WEIGHTS, _VOCABULARY, _SETTINGS)
+    )
 
 
 def _what_is_missing(names: list[str]) -> str | None:
@@ -98,7 +100,9 @@ def hub_checkpoint(name: str) -> Checkpoint:
     except ValueError:
         config = None
     folder = Path(config).parent if isinstance(config, str) else None
-    if folder is None or _what_is_missing([path.name for path in folder.iterdir() if path.exists()]):
+    if folder is None or _what_is_missing(
+        [path.name for path in folder.iterdir() if path.exists()]
+    ):
         folder = _download(name, repository, revision or None)
     return Checkpoint(name, folder, folder.name)
 
@@ -107,7 +111,9 @@ def _download(name: str, repository: str, revision: str | None) -> Path:
     from huggingface_hub import errors, hf_hub_download, list_repo_files
 
     try:
-        names = [file for file in list_repo_files(repository, revision=revision) if _is_needed(file)]
+        names = [
+            file for file in list_repo_files(repository, revision=revision) if _is_needed(file)
+        ]
         if problem := _what_is_missing(names):
             raise SyntaxLensError(f"{name} {problem}.")
         note(f"Downloading {name} from Hugging Face. This happens once.")

@@ -59,7 +59,9 @@ class TransformerEncoder:
         for sentence, entry in self._entries(rows):
             count, was_truncated = np.frombuffer(entry, "<i4", 2)
             widths = np.frombuffer(entry, "<i4", count, offset=8)
-            layers = np.split(np.frombuffer(entry, "<f4", offset=8 + 4 * count), widths.cumsum()[:-1])
+            layers = np.split(
+                np.frombuffer(entry, "<f4", offset=8 + 4 * count), widths.cumsum()[:-1]
+            )
             vectors = vectors or {
                 layer: np.empty((len(sentences), widths[layer]), np.float32)
                 for layer in self._chosen_layers(count)
@@ -122,7 +124,10 @@ class TransformerEncoder:
         )
         with progress(f"Encoding with {self.checkpoint.name}", len(texts), "sentences") as advance:
             for batch, layers in zip(batches, run_tasks(_pool, tasks, self.scheduler), strict=True):
-                widths, values = [layer.shape[1] for layer in layers], np.hstack(layers).astype("<f4")
+                widths, values = (
+                    [layer.shape[1] for layer in layers],
+                    np.hstack(layers).astype("<f4"),
+                )
                 yield {
                     texts[index]: np.array(
                         [len(widths), full_lengths[index] > window, *widths], "<i4"

@@ -78,7 +78,11 @@ class Head:
         for part in states.tensor_split(max(math.ceil(len(states) / _POSITIONS_IN_A_TILE), 1)):
             for word in range(0, self.vocabulary_size, width):
                 own_bias = None if bias is None else bias[word : word + width]
-                yield first, word, torch.nn.functional.linear(part, weight[word : word + width], own_bias)
+                yield (
+                    first,
+                    word,
+                    torch.nn.functional.linear(part, weight[word : word + width], own_bias),
+                )
             first += len(part)
 
     def _through_model(self, states: Tensor) -> Tensor:

@@ -32,11 +32,15 @@ class MaskedScorer:
     def score(self, sentences: Sentences) -> list[WordScores]:
         return self.score_selected(sentences, [[True] * len(words) for words in sentences])
 
-    def score_selected(self, sentences: Sentences, wanted: Sequence[Sequence[bool]]) -> list[WordScores]:
+    def score_selected(
+        self, sentences: Sentences, wanted: Sequence[Sequence[bool]]
+    ) -> list[WordScores]:
         with self.network.running() as loaded:
             parts, mask = self._parts(loaded, sentences), loaded.tokenizer.mask_token_id
         if mask is None:
-            raise SyntaxLensError(f"{self.network.checkpoint.name} has no mask token. Use another model.")
+            raise SyntaxLensError(
+                f"{self.network.checkpoint.name} has no mask token. Use another model."
+            )
         # Sentences that recur share one array of results.
         bits: dict[tuple[Any, ...], Array] = {}
         jobs: dict[tuple[Any, ...], tuple[Aligned, Array, int]] = {}
@@ -46,12 +50,20 @@ class MaskedScorer:
             for position in own.wanted_tokens(wanted[index][span]).tolist():
                 jobs[key, position] = (own, results, position)
         queue = list(jobs.values())
-        batches = [[queue[i] for i in batch] for batch in plan_batches([len(job[0].ids) for job in queue])]
+        batches = [
+            [queue[i] for i in batch] for batch in plan_batches([len(job[0].ids) for job in queue])
+        ]
         tasks = (
-            (self.network, [_masked(own, at, mask) for own, _, at in batch], [(at, own.ids[at]) for own, _, at in batch])
+            (
+                self.network,
+                [_masked(own, at, mask) for own, _, at in batch],
+                [(at, own.ids[at]) for own, _, at in batch],
+            )
             for batch in batches
         )
-        with progress(f"Scoring with {self.network.checkpoint.name}", len(queue), "tokens") as advance:
+        with progress(
+            f"Scoring with {self.network.checkpoint.name}", len(queue), "tokens"
+        ) as advance:
             for batch, read in zip(batches, run_tasks(_read, tasks, self.scheduler), strict=True):
                 for (_, results, position), value in zip(batch, read, strict=True):
                     results[position] = value
@@ -101,4 +113,6 @@ def _read(network: Network, rows: list[list[int]], reads: list[tuple[int, int]])
     positions, targets = torch.tensor(reads).T
     with network.running() as loaded:
         head, each = head_of(loaded), torch.arange(len(rows))
-        return head.read(head.states(**loaded.padded(rows))[each, positions], each, targets)[0].numpy()
+        return head.read(head.states(**loaded.padded(rows))[each, positions], each, targets)[
+            0
+        ].numpy()

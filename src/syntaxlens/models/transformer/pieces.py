@@ -55,5 +55,7 @@ class PiecedWordLexicon:
         return bool(pieces) and all(map(self.pieces.knows, pieces))
 
     def vectors(self, tokens: Sequence[str]) -> Array:
-        summed = [self.pieces.vectors(self.pieces.tokenize(" " + word)).sum(axis=0) for word in tokens]
+        summed = [
+            self.pieces.vectors(self.pieces.tokenize(" " + word)).sum(axis=0) for word in tokens
+        ]
         return np.reshape(summed, (len(tokens), self.dimensions))

@@ -18,7 +18,11 @@ from syntaxlens.models.transformer.checkpoint import Checkpoint, hub_checkpoint
 TOKENS_IN_A_BATCH = 2048
 # A further pass over the weights costs about as much as this many padding tokens.
 _PADDING_WORTH_A_BATCH = 64
-_CLASSES = {"encode": "AutoModel", "causal": "AutoModelForCausalLM", "pseudo": "AutoModelForMaskedLM"}
+_CLASSES = {
+    "encode": "AutoModel",
+    "causal": "AutoModelForCausalLM",
+    "pseudo": "AutoModelForMaskedLM",
+}
 _in_use = threading.RLock()
 
 
@@ -36,9 +40,13 @@ class Network:
         """Threads of one worker share the loaded model, so they take turns."""
         checkpoint = self.checkpoint
         if not checkpoint.folder.exists() and checkpoint.revision:  # a worker with its own disk
-            checkpoint = hub_checkpoint(f"{checkpoint.name.partition('@')[0]}@{checkpoint.revision}")
+            checkpoint = hub_checkpoint(
+                f"{checkpoint.name.partition('@')[0]}@{checkpoint.revision}"
+            )
         with _in_use:
-            loaded = _load(self, checkpoint, digest([file_stamp(path) for path in checkpoint.files]))
+            loaded = _load(
+                self, checkpoint, digest([file_stamp(path) for path in checkpoint.files])
+            )
             try:
                 with torch.inference_mode():
                     yield loaded
@@ -130,7 +138,9 @@ def _load(network: Network, checkpoint: Checkpoint, stamp: str) -> Loaded:
                 config = transformers.AutoConfig.from_pretrained(checkpoint.folder, **safely)
                 with torch.random.fork_rng(devices=[]):
                     torch.manual_seed(network.untrained_seed)
-                    model = factory.from_config(config, trust_remote_code=False, dtype=torch.float32)
+                    model = factory.from_config(
+                        config, trust_remote_code=False, dtype=torch.float32
+                    )
     except Exception as error:  # each file format's parser has errors of its own
         cause = str(error).strip().partition("\n")[0]
         if "remote_code" in str(error):
@@ -139,7 +149,11 @@ def _load(network: Network, checkpoint: Checkpoint, stamp: str) -> Loaded:
             f"{checkpoint.name} cannot be loaded: {cause}. Download it again, or use another model."
         ) from error
     unused = ("pooler.", "decoder.") if network.task == "encode" else ()
-    if missing := [key for key in missing if not (model.config.is_encoder_decoder and key.startswith(unused)) and "pooler." not in key]:
+    if missing := [
+        key
+        for key in missing
+        if not (model.config.is_encoder_decoder and key.startswith(unused)) and "pooler." not in key
+    ]:
         raise SyntaxLensError(
             f"{checkpoint.name} has no weights for {listing(missing, 3)}, so its results would be "
             "random. To score words, use a model that was saved with its language-model head."

@@ -1,0 +1,102 @@
+"""Commands about public data, the replications and the cache."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import syntaxlens as sl
+from syntaxlens.cli import options as o
+from syntaxlens.cli.output import check_files, emit, say, show
+
+data = Typer(
+    no_args_is_help=True,
+    help="List or download the public data sets.\n\nExample: syntaxlens data get syntaxgym",
+)
+cache = Typer(
+    no_args_is_help=True,
+    help="List or clear what is kept on disk.\n\nExample: syntaxlens cache list",
+)
+
+
+def contrast(
+    kind: Annotated[str, Argument(help="voice or dative.", show_default=False)],
+    treebanks: Annotated[
+        list[Path], Argument(help="CoNLL-U files, or folders of them.", show_default=False)
+    ],
+    out: o.OutTable = None,
+) -> None:
+    """Make labelled stimuli from a Universal Dependencies treebank.
+
+    Example: syntaxlens contrast voice en_ewt-ud-dev.conllu --out voice.csv
+    """
+    check_files(out, inputs=treebanks)
+    emit(sl.contrast(kind, treebanks), out)
+
+
+def replicate(
+    paper: Annotated[
+        str,
+        Argument(help="embeddings (Kelly et al.) or network (Dennis & Mehay).", show_default=False),
+    ],
+    out: o.OutFolder,
+    data: o.Data = None,
+    quick: Annotated[bool, Option("--quick", help="A small trial run, not evidence.")] = False,
+) -> None:
+    """Check a paper's tables and figures, and say what holds. Run it again to resume.
+
+    Example: syntaxlens replicate network --quick --out network
+    """
+    show(sl.replicate(paper, out, data=data, quick=quick).claims[["verdict", "claim"]])
+    if quick:
+        say("This was a quick run, so these verdicts are not evidence.", "yellow")
+    say(f"Open {out / 'report.html'}", "bold")
+
+
+@data.command("list")
+def list_data(data: o.Data = None) -> None:
+    """Show each set's credit and licence, and whether it is here.
+
+    Example: syntaxlens data list
+    """
+    table = sl.list_data(data=data)
+    emit(
+        table.assign(here=table["path"] != ""),
+        None,
+        on_terminal=["name", "description", "credit", "licence", "here"],
+    )
+
+
+@data.command("get")
+def get_data(
+    name: Annotated[str, Argument(help="A name from `data list`.", show_default=False)],
+    data: o.Data = None,
+) -> None:
+    """Download a set unless it is here, and print its folder.
+
+    Example: syntaxlens data get blimp
+    """
+    sys.stdout.write(f"{sl.get_data(name, data=data)}\n")
+
+
+@cache.command("list")
+def list_cache() -> None:
+    """Show each section of the cache, and its size.
+
+    Example: syntaxlens cache list
+    """
+    emit(sl.list_cache(), None)
+
+
+@cache.command("clear")
+def clear_cache(
+    sections: Annotated[
+        list[str] | None, Argument(help="Sections from `cache list`, or all.", show_default=False)
+    ] = None,
+) -> None:
+    """Delete cached vectors. Downloads and trained models go only if named.
+
+    Example: syntaxlens cache clear
+    """
+    sl.clear_cache(sections)

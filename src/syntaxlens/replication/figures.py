@@ -1,0 +1,49 @@
+"""The figures of the replications."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from syntaxlens.report.figures import add_legend, panels, series, styled
+
+
+@styled()
+def curves(
+    table: pd.DataFrame,
+    *,
+    panel: str,
+    line: str,
+    x: str,
+    y: str,
+    labels: Mapping[str, str],
+    reference: str = "",
+) -> Figure:
+    """One panel and one line for each value of two columns, with a band where `y` has an interval.
+
+    `reference` is a further column, drawn as unjoined stars.
+    """
+    figure, grid = panels(table[panel].nunique(), 3.0, sharey=True)
+    order, handles = list(table[line].unique()), dict[str, Any]()
+    for axes, (title, rows) in zip(grid, table.groupby(panel, sort=False), strict=True):
+        for name, own in rows.groupby(line, sort=False):
+            style = series(order.index(name))
+            (handles[name],) = axes.plot(own[x], own[y], **style)
+            if f"{y}_low" in own:
+                axes.fill_between(
+                    own[x],
+                    own[f"{y}_low"],
+                    own[f"{y}_high"],
+                    color=style["color"],
+                    alpha=0.12,
+                    linewidth=0,
+                )
+        if reference:
+            (handles[labels[reference]],) = axes.plot(rows[x], rows[reference], "k*", markersize=8)
+        axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+        axes.set(title=title, xlabel=labels[x])
+    grid[0].set_ylabel(labels[y])
+    add_legend(figure, handles)
+    return figure
