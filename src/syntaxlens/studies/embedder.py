@@ -50,16 +50,19 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Iterable[str], y: Any = None) -> Self:
         """Check the model and the variant, on the first sentence."""
-        self.n_features_out_ = self.transform(_sentences(X)[:1]).shape[1]
+        self.n_features_out_ = self._embed(_sentences(X)[:1]).shape[1]
         return self
 
     def transform(self, X: Iterable[str]) -> Array:
+        return self._embed(_sentences(X))
+
+    def _embed(self, sentences: list[str]) -> Array:
         options = self.get_params(deep=False)
         model, variant = options.pop("model"), options.pop("variant")
         method = str(variant).rpartition(":")[2]
         options["compose"] = method if method in COMPOSITIONS else None
         options["layers"] = variant if re.fullmatch(r"layer\d+", str(variant)) else None
-        stimuli = stimuli_from_sentences(_sentences(X))
+        stimuli = stimuli_from_sentences(sentences)
         require_encodable(stimuli)
         encoded = encode_stimuli(
             load_encoder(model, EncoderOptions(**options)), name_of(model), stimuli

@@ -1,0 +1,15 @@
+"""A small, seeded run of benchmarks/calibration.py. The bounds allow for its sampling error."""
+
+import calibration
+import pytest
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("design", calibration.DESIGNS)
+def test_tests_intervals_and_caveats_keep_their_promises(design):
+    rates = calibration.simulate(design, 24, 200)
+    assert rates["false positives"] <= 0.09 and rates["family-wise"] <= 0.09
+    assert rates["d′ coverage"] >= 0.9 and rates["accuracy coverage"] >= 0.9
+    assert rates["power"] >= 0.4
+    assert rates["length caveat"] >= 0.95 and rates["word caveat"] >= 0.95
+    assert rates["caveat when clean"] <= 0.02

@@ -1,0 +1,130 @@
+import io
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import pytest
+import tiny
+from hypothesis import HealthCheck, settings
+
+import syntaxlens as sl
+from syntaxlens.cli.main import main
+from syntaxlens.models.transformer.checkpoint import HubUnreachableError, hub_checkpoint
+from syntaxlens.text.demo_stimuli import demo_stimuli
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=3000)
+settings.load_profile("quick")
+DATA = Path(os.environ.get("SYNTAXLENS_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data").absolute()
+
+
+def unavailable(reason):
+    """Users may lack the data, the models or a browser. CI has them, so there it is a failure."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("SYNTAXLENS_DATA", "SYNTAXLENS_QUIET", "SYNTAXLENS_MIRROR"):
+            patch.delenv(name, raising=False)
+        patch.setenv("SYNTAXLENS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SYNTAXLENS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        unavailable(f"the public data is not in {DATA}; SYNTAXLENS_DATA names its folder")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    def fetched(name):
+        try:
+            hub_checkpoint(name)
+        except HubUnreachableError:
+            unavailable(f"{name} cannot be downloaded")
+        return name
+
+    return fetched
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    import shutil
+
+    return shutil.which("chromium") or shutil.which("google-chrome") or unavailable("Chromium is not installed")
+
+
+@pytest.fixture(scope="session")
+def transformer(tmp_path_factory):
+    made = {}
+
+    def build(architecture, kind="bpe", **options):
+        key = (architecture, kind, *options.items())
+        if key not in made:
+            made[key] = str(tiny.save_model(tmp_path_factory.mktemp(architecture), architecture, kind, **options))
+        return made[key]
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """Small models of each kind, by name."""
+    folder, corpus = tmp_path_factory.mktemp("trained"), tiny.toy_corpus(1500)
+    recipes = {
+        "hhm": ("hhm", {"dimensions": 32}),
+        "beagle": ("beagle", {"dimensions": 32, "stop_words": 3}),
+        "sp": ("sp", {"vocabulary": 70}),
+        "sp-left": ("sp", {"vocabulary": 70, "context": "left"}),
+        "srn": ("srn", {"vocabulary": 70, "hidden": 16, "learning_rate": 0.05, "epochs": 2}),
+    }
+    return {name: str(sl.train(kind, corpus, folder / name, **options).path) for name, (kind, options) in recipes.items()}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def written(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return written
+
+
+@pytest.fixture
+def stimuli():
+    return demo_stimuli().head(120)
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        assert self.code == 0, self.err
+        return pd.read_csv(io.StringIO(self.out), keep_default_na=False)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, arguments)))
+        return Outcome(ended.value.code, *capsys.readouterr())
+
+    return run

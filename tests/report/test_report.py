@@ -1,0 +1,79 @@
+import io
+import json
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+import syntaxlens as sl
+from syntaxlens.report.tables import latex_text, to_csv
+from syntaxlens.text.demo_stimuli import demo_stimuli
+
+LABELS = {"PO": "<script>alert(1)</script>", "DO": r"$\frac{$ & 5%_x", "active": "=1+1", "passive": "_猫"}
+
+
+@pytest.fixture(scope="module")
+def saved(transformer, tmp_path_factory):
+    frame = demo_stimuli().replace({"condition": LABELS})
+    frame["sentence"] += ' <img src=x onerror="alert(1)">'
+    result = sl.compare(frame, {"</title>$m$": transformer("bert"), "random": "random"}, dimensions=32, resamples=19)
+    return result, result.save(tmp_path_factory.mktemp("report"))
+
+
+@pytest.mark.slow
+def test_the_report_in_a_browser(saved, chromium):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_context(offline=True).new_page()
+        events = []
+        page.on("request", lambda request: events.append(request.url) if not request.url.startswith(("data:", "file:")) else None)
+        for kind in ("dialog", "pageerror", "console"):
+            page.on(kind, lambda event: events.append(event))
+        page.goto((saved[1] / "report.html").as_uri())
+        headings = page.locator("h2").all_inner_texts()
+        assert headings[:4] == ["The answer", "Caveats", "Layers", "Word vectors by composition"]
+        assert {"Signal and noise", "Most misclassified sentences", "Methods"} <= set(headings)
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+        assert page.locator("script").count() == 0 and LABELS["PO"] in page.inner_text("body")
+        marks = page.locator(".map path")
+        assert marks.count() == 240
+        marks.last.hover()
+        assert "<img src=x" in page.locator(".map path:hover title").text_content()
+        page.set_viewport_size({"width": 400, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        page.emulate_media(media="print")
+        assert page.locator("details td").first.evaluate("cell => cell.checkVisibility()")
+        assert page.pdf().startswith(b"%PDF") and not events
+
+
+def test_labels_stay_text_in_figures_latex_csv_and_notebooks(saved):
+    result, folder = saved
+    drawn = "".join(ElementTree.parse(folder / "figures" / "cosines.svg").getroot().itertext())
+    assert all(label in drawn for label in LABELS.values())
+    assert r"\$\textbackslash{}frac\{\$ \& 5\%\_x" in (folder / "results.tex").read_text()
+    assert "'=1+1" in set(pd.read_csv(folder / "results.csv")["condition"])
+    assert "<script>" not in result._repr_html_() and "<img alt" in result._repr_html_()
+
+
+def test_only_possible_formulas_are_guarded_in_csv():
+    safe, risky = ["-", "--", "-5", "+1.5", "@", "a=b", "NA"], ["=1+1", "-ing", "+cmd|x", "@SUM(A1)", "-2+3"]
+    written = pd.read_csv(io.StringIO(to_csv(pd.DataFrame({"=h": safe + risky, "n": -1.5}))), keep_default_na=False)
+    assert written["'=h"].tolist() == safe + ["'" + text for text in risky] and (written["n"] == -1.5).all()
+
+
+def test_latex_rows_cannot_start_with_an_optional_argument():
+    assert latex_text("[1] *a^") == r"{[}1{]} {*}a\textasciicircum{}"
+
+
+def test_saving_over_format_1_removes_its_files_and_nothing_else(saved, tmp_path):
+    out = shutil.copytree(Path(__file__).parent.parent / "formats" / "results-1", tmp_path / "out")
+    record = json.loads((out / "run.json").read_text())
+    assert record["format_version"] == 1 and (out / "words.csv").exists()
+    (out / "run.json").write_text(json.dumps({**record, "files": [*record["files"], "../outside.txt"]}))
+    for path in (out / "mine.txt", tmp_path / "outside.txt"):
+        path.write_text("keep")
+    saved[0].save(out)
+    assert not (out / "words.csv").exists() and (out / "mine.txt").exists() and (tmp_path / "outside.txt").exists()
