@@ -39,17 +39,28 @@ def draw_noise(design, generator):
 
 
 def draw_effect(design, generator):
-    return 0.5 + draw_noise(design, generator) + SHIFT * (design.labels[:, None] - 0.5) * (-1) ** np.arange(DIMENSIONS)
+    return (
+        0.5
+        + draw_noise(design, generator)
+        + SHIFT * (design.labels[:, None] - 0.5) * (-1) ** np.arange(DIMENSIONS)
+    )
 
 
 def draw_sentences(design, generator, *, longer=0, marked=0.0):
-    """Each group has a sentence, of which every version changes three words and its length a little."""
+    """The versions of a group's sentence differ in three words, and a little in length."""
     frequencies = 1 / np.arange(1, 201)
     words = generator.choice(200, (len(design.labels), 20), p=frequencies / frequencies.sum())
     words[:, 3:] = words[np.searchsorted(design.groups, design.groups), 3:]
-    lengths = generator.integers(6, 11, design.groups.max() + 1)[design.groups] + generator.integers(0, 3, len(words))
+    lengths = generator.integers(6, 11, design.groups.max() + 1)[
+        design.groups
+    ] + generator.integers(0, 3, len(words))
     words[generator.random(len(words)) < marked * np.where(design.labels, 0.95, 0.05), 0] = -1
-    return Surface([own[:length].tolist() for own, length in zip(words, lengths + longer * design.labels, strict=True)])
+    return Surface(
+        [
+            own[:length].tolist()
+            for own, length in zip(words, lengths + longer * design.labels, strict=True)
+        ]
+    )
 
 
 def truths(kind, groups, generator, trainings):
@@ -62,22 +73,34 @@ def truths(kind, groups, generator, trainings):
         probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, class_weight="balanced"))
         probe.fit(draw_effect(design, generator)[kept], design.labels[kept])
         right = probe.predict(vectors) == population.labels
-        accuracies.append((right[population.labels == 0].mean() + right[population.labels == 1].mean()) / 2)
+        accuracies.append(
+            (right[population.labels == 0].mean() + right[population.labels == 1].mean()) / 2
+        )
     return dprime(vectors, population).value[0], np.mean(accuracies)
 
 
 def one_data_set(kind, groups, generator, true_dprime, true_accuracy):
     design, seed = draw_design(kind, groups, generator), int(generator.integers(2**31))
-    contrast = Contrast(design, assign_folds(design.labels, design.groups, 5, seed), design.groups, resamples=RESAMPLES, seed=seed)
+    contrast = Contrast(
+        design,
+        assign_folds(design.labels, design.groups, 5, seed),
+        design.groups,
+        resamples=RESAMPLES,
+        seed=seed,
+    )
     layers = [draw_noise(design, generator)]
     while len(layers) < LAYERS:
         layers.append(0.8 * layers[-1] + 0.6 * draw_noise(design, generator))
-    p, adjusted = p_values([cosine_contrasts(0.5 + layer, contrast.relabellings.labels) for layer in layers])
+    p, adjusted = p_values(
+        [cosine_contrasts(0.5 + layer, contrast.relabellings.labels) for layer in layers]
+    )
     measured = contrast.measure(draw_effect(design, generator), selectable=False)
     (d_low, _), (d_high, _) = measured.dprime.estimate.interval()
     (low, _), (high, _) = measured.accuracy.wilson_interval()
     (plain_low, _), (plain_high, _) = measured.accuracy.wilson_interval(inflation=1)
-    clean, long, marked = (draw_sentences(design, generator, **own) for own in ({}, {"longer": 4}, {"marked": 1}))
+    clean, long, marked = (
+        draw_sentences(design, generator, **own) for own in ({}, {"longer": 4}, {"marked": 1})
+    )
     return {
         "false positives": p[0, 0] <= 0.05,
         "family-wise": adjusted.min() <= 0.05,
@@ -89,7 +112,10 @@ def one_data_set(kind, groups, generator, true_dprime, true_accuracy):
         "power": p_values([measured.contrasts])[0][0, 0] <= 0.05,
         "length caveat": bool(length_confounds(long.lengths, design)),
         "word caveat": bool(word_confounds(marked.bag_of_words, marked.words, design)),
-        "caveat when clean": bool(length_confounds(clean.lengths, design) or word_confounds(clean.bag_of_words, clean.words, design)),
+        "caveat when clean": bool(
+            length_confounds(clean.lengths, design)
+            or word_confounds(clean.bag_of_words, clean.words, design)
+        ),
     }
 
 
@@ -104,5 +130,10 @@ def simulate(kind, groups, data_sets):
 if __name__ == "__main__":
     cells, count = list(product((24, 100), DESIGNS)), int(sys.argv[1]) if sys.argv[1:] else 2000
     with ProcessPoolExecutor() as pool:
-        running = {f"{kind}, {groups}": pool.submit(simulate, kind, groups, count) for groups, kind in cells}
-        print(pd.DataFrame({name: own.result() for name, own in running.items()}).round(4).to_string())
+        running = {
+            f"{kind}, {groups}": pool.submit(simulate, kind, groups, count)
+            for groups, kind in cells
+        }
+        print(
+            pd.DataFrame({name: own.result() for name, own in running.items()}).round(4).to_string()
+        )

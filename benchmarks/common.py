@@ -8,7 +8,9 @@ import time
 from pathlib import Path
 
 os.environ.setdefault("SYNTAXLENS_QUIET", "1")
-DATA = Path(os.environ.get("SYNTAXLENS_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+DATA = Path(
+    os.environ.get("SYNTAXLENS_DATA", Path(__file__).resolve().parents[2] / "shared" / "data")
+)
 BERT, GPT2 = "google-bert/bert-base-uncased", "openai-community/gpt2"
 
 
@@ -18,9 +20,12 @@ def novels():
 
 def ewt_sentences(count):
     from syntaxlens.text.treebank import read_treebank
+    from syntaxlens.text.words import normalise
 
     paths = sorted((DATA / "ewt").glob("*.conllu"))
-    distinct = list(dict.fromkeys(own.text for path in paths for own in read_treebank(path)))
+    distinct = list(
+        dict.fromkeys(normalise(own.text) for path in paths for own in read_treebank(path))
+    )
     return random.Random(0).sample(distinct, count)
 
 

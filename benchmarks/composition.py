@@ -5,8 +5,8 @@ import tracemalloc
 import numpy as np
 import torch
 import torchhd
-from common import best_times, report, timed
 
+from common import best_times, report, timed
 from syntaxlens.analysis.design import Design
 from syntaxlens.analysis.dprime import dprime
 from syntaxlens.models.composition import Composer
@@ -29,14 +29,19 @@ def double_loop(rows):
     before, after = (composer.permutations(side, rows.shape[1]) for side in ("before", "after"))
     orders = [np.arange(1024), *after, *before[::-1]]
     for words in lexicon[rows]:
-        sum(word[orders[i - centre]] for centre in range(len(words)) for i, word in enumerate(words))
+        sum(
+            word[orders[i - centre]] for centre in range(len(words)) for i, word in enumerate(words)
+        )
 
 
 def rates(method, length, rival, ours, theirs):
     many, few = sentences(ours, length).tolist(), sentences(theirs, length)
     times = best_times(lambda: composer.compose(method, lexicon, many), lambda: rival(few))
     fast, slow = ours / times[0], theirs / times[1]
-    report(f"{method}, {length} words", f"{fast:,.0f} sentences/s; {rival.__name__} {slow:,.1f}; {fast / slow:.0f}×")
+    report(
+        f"{method}, {length} words",
+        f"{fast:,.0f} sentences/s; {rival.__name__} {slow:,.1f}; {fast / slow:.0f}×",
+    )
 
 
 def pairwise(vectors, labels):
@@ -45,8 +50,18 @@ def pairwise(vectors, labels):
     members = np.eye(2, dtype=np.float32)[labels]
     for i in range(0, len(unit), 2500):
         for j in range(i, len(unit), 2500):
-            cosines, rows, columns = unit[i : i + 2500] @ unit[j : j + 2500].T, members[i : i + 2500], members[j : j + 2500]
-            block = np.array([np.outer(rows.sum(0), columns.sum(0)), rows.T @ cosines @ columns, rows.T @ (cosines * cosines) @ columns])
+            cosines, rows, columns = (
+                unit[i : i + 2500] @ unit[j : j + 2500].T,
+                members[i : i + 2500],
+                members[j : j + 2500],
+            )
+            block = np.array(
+                [
+                    np.outer(rows.sum(0), columns.sum(0)),
+                    rows.T @ cosines @ columns,
+                    rows.T @ (cosines * cosines) @ columns,
+                ]
+            )
             sums += block + block.swapaxes(1, 2) * (i != j)
     signal, noise = sums[:, 0, 0] - sums[0, 0, 0] ** 0.5, sums[:, 0, 1]
     means, squares = (np.array([signal[k] / signal[0], noise[k] / noise[0]]) for k in (1, 2))
@@ -64,11 +79,21 @@ rates("convolution", 40, with_torchhd, 256, 8)
 rates("relative", 40, double_loop, 2048, 32)
 corpora = [sentences(2048, length).tolist() for length in (20, 40, 80, 160)]
 times = best_times(*(lambda own=own: composer.compose("relative", lexicon, own) for own in corpora))
-report("relative, µs a word at 20, 40, 80, 160 words", ", ".join(f"{1e6 * t / np.size(own):.1f}" for t, own in zip(times, corpora, strict=True)))
+report(
+    "relative, µs a word at 20, 40, 80, 160 words",
+    ", ".join(f"{1e6 * t / np.size(own):.1f}" for t, own in zip(times, corpora, strict=True)),
+)
 
 vectors, design = two_conditions(50_000)
-(fast,), (slow, direct) = best_times(lambda: dprime(vectors, design)), timed(pairwise, vectors, design.labels)
-report("d′, 50,000 × 1,024", f"{fast:.2f} s; pairwise {slow:.1f} s; {slow / fast:.0f}×; values differ by {abs(direct - dprime(vectors, design).kelly[0]):.0e}")
+(fast,), (slow, direct) = (
+    best_times(lambda: dprime(vectors, design)),
+    timed(pairwise, vectors, design.labels),
+)
+report(
+    "d′, 50,000 × 1,024",
+    f"{fast:.2f} s; pairwise {slow:.1f} s; {slow / fast:.0f}×; values differ by "
+    f"{abs(direct - dprime(vectors, design).kelly[0]):.0e}",
+)
 vectors, design = two_conditions(500_000)
 tracemalloc.start()
 dprime(vectors, design)

@@ -5,18 +5,30 @@ import tempfile
 
 import numpy as np
 import torch
-from common import BERT, best_times, ewt_sentences, report, timed
 from minicons import cwe
 
 import syntaxlens as sl
+from common import BERT, best_times, ewt_sentences, report, timed
 
 
 def matmul_rates():
     """GFLOP/s of torch and NumPy at BERT's largest shape, sustained for about two seconds."""
     left, right = torch.randn(2048, 768), torch.randn(768, 3072)
     out = left @ right
-    products = (lambda: torch.mm(left, right, out=out), lambda: np.matmul(left.numpy(), right.numpy(), out=out.numpy()))
-    return [30 * 2 * 2048 * 768 * 3072 / 1e9 / best_times(lambda p=p: [p() for _ in range(30)], rounds=1)[0] for p in products]
+    products = (
+        lambda: torch.mm(left, right, out=out),
+        lambda: np.matmul(left.numpy(), right.numpy(), out=out.numpy()),
+    )
+    return [
+        30
+        * 2
+        * 2048
+        * 768
+        * 3072
+        / 1e9
+        / best_times(lambda p=p: [p() for _ in range(30)], rounds=1)[0]
+        for p in products
+    ]
 
 
 def with_minicons(model, sentences):
@@ -40,9 +52,20 @@ with tempfile.TemporaryDirectory() as os.environ["SYNTAXLENS_CACHE"]:
     theirs, vectors = timed(with_minicons, rival, sentences)
 
 lengths = np.array([len(ids) for ids in rival.tokenizer(sentences)["input_ids"]])
-useful = 12 * (24 * 768**2 * lengths.sum() + 4 * 768 * (lengths**2).sum()) / 1e9  # padding is not counted
-errors = np.linalg.norm(np.stack(list(ours.values())) - vectors, axis=2) / np.linalg.norm(vectors, axis=2)
+useful = (
+    12 * (24 * 768**2 * lengths.sum() + 4 * 768 * (lengths**2).sum()) / 1e9
+)  # padding is not counted
+errors = np.linalg.norm(np.stack(list(ours.values())) - vectors, axis=2) / np.linalg.norm(
+    vectors, axis=2
+)
 report("Cold cache", f"{cold:.1f} s; minicons {theirs:.1f} s; {theirs / cold:.2f}×")
-report("Matmul rate", f"{useful / cold:.0f} GFLOP/s, {useful / cold / np.mean(rates, 0).max():.0%} of the better of torch and NumPy {np.mean(rates, 0).round()}")
+report(
+    "Matmul rate",
+    f"{useful / cold:.0f} GFLOP/s, {useful / cold / np.mean(rates, 0).max():.0%} of the better of "
+    f"torch and NumPy {np.mean(rates, 0).round()}",
+)
 report("Warm cache", f"{warm:.2f} s; {cold / warm:.0f}× the cold run")
-report("Relative difference from minicons", f"median {np.median(errors):.1e}; {(errors.max(axis=0) > 1e-4).sum()} sentences over 1e-4")
+report(
+    "Relative difference from minicons",
+    f"median {np.median(errors):.1e}; {(errors.max(axis=0) > 1e-4).sum()} sentences over 1e-4",
+)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import best_times, command, novels, report, timed
 from scipy import fft
 
+from common import best_times, command, novels, report, timed
 from syntaxlens.core.executor import thread_count
 from syntaxlens.models.kernels import holographic, sp
 from syntaxlens.text.corpus import encode_corpus
@@ -22,17 +22,31 @@ CORES, generator = thread_count(), np.random.default_rng(0)
 
 
 def holographic_rate(ids, offsets):
-    table = holographic.padded_table(generator.standard_normal((40_001, 1024)) / 32, generator.standard_normal(1024) / 32)
-    memory, order, ids = np.ones((40_001, 1024)), generator.permutation(1024), np.minimum(ids, 40_000)
-    batches = [generator.standard_normal((size, 1024), np.float32) for size in (64, 256, 1024, 4096)]
-    transforms = (lambda x: fft.rfft(x, workers=CORES), lambda x: torch.fft.rfft(torch.from_numpy(x)))
+    table = holographic.padded_table(
+        generator.standard_normal((40_001, 1024)) / 32, generator.standard_normal(1024) / 32
+    )
+    memory, order, ids = (
+        np.ones((40_001, 1024)),
+        generator.permutation(1024),
+        np.minimum(ids, 40_000),
+    )
+    batches = [
+        generator.standard_normal((size, 1024), np.float32) for size in (64, 256, 1024, 4096)
+    ]
+    transforms = (
+        lambda x: fft.rfft(x, workers=CORES),
+        lambda x: torch.fft.rfft(torch.from_numpy(x)),
+    )
 
     def repeated(transform, batch):
         for _ in range(2**16 // len(batch)):
             transform(batch)
 
     one, every, *ffts = best_times(
-        *(lambda n=n: holographic.add_order(memory, table, order, ids, offsets, 5, n) for n in (1, CORES)),
+        *(
+            lambda n=n: holographic.add_order(memory, table, order, ids, offsets, 5, n)
+            for n in (1, CORES)
+        ),
         *(lambda t=t, b=b: repeated(t, b) for t in transforms for b in batches),
         rounds=6,
     )
@@ -47,7 +61,10 @@ def torch_step(weights, words, dense):
     units, count = weights.shape[1], len(words)
     distance = torch.arange(count)[:, None] - torch.arange(count)
     decayed = torch.exp(-distance.abs().clamp(max=50).float())  # denormals would slow it unfairly
-    inputs, rows = torch.cat([decayed.tril(-1), decayed.triu(1)], dim=1), torch.cat([words, words + units])
+    inputs, rows = (
+        torch.cat([decayed.tril(-1), decayed.triu(1)], dim=1),
+        torch.cat([words, words + units]),
+    )
     if dense:
         inputs = torch.zeros(count, 2 * units).index_add_(1, rows, inputs)
     errors = torch.softmax(inputs @ (weights if dense else weights.index_select(0, rows)), dim=1)
@@ -60,9 +77,16 @@ def torch_step(weights, words, dense):
 
 def network_rate(ids, offsets):
     units = 10_014
-    sentences = [np.r_[0, np.where(own < 10_000, own, 10_000 + own % 12) + 2, 1] for own in np.split(ids, offsets[1:-1])]
+    sentences = [
+        np.r_[0, np.where(own < 10_000, own, 10_000 + own % 12) + 2, 1]
+        for own in np.split(ids, offsets[1:-1])
+    ]
     marked, edges = np.concatenate(sentences).astype(np.int32), np.cumsum([0, *map(len, sentences)])
-    ours, theirs, stream = sp.new_weights(units, 2), torch.zeros(2 * units, units), torch.ones(10**8)
+    ours, theirs, stream = (
+        sp.new_weights(units, 2),
+        torch.zeros(2 * units, units),
+        torch.ones(10**8),
+    )
 
     def with_torch(count, dense):
         for words in sentences[:count]:
@@ -75,11 +99,20 @@ def network_rate(ids, offsets):
         lambda: stream.add_(1),
         rounds=6,
     )
-    rate, gathered, dense = (offsets[count] / own for count, own in zip((-1, 600, 3), times, strict=False))
+    rate, gathered, dense = (
+        offsets[count] / own for count, own in zip((-1, 600, 3), times, strict=False)
+    )
     bandwidth = 2 * stream.nbytes / times[3]
     bound = bandwidth / (4 * 4 * units)
-    report("sp", f"{rate:,.0f} tokens/s; PyTorch {gathered:,.0f}, {rate / gathered:.1f}×; dense {dense:,.0f}, {rate / dense:,.0f}×")
-    report("Memory-traffic bound", f"{bound:,.0f} tokens/s at {bandwidth / 1e9:.0f} GB/s; {rate / bound:.0%}")
+    report(
+        "sp",
+        f"{rate:,.0f} tokens/s; PyTorch {gathered:,.0f}, {rate / gathered:.1f}×; dense "
+        f"{dense:,.0f}, {rate / dense:,.0f}×",
+    )
+    report(
+        "Memory-traffic bound",
+        f"{bound:,.0f} tokens/s at {bandwidth / 1e9:.0f} GB/s; {rate / bound:.0%}",
+    )
 
 
 def kernels(folder):
@@ -88,14 +121,31 @@ def kernels(folder):
     rank = np.argsort(corpus.by_frequency(corpus.counts)).astype(np.int32)
     types, offsets = corpus.read(generator.choice(corpus.blocks, 256, replace=False))
     rate = holographic_rate(rank[types], offsets)
-    report("Reading and tokenising", f"{corpus.tokens:,} tokens in {reading:.1f} s; {reading * rate / corpus.tokens:.1%} of a level")
+    report(
+        "Reading and tokenising",
+        f"{corpus.tokens:,} tokens in {reading:.1f} s; {reading * rate / corpus.tokens:.1%} of a "
+        "level",
+    )
     network_rate(rank[types], offsets)
 
 
 def memory(folder):
-    for kind, sizes, options in (("hhm", ("4M", "40M"), ["--levels", 1]), ("sp", ("2.7M", "27M"), [])):
+    for kind, sizes, options in (
+        ("hhm", ("4M", "40M"), ["--levels", 1]),
+        ("sp", ("2.7M", "27M"), []),
+    ):
         for size in sizes:
-            seconds, peak, _ = command("train", kind, *novels(), "--max-tokens", size, "--out", folder / kind, "--overwrite", *options)
+            seconds, peak, _ = command(
+                "train",
+                kind,
+                *novels(),
+                "--max-tokens",
+                size,
+                "--out",
+                folder / kind,
+                "--overwrite",
+                *options,
+            )
             report(f"train {kind}, {size} tokens", f"{math.ceil(seconds)} s; {peak:.2f} GB")
     (folder / "few.txt").write_text("The horse raced past the barn fell.\nThe old man the boat.\n")
     seconds, peak, _ = command("score", folder / "few.txt", "-m", folder / "sp")

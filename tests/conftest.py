@@ -5,18 +5,29 @@ from typing import NamedTuple
 
 import pandas as pd
 import pytest
-import tiny
 from hypothesis import HealthCheck, settings
 
 import syntaxlens as sl
+import tiny
 from syntaxlens.cli.main import main
 from syntaxlens.models.transformer.checkpoint import HubUnreachableError, hub_checkpoint
 from syntaxlens.text.demo_stimuli import demo_stimuli
 
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck))
-settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=3000)
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile(
+    "fuzz", settings.get_profile("quick"), derandomize=False, max_examples=3000
+)
 settings.load_profile("quick")
-DATA = Path(os.environ.get("SYNTAXLENS_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data").absolute()
+DATA = Path(
+    os.environ.get("SYNTAXLENS_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data"
+).absolute()
 
 
 def unavailable(reason):
@@ -62,7 +73,11 @@ def pretrained():
 def chromium():
     import shutil
 
-    return shutil.which("chromium") or shutil.which("google-chrome") or unavailable("Chromium is not installed")
+    return (
+        shutil.which("chromium")
+        or shutil.which("google-chrome")
+        or unavailable("Chromium is not installed")
+    )
 
 
 @pytest.fixture(scope="session")
@@ -72,7 +87,11 @@ def transformer(tmp_path_factory):
     def build(architecture, kind="bpe", **options):
         key = (architecture, kind, *options.items())
         if key not in made:
-            made[key] = str(tiny.save_model(tmp_path_factory.mktemp(architecture), architecture, kind, **options))
+            made[key] = str(
+                tiny.save_model(
+                    tmp_path_factory.mktemp(architecture), architecture, kind, **options
+                )
+            )
         return made[key]
 
     return build
@@ -89,7 +108,10 @@ def trained(tmp_path_factory):
         "sp-left": ("sp", {"vocabulary": 70, "context": "left"}),
         "srn": ("srn", {"vocabulary": 70, "hidden": 16, "learning_rate": 0.05, "epochs": 2}),
     }
-    return {name: str(sl.train(kind, corpus, folder / name, **options).path) for name, (kind, options) in recipes.items()}
+    return {
+        name: str(sl.train(kind, corpus, folder / name, **options).path)
+        for name, (kind, options) in recipes.items()
+    }
 
 
 @pytest.fixture

@@ -16,8 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import tiny
 
+import syntaxlens as sl
+import tiny
 from syntaxlens.models.store import StoredModel
 from syntaxlens.text.demo_stimuli import demo_stimuli
 
@@ -31,9 +32,34 @@ def commands(folder):
     demo_stimuli().to_csv(pairs, index=False)
     bert, gpt2 = (tiny.save_model(folder / name, name, "bpe") for name in ("bert", "gpt2"))
     training = [corpus, "--checkpoint-seconds", 0, "--threads", 1]
+    words = pd.Series(" ".join(sentences).split())
+    times = pd.DataFrame({"word": words, "time": 300 + words.index % 37, "item": words.index % 9})
+    times.assign(position=words.index // 9).to_csv(folder / "times.csv", index=False)
+    quadruples = pd.DataFrame(np.reshape(sentences, (-1, 4)))
+    for name, columns in (
+        ("primes", "prime_a prime_b target_a target_b"),
+        ("suite", "sentence_good sentence_bad x y"),
+    ):
+        quadruples.set_axis(columns.split(), axis=1).to_csv(folder / f"{name}.csv", index=False)
+    network = sl.train("sp", sentences, folder / "network", vocabulary=500).path
+    lexicon = sl.train("hhm", sentences, folder / "lexicon", levels=1).path
     return {
+        "suite": ["suite", folder / "suite.csv", "-m", network, "--out", "suite.csv"],
+        "prime": ["prime", folder / "primes.csv", "-m", network, "--out", "prime.csv"],
+        "reading-times": ["reading-times", folder / "times.csv", "-m", network, "--out", "results"],
+        "export": ["export", lexicon, "--out", "vectors.txt"],
         "hhm": ["train", "hhm", *training, "--dimensions", 128, "--out", "model"],
-        "beagle": ["train", "beagle", *training, "--dimensions", 256, "--stop-words", 3, "--out", "model"],
+        "beagle": [
+            "train",
+            "beagle",
+            *training,
+            "--dimensions",
+            256,
+            "--stop-words",
+            3,
+            "--out",
+            "model",
+        ],
         "sp": ["train", "sp", *training, "--epochs", 4, "--out", "model"],
         "srn": ["train", "srn", *training, "--hidden", 4, "--max-tokens", "150k", "--out", "model"],
         "embed": ["embed", items, "-m", bert, "--out", "vectors.npz"],
@@ -58,13 +84,22 @@ def content(path):
 
 def same(first, second):
     # Cached and fresh sentences share batches differently, which changes the rounding.
-    return np.allclose(first, second, rtol=1e-4, atol=1e-5) if isinstance(first, np.ndarray) else first == second
+    return (
+        np.allclose(first, second, rtol=1e-4, atol=1e-5)
+        if isinstance(first, np.ndarray)
+        else first == second
+    )
 
 
 def survives_kills(arguments, folder, kills):
     """Whether every output that ever appears is the uninterrupted one."""
     command = [sys.executable, "-m", "syntaxlens", *map(str, arguments)]
-    environment = {**os.environ, "SYNTAXLENS_CACHE": str(folder / "cache"), "SYNTAXLENS_QUIET": "1", "OMP_NUM_THREADS": "1"}
+    environment = {
+        **os.environ,
+        "SYNTAXLENS_CACHE": str(folder / "cache"),
+        "SYNTAXLENS_QUIET": "1",
+        "OMP_NUM_THREADS": "1",
+    }
     output, chance = folder / arguments[-1], random.Random(0)
 
     def start_afresh():
@@ -77,7 +112,9 @@ def survives_kills(arguments, folder, kills):
     duration, expected = time.monotonic() - started, content(output)
     start_afresh()
     while kills:
-        with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=subprocess.DEVNULL
+        ) as process:
             try:
                 if process.wait(chance.uniform(0.3, 0.95) * duration):
                     return False
@@ -97,7 +134,10 @@ def survives_kills(arguments, folder, kills):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
         root = Path(scratch)
-        running = {name: pool.submit(survives_kills, own, root / f"run-{name}", int(sys.argv[1])) for name, own in commands(root).items()}
+        running = {
+            name: pool.submit(survives_kills, own, root / f"run-{name}", int(sys.argv[1]))
+            for name, own in commands(root).items()
+        }
         for name, own in running.items():
             print(name, "survived" if own.result() else "WAS DAMAGED", flush=True)
         sys.exit(not all(own.result() for own in running.values()))

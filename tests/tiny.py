@@ -4,7 +4,12 @@ import random
 
 from syntaxlens.text.demo_stimuli import demo_stimuli
 
-SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
+SIZES = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 48,
+}
 
 
 def toy_corpus(sentences, seed=0):
@@ -20,12 +25,17 @@ def tokenizer(kind, *, adds_start=False, padding_side="right"):
     options = {"special_tokens": special, "show_progress": False}
     if kind == "wordpiece":
         core = Tokenizer(models.WordPiece(unk_token="<unk>"))
-        core.normalizer, core.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
+        core.normalizer, core.pre_tokenizer = (
+            normalizers.BertNormalizer(),
+            pre_tokenizers.BertPreTokenizer(),
+        )
         trainer = trainers.WordPieceTrainer(vocab_size=200, **options)
     elif kind == "bpe":
         core = Tokenizer(models.BPE())
         core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-        trainer = trainers.BpeTrainer(vocab_size=400, initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), **options)
+        trainer = trainers.BpeTrainer(
+            vocab_size=400, initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), **options
+        )
     else:
         core = Tokenizer(models.Unigram())
         core.normalizer, core.pre_tokenizer = normalizers.NFKC(), pre_tokenizers.Metaspace()
@@ -33,9 +43,15 @@ def tokenizer(kind, *, adds_start=False, padding_side="right"):
     core.train_from_iterator(demo_stimuli()["sentence"], trainer)
     steps = [processors.ByteLevel(trim_offsets=True)] * (kind == "bpe")
     if adds_start:
-        steps.append(processors.TemplateProcessing("<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]))
+        steps.append(
+            processors.TemplateProcessing("<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)])
+        )
     core.post_processor = processors.Sequence(steps)
-    names = dict(zip(("bos_token", "pad_token", "eos_token", "unk_token", "mask_token"), special, strict=True))
+    names = dict(
+        zip(
+            ("bos_token", "pad_token", "eos_token", "unk_token", "mask_token"), special, strict=True
+        )
+    )
     return PreTrainedTokenizerFast(tokenizer_object=core, padding_side=padding_side, **names)
 
 
@@ -44,17 +60,43 @@ def save_model(folder, architecture, kind, *, seed=0, **options):
     import transformers as hf
 
     words = tokenizer(kind, **options)
-    common = {"vocab_size": len(words), "bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "initializer_range": 0.2}
-    decoder = {**SIZES, "num_key_value_heads": 2, "head_dim": 16, "max_position_embeddings": 256, **common}
+    common = {
+        "vocab_size": len(words),
+        "bos_token_id": 0,
+        "pad_token_id": 1,
+        "eos_token_id": 2,
+        "initializer_range": 0.2,
+    }
+    decoder = {
+        **SIZES,
+        "num_key_value_heads": 2,
+        "head_dim": 16,
+        "max_position_embeddings": 256,
+        **common,
+    }
     build = {
-        "bert": lambda: hf.BertForMaskedLM(hf.BertConfig(**SIZES, max_position_embeddings=96, **common)),
+        "bert": lambda: hf.BertForMaskedLM(
+            hf.BertConfig(**SIZES, max_position_embeddings=96, **common)
+        ),
         "headless": lambda: hf.BertModel(hf.BertConfig(**SIZES, **common)),
-        "roberta": lambda: hf.RobertaForMaskedLM(hf.RobertaConfig(**SIZES, max_position_embeddings=98, **common)),
-        "gpt2": lambda: hf.GPT2LMHeadModel(hf.GPT2Config(n_embd=32, n_layer=2, n_head=2, n_positions=96, **common)),
+        "roberta": lambda: hf.RobertaForMaskedLM(
+            hf.RobertaConfig(**SIZES, max_position_embeddings=98, **common)
+        ),
+        "gpt2": lambda: hf.GPT2LMHeadModel(
+            hf.GPT2Config(n_embd=32, n_layer=2, n_head=2, n_positions=96, **common)
+        ),
         "llama": lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**decoder)),
-        "gemma2": lambda: hf.Gemma2ForCausalLM(hf.Gemma2Config(**decoder, final_logit_softcapping=2.0, sliding_window=16)),
-        "bloom": lambda: hf.BloomForCausalLM(hf.BloomConfig(hidden_size=32, n_layer=2, n_head=2, **common)),
-        "t5": lambda: hf.T5ForConditionalGeneration(hf.T5Config(vocab_size=len(words), d_model=32, d_kv=16, d_ff=48, num_layers=2, num_heads=2)),
+        "gemma2": lambda: hf.Gemma2ForCausalLM(
+            hf.Gemma2Config(**decoder, final_logit_softcapping=2.0, sliding_window=16)
+        ),
+        "bloom": lambda: hf.BloomForCausalLM(
+            hf.BloomConfig(hidden_size=32, n_layer=2, n_head=2, **common)
+        ),
+        "t5": lambda: hf.T5ForConditionalGeneration(
+            hf.T5Config(
+                vocab_size=len(words), d_model=32, d_kv=16, d_ff=48, num_layers=2, num_heads=2
+            )
+        ),
     }
     torch.manual_seed(seed)
     build[architecture]().save_pretrained(folder)

@@ -26,8 +26,17 @@ def compose(method, words, composer):
     if method == "absolute":
         return sum(words[i][composer.permutations("absolute", i + 1)[-1]] for i in places)
     if method == "relative":
-        return sum(words[i][relative_permutation(composer, i - centre)] for centre in places for i in places)
-    return sum(ngram(words[i : j + 1], composer.left_operand) for i in places for j in places if 0 <= j - i < 20)
+        return sum(
+            words[i][relative_permutation(composer, i - centre)]
+            for centre in places
+            for i in places
+        )
+    return sum(
+        ngram(words[i : j + 1], composer.left_operand)
+        for i in places
+        for j in places
+        if 0 <= j - i < 20
+    )
 
 
 def order_memory(sentences, environment, placeholder, order, window):
@@ -46,7 +55,9 @@ def context_memory(sentences, environment, stop_words):
     memory = np.zeros(environment.shape)
     for words in sentences:
         for at, word in enumerate(words):
-            memory[word] += sum(environment[own] for i, own in enumerate(words) if i != at and own not in stop_words)
+            memory[word] += sum(
+                environment[own] for i, own in enumerate(words) if i != at and own not in stop_words
+            )
     return memory
 
 

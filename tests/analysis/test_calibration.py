@@ -1,7 +1,8 @@
 """A small, seeded run of benchmarks/calibration.py. The bounds allow for its sampling error."""
 
-import calibration
 import pytest
+
+import calibration
 
 
 @pytest.mark.slow

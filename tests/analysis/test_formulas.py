@@ -47,7 +47,12 @@ def test_malformed(text, message):
         parse_formula(text, "here")
 
 
-SUMS = st.recursive(st.integers(0, 9).map(str), lambda own: st.tuples(own, st.sampled_from(["{} + {}", "{} - {}", "{} - ({})"]), own).map(lambda t: t[1].format(t[0], t[2])))
+SUMS = st.recursive(
+    st.integers(0, 9).map(str),
+    lambda own: st.tuples(own, st.sampled_from(["{} + {}", "{} - {}", "{} - ({})"]), own).map(
+        lambda t: t[1].format(t[0], t[2])
+    ),
+)
 
 
 @given(SUMS, SUMS)

@@ -2,7 +2,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-import twins
 from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import sparse, stats
@@ -10,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import twins
 from syntaxlens.analysis import dprime as dprime_module
 from syntaxlens.analysis.design import Design, assign_folds, codes, inseparable_sets
 from syntaxlens.analysis.dprime import dprime
@@ -24,16 +24,23 @@ from syntaxlens.analysis.separability import Contrast
 def sample(rows, dimensions, groups, conditions=3, seed=0):
     generator = np.random.default_rng(seed)
     labels = np.arange(rows) % conditions
-    vectors = generator.normal(size=(rows, dimensions)) + 0.5 * generator.normal(size=(conditions, dimensions))[labels]
+    vectors = (
+        generator.normal(size=(rows, dimensions))
+        + 0.5 * generator.normal(size=(conditions, dimensions))[labels]
+    )
     return vectors, Design(labels, codes(generator.integers(groups, size=rows).tolist()))
 
 
 def contrast_of(design, **settings):
-    return Contrast(design, assign_folds(design.labels, design.groups, 5, 0), design.groups, **settings)
+    return Contrast(
+        design, assign_folds(design.labels, design.groups, 5, 0), design.groups, **settings
+    )
 
 
 def reference_probe(vectors, targets, c=0.01, balanced=True):
-    regression = LogisticRegression(C=c, class_weight="balanced" if balanced else None, tol=1e-10, max_iter=5000)
+    regression = LogisticRegression(
+        C=c, class_weight="balanced" if balanced else None, tol=1e-10, max_iter=5000
+    )
     return make_pipeline(StandardScaler(), regression).fit(vectors, targets)
 
 
@@ -41,32 +48,48 @@ def reference_probe(vectors, targets, c=0.01, balanced=True):
 @example(1100, 30, 4, True, True)
 @example(1100, 5, 3, False, False)
 @example(1100, 600, 3, False, True)
-def test_dprime_and_its_jackknife_equal_the_pairwise_definition(rows, dimensions, groups, as_sparse, jackknife):
+def test_dprime_and_its_jackknife_equal_the_pairwise_definition(
+    rows, dimensions, groups, as_sparse, jackknife
+):
     vectors, design = sample(rows, dimensions, groups)
     if as_sparse:
-        vectors = np.where((vectors > 0.8) | (vectors == vectors.max(axis=1, keepdims=True)), vectors, 0)
+        vectors = np.where(
+            (vectors > 0.8) | (vectors == vectors.max(axis=1, keepdims=True)), vectors, 0
+        )
     found = dprime(sparse.csr_array(vectors) if as_sparse else vectors, design, jackknife=jackknife)
     for condition in range(3):
-        assert found.value[condition] == pytest.approx(twins.dprime(vectors, design.labels, design.groups, condition), abs=1e-8)
-        assert found.kelly[condition] == pytest.approx(twins.dprime_kelly(vectors, design.labels, condition), abs=1e-8)
+        assert found.value[condition] == pytest.approx(
+            twins.dprime(vectors, design.labels, design.groups, condition), abs=1e-8
+        )
+        assert found.kelly[condition] == pytest.approx(
+            twins.dprime_kelly(vectors, design.labels, condition), abs=1e-8
+        )
         for group in (0, 2) if jackknife else ():
             keep = design.groups != group
-            expected = twins.dprime(vectors[keep], design.labels[keep], design.groups[keep], condition)
-            assert found.estimate.without_group[group, condition] == pytest.approx(expected, abs=1e-8)
+            expected = twins.dprime(
+                vectors[keep], design.labels[keep], design.groups[keep], condition
+            )
+            assert found.estimate.without_group[group, condition] == pytest.approx(
+                expected, abs=1e-8
+            )
 
 
 def test_dprime_is_invariant_to_rotation_row_scale_and_block_size(monkeypatch):
     vectors, design = sample(200, 10, 30)
     expected = dprime(vectors, design).value
     monkeypatch.setattr(dprime_module, "_FLOATS_IN_A_BLOCK", 70)
-    changed = vectors @ stats.ortho_group.rvs(10, random_state=0) * np.linspace(0.1, 9, 200)[:, None]
+    changed = (
+        vectors @ stats.ortho_group.rvs(10, random_state=0) * np.linspace(0.1, 9, 200)[:, None]
+    )
     assert dprime(changed, design).value == pytest.approx(expected)
 
 
 def test_dprime_survives_nearly_parallel_vectors():
     vectors, design = sample(100, 20, 30)
     vectors = (vectors + 100).astype(np.float32)
-    assert dprime(vectors, design).value[0] == pytest.approx(twins.dprime(vectors.astype(float), design.labels, design.groups, 0), abs=1e-4)
+    assert dprime(vectors, design).value[0] == pytest.approx(
+        twins.dprime(vectors.astype(float), design.labels, design.groups, 0), abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(("fill", "reason"), [(1.0, "do not vary"), (0.0, "is zero")])
@@ -75,20 +98,43 @@ def test_an_undefined_dprime_has_a_reason(fill, reason):
     assert np.isnan(found.value).all() and reason in found.notes[0]
 
 
-@given(st.integers(30, 120), st.integers(1, 150), st.sampled_from([0.01, 1.0]), st.booleans(), st.booleans())
+@given(
+    st.integers(30, 120),
+    st.integers(1, 150),
+    st.sampled_from([0.01, 1.0]),
+    st.booleans(),
+    st.booleans(),
+)
 def test_the_probe_equals_scikit_learns(rows, dimensions, c, as_sparse, balanced):
     vectors, design = sample(rows, dimensions, 10)
-    vectors = (vectors > 1.5) * 1.0 if as_sparse else vectors * np.geomspace(1e-3, 1e3, dimensions) + 5
+    vectors = (
+        (vectors > 1.5) * 1.0 if as_sparse else vectors * np.geomspace(1e-3, 1e3, dimensions) + 5
+    )
     training = np.arange(rows)[:, None] % 5 != np.arange(3)
-    found = probe_logits(sparse.csr_array(vectors) if as_sparse else vectors, training, design.members, c, balanced=balanced)
+    found = probe_logits(
+        sparse.csr_array(vectors) if as_sparse else vectors,
+        training,
+        design.members,
+        c,
+        balanced=balanced,
+    )
     for own, targets, logits in zip(training.T, design.members.T, found.T, strict=True):
-        expected = reference_probe(vectors[own], targets[own], c, balanced).decision_function(vectors)
+        expected = reference_probe(vectors[own], targets[own], c, balanced).decision_function(
+            vectors
+        )
         np.testing.assert_allclose(logits, expected, atol=2e-3 * max(np.abs(expected).max(), 1))
 
 
 def test_rounding_noise_is_not_blown_up_into_a_feature():
     targets = (np.arange(40) % 2 == 0)[:, None]
-    assert np.abs(probe_logits(1 + 2e-7 * targets.astype(np.float32), np.ones((40, 1), bool), targets, 1.0)).max() < 1e-6
+    assert (
+        np.abs(
+            probe_logits(
+                1 + 2e-7 * targets.astype(np.float32), np.ones((40, 1), bool), targets, 1.0
+            )
+        ).max()
+        < 1e-6
+    )
 
 
 @given(st.integers(0, 1000))
@@ -111,20 +157,29 @@ def test_accuracies_and_the_nested_choice_equal_plain_loops():
         truth, predicted = design.members[:, condition], np.zeros(150, bool)
         for fold in set(folds[rows]):
             training = rows & (folds != fold)
-            predicted[folds == fold] = reference_probe(vectors[training], truth[training]).predict(vectors[folds == fold])
+            predicted[folds == fold] = reference_probe(vectors[training], truth[training]).predict(
+                vectors[folds == fold]
+            )
         return predicted == truth
 
     def balanced(correct, rows, condition):
-        return (correct[rows & design.members[:, condition]].mean() + correct[rows & ~design.members[:, condition]].mean()) / 2
+        return (
+            correct[rows & design.members[:, condition]].mean()
+            + correct[rows & ~design.members[:, condition]].mean()
+        ) / 2
 
     outer, stitched = [right(own, folds >= 0, 1) for own in variants], np.zeros(150, bool)
     assert measured[0].accuracy.value[1] == pytest.approx(balanced(outer[0], folds >= 0, 1))
     assert measured[0].hit_rate[1] == pytest.approx(outer[0][design.labels == 1].mean())
-    assert measured[0].accuracy_kelly[1] == pytest.approx(np.mean([outer[0][design.labels == c].mean() for c in range(3)]))
+    assert measured[0].accuracy_kelly[1] == pytest.approx(
+        np.mean([outer[0][design.labels == c].mean() for c in range(3)])
+    )
     for fold in range(5):
         inner = [balanced(right(own, folds != fold, 1), folds != fold, 1) for own in variants]
         stitched[folds == fold] = outer[np.argmax(inner)][folds == fold]
-    assert choose(contrast, measured).held_out.value[1] == pytest.approx(balanced(stitched, folds >= 0, 1))
+    assert choose(contrast, measured).held_out.value[1] == pytest.approx(
+        balanced(stitched, folds >= 0, 1)
+    )
 
 
 def test_nesting_removes_the_bias_of_picking_the_best_layer():
@@ -140,7 +195,12 @@ def test_nesting_removes_the_bias_of_picking_the_best_layer():
 def test_balanced_training_folds_are_equal_in_every_condition():
     design = Design((np.arange(200) % 5 == 0) * 1, np.arange(200))
     contrast = contrast_of(design, balance=True)
-    assert Design(design.labels[contrast.trainable], contrast.folds[contrast.trainable]).group_counts.tolist() == [[8, 8]] * 5
+    assert (
+        Design(
+            design.labels[contrast.trainable], contrast.folds[contrast.trainable]
+        ).group_counts.tolist()
+        == [[8, 8]] * 5
+    )
 
 
 def test_code_length_equals_sending_each_block_with_a_probe_of_the_earlier_ones():
@@ -148,27 +208,42 @@ def test_code_length_equals_sending_each_block_with_a_probe_of_the_earlier_ones(
     design = Design(design.labels, np.arange(64) // 2)
     turn, bits = np.random.default_rng([0, 3]).permutation(32)[design.groups], 2.0
     for seen, upto in ((1, 2), (2, 4), (4, 8), (8, 16), (16, 32)):
-        probe, block = reference_probe(vectors[turn < seen], design.labels[turn < seen], balanced=False), (turn >= seen) & (turn < upto)
-        bits -= np.log2(probe.predict_proba(vectors[block])[np.arange(block.sum()), design.labels[block]]).sum()
-    assert contrast_of(design, resamples=0, code_length=True).measure(vectors).extras["code_length"] == pytest.approx([bits] * 2, rel=1e-3)
+        probe, block = (
+            reference_probe(vectors[turn < seen], design.labels[turn < seen], balanced=False),
+            (turn >= seen) & (turn < upto),
+        )
+        bits -= np.log2(
+            probe.predict_proba(vectors[block])[np.arange(block.sum()), design.labels[block]]
+        ).sum()
+    assert contrast_of(design, resamples=0, code_length=True).measure(vectors).extras[
+        "code_length"
+    ] == pytest.approx([bits] * 2, rel=1e-3)
 
 
 def test_the_jackknife_of_a_mean_is_students_interval():
     values = np.random.default_rng(0).normal(size=12)
-    assert np.ravel(grouped_mean(values).interval()) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+    assert np.ravel(grouped_mean(values).interval()) == pytest.approx(
+        stats.ttest_1samp(values, 0).confidence_interval()
+    )
 
 
 def test_a_perfect_accuracy_still_has_an_interval():
     design = Design(np.arange(48) % 2, np.arange(48) // 2)
     low, high = balanced_accuracy(np.ones((48, 2)), design).wilson_interval()
-    assert (low[0], high[0]) == pytest.approx((1 / (1 + stats.t.ppf(0.975, 23) ** 2 / (24 / 1.5)), 1))
+    assert (low[0], high[0]) == pytest.approx(
+        (1 / (1 + stats.t.ppf(0.975, 23) ** 2 / (24 / 1.5)), 1)
+    )
 
 
 def test_relabelling_respects_the_groups():
-    design = Design(np.array([0, 1, 0, 1, 0, 0, 1, 1, 1, 1, 1]), np.array([0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 4]))
+    design = Design(
+        np.array([0, 1, 0, 1, 0, 0, 1, 1, 1, 1, 1]), np.array([0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 4])
+    )
     found = relabel(design, 300, 0)
     pairs, pure = [(0, 1), (1, 0)], [(0, 0, 1, 1), (1, 1, 0, 0)]
-    assert set(map(tuple, found.labels.tolist())) == {(*a, *b, *c, 1, 1, 1) for a, b, c in product(pairs, pairs, pure)}
+    assert set(map(tuple, found.labels.tolist())) == {
+        (*a, *b, *c, 1, 1, 1) for a, b, c in product(pairs, pairs, pure)
+    }
     assert found.smallest_p == pytest.approx(1 / 8)
 
 
@@ -180,7 +255,15 @@ def test_relabelling_one_factor_leaves_the_other_in_place():
 def test_permutation_statistics_and_p_values_equal_their_definitions():
     vectors, design = sample(45, 5, 12)
     labels = relabel(design, 49, 0).labels
-    expected = np.array([[np.subtract(*map(np.mean, twins.cosine_sets(vectors, own, np.arange(45), c))) for c in range(3)] for own in labels])
+    expected = np.array(
+        [
+            [
+                np.subtract(*map(np.mean, twins.cosine_sets(vectors, own, np.arange(45), c)))
+                for c in range(3)
+            ]
+            for own in labels
+        ]
+    )
     np.testing.assert_allclose(cosine_contrasts(vectors, labels), expected, atol=1e-12)
     p, adjusted = p_values([expected, np.zeros((50, 3))])
     scores = stats.zscore(expected)
@@ -193,5 +276,8 @@ def test_cka_equals_its_feature_space_form():
     first, second = (sample(50, size, 5, seed=size)[0] + 3 for size in (4, 70))
     x, y = first - first.mean(axis=0), second - second.mean(axis=0)
     found = linear_cka([first, sparse.csr_array(second), 5 * first[:, ::-1], np.ones((50, 2))])[0]
-    assert found[:3] == pytest.approx([1, np.linalg.norm(x.T @ y) ** 2 / np.linalg.norm(x.T @ x) / np.linalg.norm(y.T @ y), 1], abs=1e-6)
+    assert found[:3] == pytest.approx(
+        [1, np.linalg.norm(x.T @ y) ** 2 / np.linalg.norm(x.T @ x) / np.linalg.norm(y.T @ y), 1],
+        abs=1e-6,
+    )
     assert np.isnan(found[3])

@@ -16,43 +16,88 @@ def items(stimuli, write):
 
 
 def python(code, *arguments):
-    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True
+    )
 
 
 def test_help_and_import_load_nothing_heavy():
-    code = "import sys, syntaxlens.cli.main as m\ntry: m.main(['--help'])\nfinally: print(*sys.modules, file=sys.stderr)"
+    code = (
+        "import sys, syntaxlens.cli.main as m\ntry: m.main(['--help'])\nfinally: "
+        "print(*sys.modules, file=sys.stderr)"
+    )
     done = python(code)
-    assert "compare" in done.stdout and not {"torch", "numba", "sklearn", "numpy", "pandas"} & set(done.stderr.split())
+    assert "compare" in done.stdout and not {"torch", "numba", "sklearn", "numpy", "pandas"} & set(
+        done.stderr.split()
+    )
 
 
 def test_a_warm_cache_and_a_trained_network_need_no_torch_or_numba(transformer, trained):
     sl.embed(["A cat."], transformer("bert"))
-    code = "import sys, syntaxlens as sl; sl.embed(['A cat.'], sys.argv[1]); sl.score(['A cat.'], sys.argv[2]); print(*sys.modules)"
+    code = (
+        "import sys, syntaxlens as sl; sl.embed(['A cat.'], sys.argv[1]); sl.score(['A cat.'], "
+        "sys.argv[2]); print(*sys.modules)"
+    )
     loaded = set(python(code, transformer("bert"), trained["sp"]).stdout.split())
     assert "pandas" in loaded and not {"torch", "numba"} & loaded
 
 
 def test_compare_ranks_on_the_terminal(cli, items, tmp_path):
-    outcome = cli("compare", items, "-m", "random", "--dimensions", 64, "--resamples", 0, "--out", tmp_path / "out")
+    outcome = cli(
+        "compare",
+        items,
+        "-m",
+        "random",
+        "--dimensions",
+        64,
+        "--resamples",
+        0,
+        "--out",
+        tmp_path / "out",
+    )
     means = pd.read_csv(tmp_path / "out" / "results.csv").groupby("variant")["accuracy"].mean()
-    shown = [line.split()[1] for line in outcome.out.splitlines() if line.startswith((" random ", " baseline "))]
+    shown = [
+        line.split()[1]
+        for line in outcome.out.splitlines()
+        if line.startswith((" random ", " baseline "))
+    ]
     assert len(shown) == 6 and means[shown].round(6).is_monotonic_decreasing
     assert "First sentence" in outcome.err and "First sentence" not in outcome.out
 
 
 def test_embed_writes_float32_rows_in_input_order(cli, items, stimuli, tmp_path):
-    assert cli("embed", items, "-m", "random", "--compose", "sum,relative", "--out", tmp_path / "v.npz").code == 0
+    assert (
+        cli(
+            "embed", items, "-m", "random", "--compose", "sum,relative", "--out", tmp_path / "v.npz"
+        ).code
+        == 0
+    )
     with np.load(tmp_path / "v.npz") as arrays:
         assert list(arrays) == ["sum", "relative"] and arrays["sum"].dtype == np.float32
-        np.testing.assert_array_equal(arrays["relative"][7], sl.embed([stimuli["sentence"][7]], "random")["relative"][0])
+        np.testing.assert_array_equal(
+            arrays["relative"][7], sl.embed([stimuli["sentence"][7]], "random")["relative"][0]
+        )
 
 
 def test_score_writes_effects_and_a_figure_beside_its_table(cli, items, trained, tmp_path):
-    more = ["--target", "critical", "--spillover", 1, "--effects", tmp_path / "e.csv", "--figure", tmp_path / "f.png"]
-    table = cli("score", items, "-m", trained["sp"], "--by", "region", "--conditions", "DO,PO", *more).table
+    more = [
+        "--target",
+        "critical",
+        "--spillover",
+        1,
+        "--effects",
+        tmp_path / "e.csv",
+        "--figure",
+        tmp_path / "f.png",
+    ]
+    table = cli(
+        "score", items, "-m", trained["sp"], "--by", "region", "--conditions", "DO,PO", *more
+    ).table
     effects = pd.read_csv(tmp_path / "e.csv")
     means = table.query("region == 'target'").groupby("condition")["surprisal"].mean()
-    assert effects["contrast"].tolist() == ["PO - DO"] * 2 and effects["effect"][0] == pytest.approx(means["PO"] - means["DO"], abs=1e-5)
+    assert effects["contrast"].tolist() == ["PO - DO"] * 2 and effects["effect"][
+        0
+    ] == pytest.approx(means["PO"] - means["DO"], abs=1e-5)
     assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -82,27 +127,50 @@ def test_a_terminal_gets_a_table_in_which_text_is_not_markup(cli, write, trained
 def test_a_mistake_exits_2_with_one_message(cli, items, monkeypatch, arguments, message):
     monkeypatch.chdir(items.parent)
     outcome = cli(*arguments.split())
-    assert outcome.code == 2 and outcome.err.count("Error:") == 1 and message in outcome.err and not outcome.out
+    assert (
+        outcome.code == 2
+        and outcome.err.count("Error:") == 1
+        and message in outcome.err
+        and not outcome.out
+    )
     assert list(items.parent.iterdir()) == [items]
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_behind_stdout_is_one_message(items, trained):
     with Path("/dev/full").open("w") as full:
-        done = subprocess.run([sys.executable, "-m", "syntaxlens", "score", items, "-m", trained["sp"]], stdout=full, stderr=subprocess.PIPE, text=True)
-    assert done.returncode == 2 and "No space left" in done.stderr and "Traceback" not in done.stderr
+        done = subprocess.run(
+            [sys.executable, "-m", "syntaxlens", "score", items, "-m", trained["sp"]],
+            stdout=full,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+    assert (
+        done.returncode == 2 and "No space left" in done.stderr and "Traceback" not in done.stderr
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap is Linux's")
 @pytest.mark.parametrize(
     ("line", "megabytes", "message"),
-    [(b"a", 3000, "128 MB"), (b"a b c\n", 100, "1,000,000 rows"), (b"ab,", 100, "cells"), (b"ab,cd,ef,gh," * 5 + b"\n", 100, "cells"), (b"word ", 1, "200,000 characters")],
+    [
+        (b"a", 3000, "128 MB"),
+        (b"a b c\n", 100, "1,000,000 rows"),
+        (b"ab,", 100, "cells"),
+        (b"ab,cd,ef,gh," * 5 + b"\n", 100, "cells"),
+        (b"word ", 1, "200,000 characters"),
+    ],
     ids=["unpacked size", "rows", "one wide row", "cells", "one text"],
 )
 def test_input_past_a_limit_is_refused_under_a_2_gb_cap(write, tmp_path, line, megabytes, message):
     header = b"sentence" + b",x" * 20 * (b"," in line) + b"\n"
-    path = write("big.csv.gz", gzip.compress(header) + gzip.compress(line * (2**20 // len(line))) * megabytes)
-    code = "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)); from syntaxlens.cli.main import main; main()"
+    path = write(
+        "big.csv.gz", gzip.compress(header) + gzip.compress(line * (2**20 // len(line))) * megabytes
+    )
+    code = (
+        "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)); from "
+        "syntaxlens.cli.main import main; main()"
+    )
     done = python(code, "embed", path, "-m", "random", "--out", tmp_path / "a.npz")
     assert done.returncode == 2 and message in done.stderr, done.stderr

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-import tiny
 
 import syntaxlens as sl
+import tiny
 from syntaxlens.models.store import StoredModel
 
 distributed = pytest.importorskip("distributed")
@@ -18,8 +18,17 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as connected:
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "silence_logs": 50,
+    }
+    with (
+        distributed.LocalCluster(**options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as connected,
+    ):
         yield connected
 
 
@@ -31,7 +40,11 @@ def with_a_worker_killed(client, work):
 
     def kill():
         while not (finished.is_set() or killed):
-            busy = [name for name, tasks in client.processing().items() if any("call" in task for task in tasks)]
+            busy = [
+                name
+                for name, tasks in client.processing().items()
+                if any("call" in task for task in tasks)
+            ]
             if busy:
                 psutil.Process(processes[busy[0]]).kill()
                 killed.append(busy[0])
@@ -53,14 +66,20 @@ def test_training_equals_the_local_run(client, tmp_path, kind, options):
     corpus, options = tiny.toy_corpus(6000), {"dimensions": 256, **options}
     local = sl.train(kind, corpus, tmp_path / "local", **options)
     address = client.scheduler.address
-    remote = with_a_worker_killed(client, lambda: sl.train(kind, corpus, tmp_path / "remote", scheduler=address, **options))
+    remote = with_a_worker_killed(
+        client, lambda: sl.train(kind, corpus, tmp_path / "remote", scheduler=address, **options)
+    )
     for name, array in StoredModel(local.path).arrays.items():
-        np.testing.assert_allclose(StoredModel(remote.path).arrays[name].read(), array.read(), atol=1e-5)
+        np.testing.assert_allclose(
+            StoredModel(remote.path).arrays[name].read(), array.read(), atol=1e-5
+        )
 
 
 def test_encoding_equals_the_local_run(client, transformer):
     model, sentences = transformer("bert"), tiny.toy_corpus(400)
-    remote = with_a_worker_killed(client, lambda: sl.embed(sentences, model, cache=False, scheduler=client))
+    remote = with_a_worker_killed(
+        client, lambda: sl.embed(sentences, model, cache=False, scheduler=client)
+    )
     for name, vectors in sl.embed(sentences, model, cache=False).items():
         np.testing.assert_allclose(remote[name], vectors, atol=1e-5)
 

@@ -63,7 +63,9 @@ def test_an_unwritable_cache_costs_only_a_warning(cache, write, transformer, cap
 def test_writers_can_share_a_cache(cache):
     def fill(writer):
         for index in range(30):
-            EntryCache("sentences", "model").put({f"{writer}-{index}": b"x" * 5000, "shared": b"same"})
+            EntryCache("sentences", "model").put(
+                {f"{writer}-{index}": b"x" * 5000, "shared": b"same"}
+            )
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(fill, range(4)))

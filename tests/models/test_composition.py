@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-import twins
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 import syntaxlens as sl
+import twins
 from syntaxlens.models.composition import COMPOSITIONS, Composer
 from syntaxlens.models.randomness import gaussian_vectors, permutation, unit_rows
 
@@ -21,12 +21,29 @@ def test_the_papers_equations_for_dog_bites_man():
     expected = {
         "sum": bites + dog + man,
         "absolute": dog[first] + bites[second] + man[third],
-        "relative": dog[p[0]] + bites[p[1]] + man[p[2]] + dog[p[-1]] + bites[p[0]] + man[p[1]] + dog[p[-2]] + bites[p[-1]] + man[p[0]],
-        "convolution": dog + bites + man + bound(dog, bites) + bound(bites, man) + bound(bound(dog, bites), man),
+        "relative": dog[p[0]]
+        + bites[p[1]]
+        + man[p[2]]
+        + dog[p[-1]]
+        + bites[p[0]]
+        + man[p[1]]
+        + dog[p[-2]]
+        + bites[p[-1]]
+        + man[p[0]],
+        "convolution": dog
+        + bites
+        + man
+        + bound(dog, bites)
+        + bound(bites, man)
+        + bound(bound(dog, bites), man),
     }
     embedded = sl.embed(["Dog bites man"], "random", dimensions=64)
     for method, vector in expected.items():
-        np.testing.assert_allclose(composer.compose(method, np.array([dog, bites, man]), [[0, 1, 2]])[0], vector, atol=1e-14)
+        np.testing.assert_allclose(
+            composer.compose(method, np.array([dog, bites, man]), [[0, 1, 2]])[0],
+            vector,
+            atol=3e-7 if method == "convolution" else 1e-14,  # its kernel is float32
+        )
         np.testing.assert_allclose(embedded[method][0], vector, atol=1e-6)
 
 
@@ -38,7 +55,11 @@ def test_fast_forms_equal_their_twins(method, dimensions, lengths):
     vectors = unit_rows(generator.normal(size=(9, dimensions)))
     sentences = [generator.integers(9, size=length).tolist() for length in lengths]
     expected = [twins.compose(method, vectors[own], composer) for own in sentences]
-    np.testing.assert_allclose(composer.compose(method, vectors, sentences), expected, rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(
+        composer.compose(method, vectors, sentences),
+        expected,
+        atol=np.abs(expected).max() * (2e-5 if method == "convolution" else 1e-12),
+    )
 
 
 @pytest.mark.parametrize("fraction", [0.25, 0.5])
@@ -51,14 +72,24 @@ def test_each_permutation_reshuffles_a_share_of_the_one_before(fraction):
 
 def test_random_vectors_are_gaussian_and_depend_on_seed_and_word_alone():
     vectors = gaussian_vectors([str(index) for index in range(200)], 1024, 0)
-    assert (vectors.mean(), vectors.std(), (vectors**4).mean()) == pytest.approx((0, 1, 3), abs=0.05)
+    assert (vectors.mean(), vectors.std(), (vectors**4).mean()) == pytest.approx(
+        (0, 1, 3), abs=0.05
+    )
     assert (gaussian_vectors(["7"], 1024, 0) == vectors[7]).all()
     assert (gaussian_vectors(["7"], 1024, 1) != vectors[7]).all()
 
 
 def test_golden_values():
-    assert gaussian_vectors(["dog"], 4, 0)[0].tolist() == pytest.approx([0.851461, -0.805682, 0.946215, 0.57868], abs=1e-6)
+    assert gaussian_vectors(["dog"], 4, 0)[0].tolist() == pytest.approx(
+        [0.851461, -0.805682, 0.946215, 0.57868], abs=1e-6
+    )
     assert permutation(8, 0, "left operand").tolist() == [4, 1, 6, 3, 2, 7, 0, 5]
-    assert Composer(8).permutations("absolute", 3).tolist() == [[0, 6, 5, 1, 4, 3, 2, 7], [0, 6, 4, 1, 2, 3, 5, 7], [0, 7, 5, 1, 2, 3, 4, 6]]
+    assert Composer(8).permutations("absolute", 3).tolist() == [
+        [0, 6, 5, 1, 4, 3, 2, 7],
+        [0, 6, 4, 1, 2, 3, 5, 7],
+        [0, 7, 5, 1, 2, 3, 4, 6],
+    ]
     embedded = sl.embed(["Dog bites man"], "random", dimensions=8)
-    assert [float(own[0, 0]) for own in embedded.values()] == pytest.approx([0.010257, 0.010257, 1.241727, 0.304579], abs=1e-5)
+    assert [float(own[0, 0]) for own in embedded.values()] == pytest.approx(
+        [0.010257, 0.010257, 1.241727, 0.304579], abs=1e-5
+    )

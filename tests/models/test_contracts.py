@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-import tiny
 
 import syntaxlens as sl
+import tiny
 from syntaxlens.models.loading import EncoderOptions, load_encoder, load_scorer
 from syntaxlens.models.protocols import SelectiveScorer
 
@@ -29,11 +29,13 @@ def test_an_encoder_gives_each_sentence_a_vector_of_its_own(model):
 
 @pytest.mark.parametrize("model", ["sp", "sp-left", "srn", "bert", "gpt2"], indirect=True)
 def test_a_scorer_is_as_causal_as_it_says(model):
-    scorer, words = load_scorer(model), "The baker gave the judge the".split()
+    scorer, words = load_scorer(model), ["The", "baker", "gave", "the", "judge", "the"]
     assert isinstance(scorer, sl.Scorer)
     first, second = scorer.score([[*words, "map"], [*words, "sailor"]])
     assert len(first.surprisal) == 7 and (first.surprisal > 0).all()
-    assert np.allclose(first.surprisal[:6], second.surprisal[:6], atol=1e-5) == (first.measure == "causal")
+    assert np.allclose(first.surprisal[:6], second.surprisal[:6], atol=1e-5) == (
+        first.measure == "causal"
+    )
     if isinstance(scorer, SelectiveScorer):
         (some,) = scorer.score_selected([[*words, "map"]], [[index == 4 for index in range(7)]])
         assert some.surprisal[4] == pytest.approx(first.surprisal[4], abs=1e-4)

@@ -2,27 +2,33 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tiny
 import torch
-import twins
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 import syntaxlens as sl
+import tiny
+import twins
 from syntaxlens.models import training
 from syntaxlens.models.kernels.sp import new_weights, run_sentences
 from syntaxlens.models.loading import load_scorer
 from syntaxlens.models.store import StoredModel
 from syntaxlens.replication import published
 
-SENTENCE = "the baker gave the judge the map .".split()
+SENTENCE = ["the", "baker", "gave", "the", "judge", "the", "map", "."]
 
 
 def matrices(model):
     return {name: array.read() for name, array in StoredModel(Path(model)).arrays.items()}
 
 
-@given(st.integers(2, 300), st.integers(1, 2), st.sampled_from([0, 0.01, 1, 3]), st.lists(st.integers(1, 12), min_size=1, max_size=3), st.sampled_from([0, 0.5, 30]))
+@given(
+    st.integers(2, 300),
+    st.integers(1, 2),
+    st.sampled_from([0, 0.01, 1, 3]),
+    st.lists(st.integers(1, 12), min_size=1, max_size=3),
+    st.sampled_from([0, 0.5, 30]),
+)
 @example(7000, 1, 1, [3], 0.5)
 def test_the_kernel_equals_dense_autograd(units, sides, decay, lengths, spread):
     generator = np.random.default_rng(units)
@@ -32,7 +38,9 @@ def test_the_kernel_equals_dense_autograd(units, sides, decay, lengths, spread):
     for threads in (1, 2):
         weights = new_weights(units, sides)
         weights[..., :units] = expected
-        losses = run_sentences(weights, np.concatenate(sentences), np.cumsum([0, *lengths]), rates, decay, threads)
+        losses = run_sentences(
+            weights, np.concatenate(sentences), np.cumsum([0, *lengths]), rates, decay, threads
+        )
         results.append(weights[..., :units])
     true_losses = []
     for words, rate in zip(sentences, rates, strict=True):
@@ -47,40 +55,82 @@ def test_the_kernel_equals_dense_autograd(units, sides, decay, lengths, spread):
 def test_scores_and_the_priming_step_equal_dense_autograd(trained, name):
     network = load_scorer(trained[name])
     units, decay = network.vocabulary.marked(SENTENCE), network.stored.settings["decay"]
-    after, before = twins.network_step(np.stack(list(matrices(trained[name]).values())), units, decay, 0.5)
+    after, before = twins.network_step(
+        np.stack(list(matrices(trained[name]).values())), units, decay, 0.5
+    )
     with network.having_learned(SENTENCE, 0.5):
         primed = network.score([SENTENCE])[0].surprisal
-    np.testing.assert_allclose(primed * np.log(2), twins.network_step(after, units, decay, 0)[1][1:-1], atol=1e-4)
-    np.testing.assert_allclose(network.score([SENTENCE])[0].surprisal * np.log(2), before[1:-1], atol=1e-4)
+    np.testing.assert_allclose(
+        primed * np.log(2), twins.network_step(after, units, decay, 0)[1][1:-1], atol=1e-4
+    )
+    np.testing.assert_allclose(
+        network.score([SENTENCE])[0].surprisal * np.log(2), before[1:-1], atol=1e-4
+    )
 
 
 def test_the_srn_equals_torchs_own_elman_network_before_and_after_a_step(trained):
     network = load_scorer(trained["srn"])
-    weights = {name: torch.tensor(values, requires_grad=True) for name, values in matrices(trained["srn"]).items()}
+    weights = {
+        name: torch.tensor(values, requires_grad=True)
+        for name, values in matrices(trained["srn"]).items()
+    }
     units = torch.tensor(network.vocabulary.marked(SENTENCE))
 
     def losses():
-        parts = {"weight_ih_l0": weights["input"].T, "weight_hh_l0": weights["recurrent"].T, "bias_ih_l0": weights["hidden_bias"][0], "bias_hh_l0": torch.zeros(16)}
+        parts = {
+            "weight_ih_l0": weights["input"].T,
+            "weight_hh_l0": weights["recurrent"].T,
+            "bias_ih_l0": weights["hidden_bias"][0],
+            "bias_hh_l0": torch.zeros(16),
+        }
         inputs = torch.eye(len(weights["input"]))[units[:-1]]
         states, _ = torch.func.functional_call(torch.nn.RNN(inputs.shape[1], 16), parts, inputs)
-        return torch.nn.functional.cross_entropy(states @ weights["output"].T + weights["output_bias"], units[1:], reduction="none")
+        return torch.nn.functional.cross_entropy(
+            states @ weights["output"].T + weights["output_bias"], units[1:], reduction="none"
+        )
 
     before = losses()
     before.sum().backward()
     weights = {name: own - 0.01 * own.grad for name, own in weights.items()}
     with network.having_learned(SENTENCE, 0.01):
-        np.testing.assert_allclose(network.score([SENTENCE])[0].surprisal * np.log(2), losses().detach()[:-1], atol=1e-4)
-    np.testing.assert_allclose(network.score([SENTENCE])[0].surprisal * np.log(2), before.detach()[:-1], atol=1e-4)
+        np.testing.assert_allclose(
+            network.score([SENTENCE])[0].surprisal * np.log(2), losses().detach()[:-1], atol=1e-4
+        )
+    np.testing.assert_allclose(
+        network.score([SENTENCE])[0].surprisal * np.log(2), before.detach()[:-1], atol=1e-4
+    )
 
 
 def test_figure_3(write, tmp_path, cli):
-    flags = "--tokenized --no-shuffle --learning-rate 0.02 --schedule constant --decay 0.01 --epochs 200".split()
-    trained = cli("train", "sp", write("four.txt", "\n".join(published.SMALL_CORPUS)), "--out", tmp_path / "m", *flags)
+    flags = [
+        "--tokenized",
+        "--no-shuffle",
+        "--learning-rate",
+        "0.02",
+        "--schedule",
+        "constant",
+        "--decay",
+        "0.01",
+        "--epochs",
+        "200",
+    ]
+    trained = cli(
+        "train",
+        "sp",
+        write("four.txt", "\n".join(published.SMALL_CORPUS)),
+        "--out",
+        tmp_path / "m",
+        *flags,
+    )
     assert trained.code == 0 and "perplexity" not in trained.err
-    shown = cli("inspect", tmp_path / "m", "we went to the cinema", "--figure", tmp_path / "figure.svg").table
+    shown = cli(
+        "inspect", tmp_path / "m", "we went to the cinema", "--figure", tmp_path / "figure.svg"
+    ).table
     percent = 100 * shown.set_index(["word", "candidate"])["probability"]
     for word, candidates in published.DISTRIBUTIONS.items():
-        assert percent[word][list(candidates)].tolist() == pytest.approx(list(candidates.values()), abs=2)
+        assert percent[word][list(candidates)].tolist() == pytest.approx(
+            list(candidates.values()), abs=2
+        )
     assert "cinema" in (tmp_path / "figure.svg").read_text()
 
 
@@ -94,7 +144,10 @@ def test_networks_beat_the_unigram_on_held_out_text(trained, name):
 def test_held_out_perplexity_is_that_of_score(tmp_path):
     model = sl.train("sp", ["a b c d e f"] * 2000, tmp_path / "m", learning_rate=0.001)
     scored = sl.score(["a b c d e f"], model, by="sentence")["perplexity"].item()
-    assert (model.info["held_out"]["perplexity"], model.info["held_out"]["unigram_perplexity"]) == pytest.approx((scored, 6), rel=1e-4)
+    assert (
+        model.info["held_out"]["perplexity"],
+        model.info["held_out"]["unigram_perplexity"],
+    ) == pytest.approx((scored, 6), rel=1e-4)
 
 
 def test_a_model_no_better_than_the_unigram_earns_a_warning(tmp_path, capsys):
@@ -106,23 +159,40 @@ def test_rare_words_take_their_longest_suffix_and_ties_go_together(tmp_path, cap
     corpus = ["a a a b b kindness cats tied other"]
     model = sl.train("sp", corpus, tmp_path / "m", vocabulary=3, include_words=["Other zebra"])
     network = load_scorer(model)
-    assert network.vocabulary.units == ["<s>", "</s>", "a", "b", "other", "zebra", "xxxness", "xxxed", "xxxs"]
+    assert network.vocabulary.units == [
+        "<s>",
+        "</s>",
+        "a",
+        "b",
+        "other",
+        "zebra",
+        "xxxness",
+        "xxxed",
+        "xxxs",
+    ]
     assert "'zebra'" in capsys.readouterr().err
     table = sl.score(["a darkness xyz"], model)
     assert table["unknown"].tolist() == [False, True, True]
     assert table["surprisal"].isna().tolist() == [False, False, True]
-    assert sl.score(["a xyz"], model, by="sentence")[["surprisal", "perplexity"]].isna().all(axis=None)
+    assert (
+        sl.score(["a xyz"], model, by="sentence")[["surprisal", "perplexity"]].isna().all(axis=None)
+    )
 
 
 def test_a_split_word_gets_the_sum_of_its_parts(trained):
-    whole, parts = (sl.score([text], trained["sp"])["surprisal"] for text in ("The baker's map.", "The baker 's map ."))
+    whole, parts = (
+        sl.score([text], trained["sp"])["surprisal"]
+        for text in ("The baker's map.", "The baker 's map .")
+    )
     assert whole.tolist() == pytest.approx([parts[0], parts[1] + parts[2], parts[3] + parts[4]])
 
 
 def test_the_encoder_averages_the_distributions(trained):
     table = sl.inspect(trained["sp"], "the baker saw", top=1000)
     vector = sl.embed(["the baker saw"], trained["sp"])["paradigmatic"][0]
-    assert np.sort(vector) == pytest.approx(np.sort(table.groupby("candidate")["probability"].mean()), abs=1e-6)
+    assert np.sort(vector) == pytest.approx(
+        np.sort(table.groupby("candidate")["probability"].mean()), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(("kind", "rate"), [("sp", 1e4), ("sp", 1e11), ("srn", 1e4)])

@@ -4,18 +4,23 @@ import shutil
 import signal
 from pathlib import Path
 
-import killing
 import numpy as np
 import pytest
-import tiny
 from safetensors.numpy import load_file
 
+import killing
 import syntaxlens as sl
+import tiny
 from syntaxlens.models import holographic, network_training, training
 from syntaxlens.models.store import StoredModel
 
 RELEASED = Path(__file__).parent.parent / "formats"
-SMALL = {"hhm": {"dimensions": 16}, "beagle": {"dimensions": 16, "stop_words": 2}, "sp": {"epochs": 2}, "srn": {"hidden": 8}}
+SMALL = {
+    "hhm": {"dimensions": 16},
+    "beagle": {"dimensions": 16, "stop_words": 2},
+    "sp": {"epochs": 2},
+    "srn": {"hidden": 8},
+}
 CORPUS = tiny.toy_corpus(500)
 
 
@@ -35,7 +40,9 @@ def interrupt_at(monkeypatch, step):
     return calls
 
 
-@pytest.mark.parametrize(("kind", "step"), [("hhm", 2), ("hhm", 7), ("beagle", 2), ("sp", 5), ("srn", 2)])
+@pytest.mark.parametrize(
+    ("kind", "step"), [("hhm", 2), ("hhm", 7), ("beagle", 2), ("sp", 5), ("srn", 2)]
+)
 def test_an_interrupted_run_resumes_to_the_same_model(tmp_path, monkeypatch, kind, step):
     calls = interrupt_at(monkeypatch, step)
     with pytest.raises(KeyboardInterrupt):
@@ -46,15 +53,22 @@ def test_an_interrupted_run_resumes_to_the_same_model(tmp_path, monkeypatch, kin
         sl.train(kind, CORPUS, tmp_path / "resumed", seed=1, **SMALL[kind])
     resumed = sl.train(kind, iter(CORPUS), tmp_path / "resumed", **SMALL[kind])
     steps = len(calls)
-    assert resumed.info == sl.train(kind, CORPUS, tmp_path / "whole", **SMALL[kind]).info  # it holds the checksums
+    assert (
+        resumed.info == sl.train(kind, CORPUS, tmp_path / "whole", **SMALL[kind]).info
+    )  # it holds the checksums
     assert len(calls) == 2 * steps  # no step was done twice
     assert sorted(path.name for path in tmp_path.iterdir()) == ["resumed", "whole"]
 
 
+@pytest.fixture(scope="module")
+def long_commands(tmp_path_factory):
+    return killing.commands(tmp_path_factory.mktemp("inputs"))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["hhm", "sp", "embed", "compare"])
-def test_kills_leave_nothing_corrupt(tmp_path, trained, name):
-    assert killing.survives_kills(killing.commands(tmp_path)[name], tmp_path / "run", kills=2)
+def test_kills_leave_nothing_corrupt(tmp_path, long_commands, name):
+    assert killing.survives_kills(long_commands[name], tmp_path / "run", kills=2)
 
 
 def test_nothing_is_replaced_unasked(tmp_path, write):
@@ -84,7 +98,11 @@ def test_an_empty_corpus_or_a_full_disk_leaves_the_old_model_whole(tmp_path, mon
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda old: old.replace(b'"format_version": 1', b'"format_version": 2'), "newer"),
+        (
+            "model.json",
+            lambda old: old.replace(b'"format_version": 1', b'"format_version": 2'),
+            "newer",
+        ),
         ("model.json", lambda old: old.replace(b'"decay": 1.0', b'"decay": 2.0'), "checksum"),
         ("model.json", lambda old: old[:50], "cannot be read"),
         ("vocabulary.json", lambda old: old.replace(b'"the"', b'"teh"'), "checksum"),
@@ -102,18 +120,32 @@ def test_a_damaged_or_newer_folder_is_refused(trained, tmp_path, file, change, m
 
 def test_the_safetensors_library_reads_our_files(trained):
     folder = Path(trained["sp"])
-    np.testing.assert_array_equal(load_file(folder / "left.safetensors")["values"], StoredModel(folder).arrays["left"].read())
+    np.testing.assert_array_equal(
+        load_file(folder / "left.safetensors")["values"], StoredModel(folder).arrays["left"].read()
+    )
 
 
 @pytest.mark.parametrize("kind", SMALL)
 def test_models_of_format_1_still_give_their_values(kind):
     folder, sentence = RELEASED / "model-1" / kind, ["The dogs sang."]
     expected = json.loads((RELEASED / "model-1" / "expected.json").read_text())[kind]
-    found = sl.score(sentence, folder)["surprisal"] if kind in ("sp", "srn") else np.hstack(list(sl.embed(sentence, folder).values()))[0]
+    found = (
+        sl.score(sentence, folder)["surprisal"]
+        if kind in ("sp", "srn")
+        else np.hstack(list(sl.embed(sentence, folder).values()))[0]
+    )
     assert list(found) == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(("kind", "options", "message"), [("sp", {"levels": 2}, "option of hhm"), ("hhm", {"window": 0}, "--window"), ("hmm", {}, "Did you mean 'hhm'"), ("sp", {"decay": float("nan")}, "--decay")])
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("sp", {"levels": 2}, "option of hhm"),
+        ("hhm", {"window": 0}, "--window"),
+        ("hmm", {}, "Did you mean 'hhm'"),
+        ("sp", {"decay": float("nan")}, "--decay"),
+    ],
+)
 def test_bad_options(tmp_path, kind, options, message):
     with pytest.raises(sl.SyntaxLensError, match=message):
         sl.train(kind, CORPUS, tmp_path / "m", **options)

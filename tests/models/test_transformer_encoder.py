@@ -6,11 +6,11 @@ import sys
 
 import numpy as np
 import pytest
-import tiny
 import torch
 import transformers
 
 import syntaxlens as sl
+import tiny
 from syntaxlens.models.transformer import encoder
 
 SENTENCES = ["Hi", *tiny.toy_corpus(12), "Zoë's 猫 <mask> sat."]
@@ -20,19 +20,45 @@ SENTENCES = ["Hi", *tiny.toy_corpus(12), "Zoë's 猫 <mask> sat."]
 def computed(monkeypatch):
     """The number of sentences in each batch that goes through the model."""
     sizes, pool = [], encoder._pool
-    monkeypatch.setattr(encoder, "_pool", lambda network, rows, *more: (sizes.append(len(rows)), pool(network, rows, *more))[1])
+    monkeypatch.setattr(
+        encoder,
+        "_pool",
+        lambda network, rows, *more: (sizes.append(len(rows)), pool(network, rows, *more))[1],
+    )
     return sizes
 
 
-@pytest.mark.parametrize(("architecture", "kind"), [("bert", "wordpiece"), ("roberta", "bpe"), ("gpt2", "bpe"), ("llama", "unigram"), ("t5", "unigram")])
+@pytest.mark.parametrize(
+    ("architecture", "kind"),
+    [
+        ("bert", "wordpiece"),
+        ("roberta", "bpe"),
+        ("gpt2", "bpe"),
+        ("llama", "unigram"),
+        ("t5", "unigram"),
+    ],
+)
 def test_every_pooling_equals_a_one_sentence_pass(transformer, architecture, kind):
     folder = transformer(architecture, kind, adds_start=True, padding_side="left")
-    model, words = transformers.AutoModel.from_pretrained(folder).eval(), transformers.AutoTokenizer.from_pretrained(folder)
+    model, words = (
+        transformers.AutoModel.from_pretrained(folder).eval(),
+        transformers.AutoTokenizer.from_pretrained(folder),
+    )
     model = model.encoder if architecture == "t5" else model
     with torch.no_grad():
-        inputs = (words(text, return_tensors="pt", split_special_tokens=True)["input_ids"] for text in SENTENCES)
-        states = [torch.cat(model(ids, output_hidden_states=True).hidden_states).numpy() for ids in inputs]
-    for pooling, span in {"mean": np.s_[:], "words": np.s_[1:-1], "first": np.s_[:1], "last": np.s_[-1:]}.items():
+        inputs = (
+            words(text, return_tensors="pt", split_special_tokens=True)["input_ids"]
+            for text in SENTENCES
+        )
+        states = [
+            torch.cat(model(ids, output_hidden_states=True).hidden_states).numpy() for ids in inputs
+        ]
+    for pooling, span in {
+        "mean": np.s_[:],
+        "words": np.s_[1:-1],
+        "first": np.s_[:1],
+        "last": np.s_[-1:],
+    }.items():
         found = sl.embed(SENTENCES[::-1], folder, pooling=pooling)
         assert list(found) == ["layer0", "layer1", "layer2"]
         expected = np.array([own[:, span].mean(axis=1) for own in states[::-1]])
@@ -69,8 +95,13 @@ def test_the_cache_can_be_turned_off_by_the_environment(transformer, computed, m
 
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "gpt2"])
-def test_a_long_sentence_is_an_error_unless_truncation_is_asked_for(transformer, write, capsys, architecture):
-    path, model = write("a.csv", "sentence\nShort.\n\n" + "the baker " * 80), transformer(architecture)
+def test_a_long_sentence_is_an_error_unless_truncation_is_asked_for(
+    transformer, write, capsys, architecture
+):
+    path, model = (
+        write("a.csv", "sentence\nShort.\n\n" + "the baker " * 80),
+        transformer(architecture),
+    )
     for _ in range(2):  # the second time comes from the cache
         assert len(sl.embed(path, model, truncate=True)["layer0"]) == 2
         assert "truncated 1 sentence" in capsys.readouterr().err
@@ -79,18 +110,35 @@ def test_a_long_sentence_is_an_error_unless_truncation_is_asked_for(transformer,
 
 
 def test_pickles_and_remote_code_are_never_opened(transformer, tmp_path):
-    pickled, remote = (shutil.copytree(transformer("bert"), tmp_path / name) for name in ("pickled", "remote"))
+    pickled, remote = (
+        shutil.copytree(transformer("bert"), tmp_path / name) for name in ("pickled", "remote")
+    )
     (pickled / "model.safetensors").rename(pickled / "pytorch_model.bin")
     with pytest.raises(sl.SyntaxLensError, match="never opened"):
         sl.embed(["a"], pickled)
     (remote / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    (remote / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}))
+    (remote / "config.json").write_text(
+        json.dumps(
+            {
+                "model_type": "own",
+                "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"},
+            }
+        )
+    )
     with pytest.raises(sl.SyntaxLensError, match="cannot be loaded"):
         sl.embed(["a"], remote)
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize(("options", "message"), [({"layers": "9"}, "from 0 to 2"), ({"layers": "x"}, "ranges"), ({"device": "abacus", "cache": False}, "not available"), ({"pooling": "max"}, "Choose from")])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"layers": "9"}, "from 0 to 2"),
+        ({"layers": "x"}, "ranges"),
+        ({"device": "abacus", "cache": False}, "not available"),
+        ({"pooling": "max"}, "Choose from"),
+    ],
+)
 def test_bad_options(transformer, options, message):
     with pytest.raises(sl.SyntaxLensError, match=message):
         sl.embed(["a"], transformer("bert"), **options)
@@ -101,19 +149,31 @@ def test_input_embeddings_serve_as_a_lexicon(transformer):
     table = transformers.AutoModel.from_pretrained(folder).get_input_embeddings().weight.detach()
     pieces = table[transformers.AutoTokenizer.from_pretrained(folder)("handedly")["input_ids"]]
     found = sl.embed(["handedly"], f"embeddings:{folder}")
-    np.testing.assert_allclose(found["pieces:sum"][0], torch.nn.functional.normalize(pieces).sum(0), atol=1e-5)
+    np.testing.assert_allclose(
+        found["pieces:sum"][0], torch.nn.functional.normalize(pieces).sum(0), atol=1e-5
+    )
     found = sl.embed(["bakers"], f"embeddings:{folder}")
     pieces = table[transformers.AutoTokenizer.from_pretrained(folder)("bakers")["input_ids"]]
-    np.testing.assert_allclose(found["words:sum"], torch.nn.functional.normalize(pieces.sum(0)[None]), atol=1e-5)
+    np.testing.assert_allclose(
+        found["words:sum"], torch.nn.functional.normalize(pieces.sum(0)[None]), atol=1e-5
+    )
 
 
 @pytest.mark.slow
 def test_without_a_network_the_demo_says_so_and_other_commands_stop(tmp_path):
     def run(*arguments):
         environment = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
-        return subprocess.run([sys.executable, "-m", "syntaxlens", *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True)
+        return subprocess.run(
+            [sys.executable, "-m", "syntaxlens", *arguments],
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            text=True,
+        )
 
     demo = run("demo")
     assert demo.returncode == 0 and "no network" in demo.stderr and "random" in demo.stdout
-    refused = run("embed", "demo-out/generated-stimuli.csv", "-m", "openai-community/gpt2", "--out", "a.npz")
+    refused = run(
+        "embed", "demo-out/generated-stimuli.csv", "-m", "openai-community/gpt2", "--out", "a.npz"
+    )
     assert refused.returncode == 2 and "could not be fetched" in refused.stderr

@@ -1,17 +1,18 @@
 import json
 import shutil
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-import tiny
 import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
 import syntaxlens as sl
+import tiny
 from syntaxlens.models.loading import load_scorer
 from syntaxlens.models.transformer import causal, head
 from syntaxlens.text.words import join_words, normalise, region_words, tidy
@@ -22,7 +23,9 @@ KINDS = ["wordpiece", "bpe", "unigram"]
 
 @cache
 def direct(folder, task="CausalLM"):
-    return getattr(transformers, f"AutoModelFor{task}").from_pretrained(folder).eval(), transformers.AutoTokenizer.from_pretrained(folder)
+    return getattr(transformers, f"AutoModelFor{task}").from_pretrained(
+        folder
+    ).eval(), transformers.AutoTokenizer.from_pretrained(folder)
 
 
 def bits_after(model, ids):
@@ -36,14 +39,26 @@ def token_bits(folder, text):
     return bits_after(model, [words.bos_token_id, *ids])[np.arange(len(ids)), ids]
 
 
-@pytest.mark.parametrize(("architecture", "kind", "shares"), [("gpt2", "bpe", True), ("llama", "unigram", True), ("gemma2", "unigram", True), ("bloom", "bpe", False)])
-def test_causal_scores_equal_a_one_sentence_pass(transformer, monkeypatch, architecture, kind, shares):
+@pytest.mark.parametrize(
+    ("architecture", "kind", "shares"),
+    [
+        ("gpt2", "bpe", True),
+        ("llama", "unigram", True),
+        ("gemma2", "unigram", True),
+        ("bloom", "bpe", False),
+    ],
+)
+def test_causal_scores_equal_a_one_sentence_pass(
+    transformer, monkeypatch, architecture, kind, shares
+):
     monkeypatch.setattr(head, "_WORDS_IN_A_TILE", 50)
     monkeypatch.setattr(head, "_POSITIONS_IN_A_TILE", 70)
     monkeypatch.setattr(head, "_LOGITS_AT_ONCE", 5000)
     folder = transformer(architecture, kind, adds_start=True)
     scorer = load_scorer(folder)
-    for text, scores in zip(SENTENCES, scorer.score([text.split() for text in SENTENCES]), strict=True):
+    for text, scores in zip(
+        SENTENCES, scorer.score([text.split() for text in SENTENCES]), strict=True
+    ):
         expected = np.add.reduceat(token_bits(folder, text), np.cumsum([0, *scores.n_tokens[:-1]]))
         np.testing.assert_allclose(scores.surprisal, expected, atol=1e-3)
     with scorer.network.running() as loaded:
@@ -52,22 +67,39 @@ def test_causal_scores_equal_a_one_sentence_pass(transformer, monkeypatch, archi
 
 def test_a_shared_prefix_is_computed_once(transformer, monkeypatch):
     nodes, read = [], causal._read
-    monkeypatch.setattr(causal, "_read", lambda network, trees, *more: (nodes.extend(t for own, _ in trees for t in own), read(network, trees, *more))[1])
-    table = sl.score([f"The baker gave the judge the {thing}" for thing in ("map", "key")], transformer("gpt2"))
+    monkeypatch.setattr(
+        causal,
+        "_read",
+        lambda network, trees, *more: (
+            nodes.extend(t for own, _ in trees for t in own),
+            read(network, trees, *more),
+        )[1],
+    )
+    table = sl.score(
+        [f"The baker gave the judge the {thing}" for thing in ("map", "key")], transformer("gpt2")
+    )
     assert len(nodes) <= 1 + table["n_tokens"].sum() - table["n_tokens"][:6].sum()
 
 
-@pytest.mark.parametrize(("architecture", "kind", "mark"), [("gpt2", "bpe", "Ġ"), ("llama", "unigram", "▁")])
+@pytest.mark.parametrize(
+    ("architecture", "kind", "mark"), [("gpt2", "bpe", "Ġ"), ("llama", "unigram", "▁")]
+)
 def test_the_boundary_correction_equals_its_equation(transformer, architecture, kind, mark):
     folder, text = transformer(architecture, kind), "The zebra gave it away."
     model, words = direct(folder)
     table = sl.score([text], folder)
     probabilities = 2 ** -bits_after(model, [0, *words(text)["input_ids"]])
-    spaced = np.array([token.startswith(mark) for token in words.convert_ids_to_tokens(range(len(words)))])
+    spaced = np.array(
+        [token.startswith(mark) for token in words.convert_ids_to_tokens(range(len(words)))]
+    )
     ends = np.arange(len(words)) == words.eos_token_id
     boundary = probabilities[np.cumsum([0, *table["n_tokens"]])] @ (spaced | ends)
     boundary[0] = probabilities[0] @ (~spaced if kind == "bpe" else spaced | ends)
-    np.testing.assert_allclose(table["surprisal_corrected"], table["surprisal"] - np.log2(boundary[1:]) + np.log2(boundary[:-1]), atol=1e-3)
+    np.testing.assert_allclose(
+        table["surprisal_corrected"],
+        table["surprisal"] - np.log2(boundary[1:]) + np.log2(boundary[:-1]),
+        atol=1e-3,
+    )
 
 
 def test_a_long_text_slides_with_half_a_window_of_context(transformer):
@@ -75,20 +107,38 @@ def test_a_long_text_slides_with_half_a_window_of_context(transformer):
     model, words = direct(folder)
     ids = words(text)["input_ids"]
     assert len(ids) > 2 * 96
-    expected = [bits_after(model, [0, *ids[0 if at < 96 else (at // 48 - 1) * 48 : at]])[-1, ids[at]] for at in range(len(ids))]
+    expected = [
+        bits_after(model, [0, *ids[0 if at < 96 else (at // 48 - 1) * 48 : at]])[-1, ids[at]]
+        for at in range(len(ids))
+    ]
     table = sl.score([text], folder)
-    np.testing.assert_allclose(table["surprisal"], np.add.reduceat(expected, np.cumsum([0, *table["n_tokens"][:-1]])), atol=1e-3)
+    np.testing.assert_allclose(
+        table["surprisal"],
+        np.add.reduceat(expected, np.cumsum([0, *table["n_tokens"][:-1]])),
+        atol=1e-3,
+    )
 
 
-@pytest.mark.parametrize(("architecture", "kind"), [("bert", "wordpiece"), ("roberta", "bpe"), ("roberta", "unigram")])
+@pytest.mark.parametrize(
+    ("architecture", "kind"), [("bert", "wordpiece"), ("roberta", "bpe"), ("roberta", "unigram")]
+)
 def test_masked_scores_equal_masking_each_piece_and_those_after_it(transformer, architecture, kind):
     folder = transformer(architecture, kind, adds_start=True)
     model, words = direct(folder, "MaskedLM")
-    for text, scores in zip(SENTENCES[:4], load_scorer(folder).score([text.split() for text in SENTENCES[:4]]), strict=True):
+    for text, scores in zip(
+        SENTENCES[:4],
+        load_scorer(folder).score([text.split() for text in SENTENCES[:4]]),
+        strict=True,
+    ):
         ids, edges = words(text)["input_ids"], np.cumsum([1, *scores.n_tokens])
         expected = [
-            sum(bits_after(model, ids[:at] + [words.mask_token_id] * (stop - at) + ids[stop:])[at, ids[at]] for at in range(start, stop))
-            for start, stop in zip(edges, edges[1:], strict=False)
+            sum(
+                bits_after(model, ids[:at] + [words.mask_token_id] * (stop - at) + ids[stop:])[
+                    at, ids[at]
+                ]
+                for at in range(start, stop)
+            )
+            for start, stop in pairwise(edges)
         ]
         np.testing.assert_allclose(scores.surprisal, expected, atol=1e-3)
         assert scores.measure == "pseudo"
@@ -96,14 +146,42 @@ def test_masked_scores_equal_masking_each_piece_and_those_after_it(transformer, 
 
 def test_a_masked_model_takes_a_long_text_a_sentence_at_a_time(transformer):
     folder = transformer("bert", "wordpiece", adds_start=True)
-    whole, apart = (sl.score(texts, folder)["surprisal"] for texts in ([" ".join(SENTENCES[:12])], SENTENCES[:12]))
+    whole, apart = (
+        sl.score(texts, folder)["surprisal"]
+        for texts in ([" ".join(SENTENCES[:12])], SENTENCES[:12])
+    )
     np.testing.assert_allclose(whole, apart, atol=1e-3)
     with pytest.raises(sl.SyntaxLensError, match="row 2: one sentence is"):
         sl.score(["Short.", "the " * 200], folder)
 
 
-PIECES = st.sampled_from(["The", "baker", "é", "e\u0301", "猫", "Ж", "🙂", "ﬁ", "“", ",", ".", "?!", "'s", "<s>", "<mask>", " ", "  ", "\u00a0", "\u200b", "\t"])
-REGIONS = st.lists(st.lists(PIECES, max_size=4).map("".join), min_size=3, max_size=3).filter(lambda own: tidy("".join(own)))
+PIECES = st.sampled_from(
+    [
+        "The",
+        "baker",
+        "é",
+        "e\u0301",
+        "猫",
+        "Ж",
+        "🙂",
+        "ﬁ",
+        "“",
+        ",",
+        ".",
+        "?!",
+        "'s",
+        "<s>",
+        "<mask>",
+        " ",
+        "  ",
+        "\u00a0",
+        "\u200b",
+        "\t",
+    ]
+)
+REGIONS = st.lists(st.lists(PIECES, max_size=4).map("".join), min_size=3, max_size=3).filter(
+    lambda own: tidy("".join(own))
+)
 
 
 @pytest.mark.parametrize("adds_start", [False, True])
@@ -112,15 +190,22 @@ REGIONS = st.lists(st.lists(PIECES, max_size=4).map("".join), min_size=3, max_si
 def test_tokens_add_up_to_words_regions_and_sentences(transformer, kind, adds_start, rows):
     folder = transformer("llama", kind, adds_start=adds_start, padding_side="left")
     frame = pd.DataFrame(rows, columns=["x", "y", "z"])
-    words, regions, sentences = (sl.score(frame, folder, text=list(frame), by=by) for by in ("word", "region", "sentence"))
+    words, regions, sentences = (
+        sl.score(frame, folder, text=list(frame), by=by) for by in ("word", "region", "sentence")
+    )
     for index, row in enumerate(rows):
         typed = region_words(map(tidy, row))[0]
-        own, expected = words[words["sentence_index"] == index], token_bits(folder, normalise(join_words(typed)))
+        own, expected = (
+            words[words["sentence_index"] == index],
+            token_bits(folder, normalise(join_words(typed))),
+        )
         assert own["word"].tolist() == typed
         assert own["n_tokens"].sum() == len(expected)
         assert own["surprisal"].iloc[0] > 0
         by_region = own.groupby("region")["surprisal"].sum().reindex(list(frame), fill_value=0)
-        assert regions.loc[regions["sentence_index"] == index, "surprisal"].tolist() == pytest.approx(by_region.tolist())
+        assert regions.loc[
+            regions["sentence_index"] == index, "surprisal"
+        ].tolist() == pytest.approx(by_region.tolist())
         assert sentences["surprisal"][index] == pytest.approx(expected.sum(), abs=1e-3)
 
 
@@ -128,7 +213,10 @@ def test_tokens_add_up_to_words_regions_and_sentences(transformer, kind, adds_st
 @given(words=st.lists(st.text("abé猫Ж🙂.,'", min_size=1, max_size=4), min_size=1, max_size=5))
 def test_each_word_gets_the_tokens_that_it_has_alone(transformer, kind, words):
     folder = transformer("llama", kind)
-    alone = [len(direct(folder)[1].tokenize(" " * (index > 0) + word)) for index, word in enumerate(words)]
+    alone = [
+        len(direct(folder)[1].tokenize(" " * (index > 0) + word))
+        for index, word in enumerate(words)
+    ]
     assert load_scorer(folder).score([words])[0].n_tokens.tolist() == alone
 
 
@@ -137,6 +225,15 @@ def test_models_that_cannot_score_are_refused(transformer, trained, tmp_path):
         with pytest.raises(sl.SyntaxLensError, match="gives words no probabilities"):
             sl.score(["a"], model)
     config = shutil.copytree(transformer("headless"), tmp_path / "m") / "config.json"
-    config.write_text(json.dumps({**json.loads(config.read_text()), "architectures": ["BertForMaskedLM"]}))
+    config.write_text(
+        json.dumps({**json.loads(config.read_text()), "architectures": ["BertForMaskedLM"]})
+    )
     with pytest.raises(sl.SyntaxLensError, match="would be random"):
         sl.score(["a"], config.parent)
+
+
+def test_a_causal_label_on_a_bidirectional_model_is_caught(transformer, tmp_path):
+    config = shutil.copytree(transformer("bert"), tmp_path / "m") / "config.json"
+    config.write_text(config.read_text().replace("BertForMaskedLM", "BertLMHeadModel"))
+    with pytest.raises(sl.SyntaxLensError, match="sees the words to come"):
+        sl.score(["a b"], config.parent)

@@ -13,7 +13,9 @@ from syntaxlens.models.randomness import unit_rows
 
 WORDS = ["the", "nan", "2", "café", "Paris", "paris", '"', "#"]
 VECTORS = np.random.default_rng(0).normal(size=(8, 5)).round(4).astype(np.float32)
-TEXT = "".join(f"{word} {' '.join(map(str, row))}\n" for word, row in zip(WORDS, VECTORS, strict=True))
+TEXT = "".join(
+    f"{word} {' '.join(map(str, row))}\n" for word, row in zip(WORDS, VECTORS, strict=True)
+)
 BINARY = [word.encode() + b" " + row.tobytes() for word, row in zip(WORDS, VECTORS, strict=True)]
 SAVED_AS = {
     "glove.txt": TEXT,
@@ -25,14 +27,17 @@ SAVED_AS = {
     "latin.txt": TEXT.encode("cp1252"),
     "utf16.txt": ("8 5\n" + TEXT).encode("utf-16"),
     "tabs-and-commas.txt": TEXT.replace(" ", "\t").replace(".", ","),
-    "odd-tokens.txt": b". . . 1 2 3 4 5\nat 10 1 2 3 4 5\n\xff\xfe\xfd 1 2 3 4 5\n\n" + TEXT.encode(),
+    "odd-tokens.txt": b". . . 1 2 3 4 5\nat 10 1 2 3 4 5\n\xff\xfe\xfd 1 2 3 4 5\n\n"
+    + TEXT.encode(),
     "repeated.txt": TEXT + "the 9 9 9 9 9\n",
 }
 
 
 @pytest.mark.parametrize("name", SAVED_AS)
 def test_every_format_gives_the_same_vectors(write, name):
-    np.testing.assert_allclose(sl.embed(WORDS, write(name, SAVED_AS[name]))["sum"], unit_rows(VECTORS), atol=1e-6)
+    np.testing.assert_allclose(
+        sl.embed(WORDS, write(name, SAVED_AS[name]))["sum"], unit_rows(VECTORS), atol=1e-6
+    )
 
 
 def test_words_are_sought_as_typed_then_in_lower_case_then_made_up(write):
@@ -43,7 +48,9 @@ def test_words_are_sought_as_typed_then_in_lower_case_then_made_up(write):
 
 def test_a_file_is_parsed_once_until_it_or_its_copy_changes(cache, write, monkeypatch):
     conversions, convert = [], vector_files._convert
-    monkeypatch.setattr(vector_files, "_convert", lambda *arguments: conversions.append(convert(*arguments)))
+    monkeypatch.setattr(
+        vector_files, "_convert", lambda *arguments: conversions.append(convert(*arguments))
+    )
     path = write("a.txt", TEXT)
     first = sl.embed(["the"], path)["sum"]
     assert (sl.embed(["the"], path)["sum"] == first).all() and len(conversions) == 1
@@ -73,8 +80,14 @@ def test_bad_files(write, content, message):
         sl.embed(["the"], write("a.txt", content))
 
 
-@given(st.sampled_from(list(SAVED_AS)), st.integers(0, 300), st.integers(0, 8), st.binary(max_size=5))
+@given(
+    st.sampled_from(list(SAVED_AS)), st.integers(0, 300), st.integers(0, 8), st.binary(max_size=5)
+)
 def test_damage_gives_finite_vectors_or_our_own_error(write, name, at, cut, noise):
     content = SAVED_AS[name].encode() if isinstance(SAVED_AS[name], str) else SAVED_AS[name]
     with suppress(sl.SyntaxLensError):
-        assert np.isfinite(sl.embed(WORDS, write(name, content[:at] + noise + content[at + cut :]), cache=False)["sum"]).all()
+        assert np.isfinite(
+            sl.embed(WORDS, write(name, content[:at] + noise + content[at + cut :]), cache=False)[
+                "sum"
+            ]
+        ).all()

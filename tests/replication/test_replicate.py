@@ -4,7 +4,15 @@ import pytest
 from syntaxlens.replication.result import above
 
 
-@pytest.mark.parametrize(("intervals", "expected"), [([(1, 2), (0.1, 3)], "holds"), ([(1, 2), (-1, 3)], "inconclusive"), ([(1, 2), (-2, -1)], "fails"), ([(float("nan"),) * 2], "inconclusive")])
+@pytest.mark.parametrize(
+    ("intervals", "expected"),
+    [
+        ([(1, 2), (0.1, 3)], "holds"),
+        ([(1, 2), (-1, 3)], "inconclusive"),
+        ([(1, 2), (-2, -1)], "fails"),
+        ([(float("nan"),) * 2], "inconclusive"),
+    ],
+)
 def test_verdicts_follow_the_intervals(intervals, expected):
     assert above(intervals) == expected
 
@@ -13,8 +21,18 @@ def quick(cli, paper, data, out):
     outcome = cli("replicate", paper, "--quick", "--data", data, "--out", out)
     assert outcome.code == 0, outcome.err
     report, claims = (out / "report.html").read_text(), pd.read_csv(out / "claims.csv")
-    assert "Quick replication" in report and "not evidence" in report and "Where this differs" in report
-    assert list(claims) == ["claim", "published", "measured", "verdict", "rule"] and claims.notna().all(axis=None)
+    assert (
+        "Quick replication" in report
+        and "not evidence" in report
+        and "Where this differs" in report
+    )
+    assert list(claims) == [
+        "claim",
+        "published",
+        "measured",
+        "verdict",
+        "rule",
+    ] and claims.notna().all(axis=None)
     assert set(claims["verdict"]) == {"holds", "fails", "inconclusive"}
     return outcome, claims.set_index("claim")["verdict"]
 
@@ -22,12 +40,23 @@ def quick(cli, paper, data, out):
 @pytest.mark.slow
 def test_the_network_paper(cli, data, tmp_path):
     _, verdicts = quick(cli, "network", data, tmp_path)
-    assert verdicts.iloc[:7].tolist() == ["holds", "holds", "fails", "fails", "holds", "holds", "holds"]
+    assert verdicts.iloc[:7].tolist() == [
+        "holds",
+        "holds",
+        "fails",
+        "fails",
+        "holds",
+        "holds",
+        "holds",
+    ]
     sizes = {"figure3": 25, "table1": 7, "table2": 11, "weights": 2, "contrasts": 4}
     assert {name: len(pd.read_csv(tmp_path / f"{name}.csv").dropna()) for name in sizes} == sizes
     first = (tmp_path / "claims.csv").read_bytes()
     again, _ = quick(cli, "network", data, tmp_path)
-    assert again.err.count("Using the model kept") == 2 and (tmp_path / "claims.csv").read_bytes() == first
+    assert (
+        again.err.count("Using the model kept") == 2
+        and (tmp_path / "claims.csv").read_bytes() == first
+    )
 
 
 @pytest.mark.slow

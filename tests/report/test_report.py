@@ -11,14 +11,21 @@ import syntaxlens as sl
 from syntaxlens.report.tables import latex_text, to_csv
 from syntaxlens.text.demo_stimuli import demo_stimuli
 
-LABELS = {"PO": "<script>alert(1)</script>", "DO": r"$\frac{$ & 5%_x", "active": "=1+1", "passive": "_猫"}
+LABELS = {
+    "PO": "<script>alert(1)</script>",
+    "DO": r"$\frac{$ & 5%_x",
+    "active": "=1+1",
+    "passive": "_猫",
+}
 
 
 @pytest.fixture(scope="module")
 def saved(transformer, tmp_path_factory):
     frame = demo_stimuli().replace({"condition": LABELS})
     frame["sentence"] += ' <img src=x onerror="alert(1)">'
-    result = sl.compare(frame, {"</title>$m$": transformer("bert"), "random": "random"}, dimensions=32, resamples=19)
+    result = sl.compare(
+        frame, {"</title>$m$": transformer("bert"), "random": "random"}, dimensions=32, resamples=19
+    )
     return result, result.save(tmp_path_factory.mktemp("report"))
 
 
@@ -27,16 +34,29 @@ def test_the_report_in_a_browser(saved, chromium):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_context(offline=True).new_page()
+        page = (
+            playwright.chromium.launch(executable_path=chromium)
+            .new_context(offline=True)
+            .new_page()
+        )
         events = []
-        page.on("request", lambda request: events.append(request.url) if not request.url.startswith(("data:", "file:")) else None)
+        page.on(
+            "request",
+            lambda request: (
+                events.append(request.url)
+                if not request.url.startswith(("data:", "file:"))
+                else None
+            ),
+        )
         for kind in ("dialog", "pageerror", "console"):
             page.on(kind, lambda event: events.append(event))
         page.goto((saved[1] / "report.html").as_uri())
         headings = page.locator("h2").all_inner_texts()
         assert headings[:4] == ["The answer", "Caveats", "Layers", "Word vectors by composition"]
         assert {"Signal and noise", "Most misclassified sentences", "Methods"} <= set(headings)
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+        assert (
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+        )
         assert page.locator("script").count() == 0 and LABELS["PO"] in page.inner_text("body")
         marks = page.locator(".map path")
         assert marks.count() == 240
@@ -59,9 +79,17 @@ def test_labels_stay_text_in_figures_latex_csv_and_notebooks(saved):
 
 
 def test_only_possible_formulas_are_guarded_in_csv():
-    safe, risky = ["-", "--", "-5", "+1.5", "@", "a=b", "NA"], ["=1+1", "-ing", "+cmd|x", "@SUM(A1)", "-2+3"]
-    written = pd.read_csv(io.StringIO(to_csv(pd.DataFrame({"=h": safe + risky, "n": -1.5}))), keep_default_na=False)
-    assert written["'=h"].tolist() == safe + ["'" + text for text in risky] and (written["n"] == -1.5).all()
+    safe, risky = (
+        ["-", "--", "-5", "+1.5", "@", "a=b", "NA"],
+        ["=1+1", "-ing", "+cmd|x", "@SUM(A1)", "-2+3"],
+    )
+    written = pd.read_csv(
+        io.StringIO(to_csv(pd.DataFrame({"=h": safe + risky, "n": -1.5}))), keep_default_na=False
+    )
+    assert (
+        written["'=h"].tolist() == safe + ["'" + text for text in risky]
+        and (written["n"] == -1.5).all()
+    )
 
 
 def test_latex_rows_cannot_start_with_an_optional_argument():
@@ -72,8 +100,14 @@ def test_saving_over_format_1_removes_its_files_and_nothing_else(saved, tmp_path
     out = shutil.copytree(Path(__file__).parent.parent / "formats" / "results-1", tmp_path / "out")
     record = json.loads((out / "run.json").read_text())
     assert record["format_version"] == 1 and (out / "words.csv").exists()
-    (out / "run.json").write_text(json.dumps({**record, "files": [*record["files"], "../outside.txt"]}))
+    (out / "run.json").write_text(
+        json.dumps({**record, "files": [*record["files"], "../outside.txt"]})
+    )
     for path in (out / "mine.txt", tmp_path / "outside.txt"):
         path.write_text("keep")
     saved[0].save(out)
-    assert not (out / "words.csv").exists() and (out / "mine.txt").exists() and (tmp_path / "outside.txt").exists()
+    assert (
+        not (out / "words.csv").exists()
+        and (out / "mine.txt").exists()
+        and (tmp_path / "outside.txt").exists()
+    )

@@ -18,7 +18,10 @@ class Letters:
     """A researcher's own scorer: a bit for each letter, and one less for a word seen before."""
 
     def score(self, sentences):
-        return [sl.WordScores([len(word) - (word in words[:at]) for at, word in enumerate(words)]) for words in sentences]
+        return [
+            sl.WordScores([len(word) - (word in words[:at]) for at, word in enumerate(words)])
+            for words in sentences
+        ]
 
 
 class Unused:
@@ -27,33 +30,61 @@ class Unused:
 
 
 def test_words_regions_and_sentences_with_the_inputs_columns():
-    frame = pd.DataFrame({"r1": ["A cat", "No"], "r2": ["", "dogs"], "r3": [", yes", "."], "word": ["007", "NA"]})
-    words, regions, sentences = (sl.score(frame, Letters(), text=["r1", "r2", "r3"], by=by) for by in ("word", "region", "sentence"))
+    frame = pd.DataFrame(
+        {"r1": ["A cat", "No"], "r2": ["", "dogs"], "r3": [", yes", "."], "word": ["007", "NA"]}
+    )
+    words, regions, sentences = (
+        sl.score(frame, Letters(), text=["r1", "r2", "r3"], by=by)
+        for by in ("word", "region", "sentence")
+    )
     assert words["word"].tolist() == ["A", "cat", ",", "yes", "No", "dogs", "."]
     assert words["input_word"].tolist() == ["007"] * 4 + ["NA"] * 3
     assert regions["surprisal"].tolist() == [4, 0, 4, 2, 4, 1]
-    assert sentences[["sentence", "surprisal", "n_words", "n_tokens"]].to_numpy().tolist() == [["A cat, yes", 8, 3, 4], ["No dogs.", 7, 2, 3]]
+    assert sentences[["sentence", "surprisal", "n_words", "n_tokens"]].to_numpy().tolist() == [
+        ["A cat, yes", 8, 3, 4],
+        ["No dogs.", 7, 2, 3],
+    ]
     assert sentences["perplexity"][0] == 4
 
 
 def test_effects_of_crossed_factors_equal_paired_t_tests():
     sizes = np.random.default_rng(0).integers(1, 9, size=(12, 2, 2))
-    rows = [("the", "x" * size, f"a{a}", f"b{b}", item) for (item, a, b), size in np.ndenumerate(sizes)]
+    rows = [
+        ("the", "x" * size, f"a{a}", f"b{b}", item) for (item, a, b), size in np.ndenumerate(sizes)
+    ]
     frame = pd.DataFrame(rows, columns=["start", "end", "first", "second", "item"]).iloc[:-1]
-    table = sl.condition_effects(frame, Letters(), text=["start", "end"], label=["first", "second"]).table
+    table = sl.condition_effects(
+        frame, Letters(), text=["start", "end"], label=["first", "second"]
+    ).table
     assert (table.query("region == 'start'")[["effect", "p_value"]] == [0, 1]).all(axis=None)
-    weights = {"a1 - a0": [[-0.5, -0.5], [0.5, 0.5]], "b1 - b0": [[-0.5, 0.5], [-0.5, 0.5]], "(a1 - a0) × (b1 - b0)": [[1, -1], [-1, 1]]}
-    for row, (contrast, own) in zip(table.query("region == 'end'").itertuples(), weights.items(), strict=True):
+    weights = {
+        "a1 - a0": [[-0.5, -0.5], [0.5, 0.5]],
+        "b1 - b0": [[-0.5, 0.5], [-0.5, 0.5]],
+        "(a1 - a0) × (b1 - b0)": [[1, -1], [-1, 1]],
+    }
+    for row, (contrast, own) in zip(
+        table.query("region == 'end'").itertuples(), weights.items(), strict=True
+    ):
         differences = (sizes[:-1] * own).sum(axis=(1, 2))
         test = stats.ttest_1samp(differences, 0)
         assert (row.contrast, row.n) == (contrast, 11)
-        assert (row.effect, row.effect_low, row.effect_high, row.p_value) == pytest.approx((differences.mean(), *test.confidence_interval(), test.pvalue))
+        assert (row.effect, row.effect_low, row.effect_high, row.p_value) == pytest.approx(
+            (differences.mean(), *test.confidence_interval(), test.pvalue)
+        )
 
 
 def test_a_target_aligns_on_the_critical_word():
-    frame = pd.DataFrame({"one": ["a bb ccc dddd"], "two": ["eeeee ff g"], "at1": [2], "at2": [3.0]})
-    table = sl.score(frame, Letters(), wide=["one", "two"], target=["at1", "at2"], spillover=1, by="region")
-    assert table[["condition", "region", "content"]].to_numpy().tolist() == [["one", "target", "bb"], ["one", "target+1", "ccc"], ["two", "target", "g"]]
+    frame = pd.DataFrame(
+        {"one": ["a bb ccc dddd"], "two": ["eeeee ff g"], "at1": [2], "at2": [3.0]}
+    )
+    table = sl.score(
+        frame, Letters(), wide=["one", "two"], target=["at1", "at2"], spillover=1, by="region"
+    )
+    assert table[["condition", "region", "content"]].to_numpy().tolist() == [
+        ["one", "target", "bb"],
+        ["one", "target+1", "ccc"],
+        ["two", "target", "g"],
+    ]
     with pytest.raises(sl.SyntaxLensError, match="row 1: 'at1' is 0"):
         sl.score(frame.assign(at1=0), Unused(), text="one", target="at1")
 
@@ -65,10 +96,26 @@ def test_effects_need_paired_items(stimuli):
 
 def suite_of(*formulas, texts=(("aa", "a"), ("a", "a"), ("aaa", "a"))):
     def condition(name, text):
-        return {"condition_name": name, "regions": [{"region_number": 2, "content": text}, {"region_number": 1, "content": "Zoë"}]}
+        return {
+            "condition_name": name,
+            "regions": [
+                {"region_number": 2, "content": text},
+                {"region_number": 1, "content": "Zoë"},
+            ],
+        }
 
-    items = [{"item_number": number, "conditions": [condition("x", x), condition("y", y)]} for number, (x, y) in enumerate(texts, 1)]
-    return json.dumps({"meta": {"name": "mine"}, "predictions": [{"type": "formula", "formula": own} for own in formulas], "items": items}, ensure_ascii=False)
+    items = [
+        {"item_number": number, "conditions": [condition("x", x), condition("y", y)]}
+        for number, (x, y) in enumerate(texts, 1)
+    ]
+    return json.dumps(
+        {
+            "meta": {"name": "mine"},
+            "predictions": [{"type": "formula", "formula": own} for own in formulas],
+            "items": items,
+        },
+        ensure_ascii=False,
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -77,12 +124,19 @@ def test_an_item_passes_when_all_its_predictions_hold(write, encoding):
     assert sl.suite(path, Letters(), by="item")["correct"].tolist() == [True, False, False]
     row = sl.suite(path, Letters(), skip_equalities=True).iloc[0]
     assert (row["suite"], row["n"], row["accuracy"]) == ("mine", 3, 2 / 3)
-    assert (row["accuracy_low"], row["accuracy_high"]) == pytest.approx(sm.stats.proportion_confint(2, 3, method="wilson"))
+    assert (row["accuracy_low"], row["accuracy_high"]) == pytest.approx(
+        sm.stats.proportion_confint(2, 3, method="wilson")
+    )
 
 
 def test_minimal_pairs_count_a_tie_as_wrong(write):
-    lines = [json.dumps({"sentence_good": good, "sentence_bad": bad, "UID": "p"}) for good, bad in [("a", "bb"), ("a", "b"), ("aa", "b")]]
-    assert sl.suite(write("a.jsonl", "\n".join(lines)), Letters(), by="item")["correct"].tolist() == [True, False, False]
+    lines = [
+        json.dumps({"sentence_good": good, "sentence_bad": bad, "UID": "p"})
+        for good, bad in [("a", "bb"), ("a", "b"), ("aa", "b")]
+    ]
+    assert sl.suite(write("a.jsonl", "\n".join(lines)), Letters(), by="item")[
+        "correct"
+    ].tolist() == [True, False, False]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +155,9 @@ def test_minimal_pairs_count_a_tie_as_wrong(write):
 )
 def test_a_bad_suite_is_refused_before_any_scoring(write, content, message):
     with pytest.raises(sl.SyntaxLensError, match=message):
-        sl.suite([write("good.json", suite_of("(1;%x%) > 0")), write("bad.json", content)], Unused())
+        sl.suite(
+            [write("good.json", suite_of("(1;%x%) > 0")), write("bad.json", content)], Unused()
+        )
 
 
 @given(st.integers(0, 40), st.sampled_from([None, 1, -1.5, "", "x", [], [1], {}, True]))
@@ -109,7 +165,9 @@ def test_any_field_of_a_suite_can_be_wrong_without_a_crash(write, index, value):
     content = json.loads(suite_of("(2;%x%) > (2;%y%)"))
 
     def slots(node):
-        for key in node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
+        for key in (
+            node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
+        ):
             yield node, key
             yield from slots(node[key])
 
@@ -120,15 +178,28 @@ def test_any_field_of_a_suite_can_be_wrong_without_a_crash(write, index, value):
 
 
 PRIMES = pd.DataFrame(
-    [("the baker gave the map to the judge .", "the baker gave the judge the map .", f"the {who} sent the key to the nurse .", f"the {who} sent the nurse the key .") for who in ("sailor", "farmer", "sailor")],
+    [
+        (
+            "the baker gave the map to the judge .",
+            "the baker gave the judge the map .",
+            f"the {who} sent the key to the nurse .",
+            f"the {who} sent the nurse the key .",
+        )
+        for who in ("sailor", "farmer", "sailor")
+    ],
     columns=["prime_a", "prime_b", "target_a", "target_b"],
 )
 
 
 def test_priming_by_context_is_in_nats(write):
-    table = sl.prime(write("a.csv", "Title\n" + PRIMES.rename(columns=str.upper).to_csv(sep=";", index=False)), Letters())
+    table = sl.prime(
+        write("a.csv", "Title\n" + PRIMES.rename(columns=str.upper).to_csv(sep=";", index=False)),
+        Letters(),
+    )
     assert table["effect"].tolist() == pytest.approx([math.log(2), 0])
-    assert table[["measure", "structure", "n", "n_targets"]].to_numpy().tolist() == [["log-probability", name, 3, 2] for name in "ab"]
+    assert table[["measure", "structure", "n", "n_targets"]].to_numpy().tolist() == [
+        ["log-probability", name, 3, 2] for name in "ab"
+    ]
 
 
 @pytest.mark.parametrize("name", ["sp", "srn"])
@@ -139,7 +210,10 @@ def test_priming_by_learning_takes_one_step_and_undoes_it(trained, name):
         with network.having_learned(prime.split(), 0.05):
             bits.append(network.score([row["target_a"].split()])[0].surprisal.sum())
     table = sl.prime(PRIMES, trained[name], learning_rate=0.05, every=2)
-    assert table["effect"][0] == pytest.approx((bits[1] - bits[0]) * math.log(2)) and table["effect"][0] > 0
+    assert (
+        table["effect"][0] == pytest.approx((bits[1] - bits[0]) * math.log(2))
+        and table["effect"][0] > 0
+    )
     assert table["variant"][0] == "learning rate 0.05"
     with pytest.raises(sl.SyntaxLensError, match="cannot be primed by context"):
         sl.prime(PRIMES, trained[name], method="context")
@@ -149,7 +223,9 @@ def test_priming_of_an_encoder_is_a_difference_of_cosines():
     vectors = sl.embed(PRIMES.iloc[0].tolist(), "random")["relative"]
     prime_a, prime_b, target_a, target_b = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     table = sl.prime(PRIMES.head(1), "random").query("variant == 'relative'")
-    assert table["effect"].tolist() == pytest.approx([target_a @ (prime_a - prime_b), target_b @ (prime_b - prime_a)], abs=1e-6)
+    assert table["effect"].tolist() == pytest.approx(
+        [target_a @ (prime_a - prime_b), target_b @ (prime_b - prime_a)], abs=1e-6
+    )
 
 
 class Digits:
@@ -158,7 +234,9 @@ class Digits:
     measure = "causal"
 
     def score(self, sentences):
-        return [sl.WordScores([int(word[-1]) for word in words], self.measure) for words in sentences]
+        return [
+            sl.WordScores([int(word[-1]) for word in words], self.measure) for words in sentences
+        ]
 
 
 @pytest.fixture
@@ -167,37 +245,58 @@ def readings():
     bits, length, frequency = generator.integers(1, 9, size=(3, 600))
     times = 300 + 5 * bits + 2 * np.roll(bits, 1) + 3 * length + generator.normal(0, 5, 600)
     words = [f"{'w' * size}{own}" for size, own in zip(length, bits, strict=True)]
-    return pd.DataFrame({"word": words, "rt": times, "story": np.arange(600) // 100, "zone": np.arange(600) % 100, "zipf": frequency})
+    return pd.DataFrame(
+        {
+            "word": words,
+            "rt": times,
+            "story": np.arange(600) // 100,
+            "zone": np.arange(600) % 100,
+            "zipf": frequency,
+        }
+    )
 
 
 def test_reading_times_equal_statsmodels_and_recover_the_planted_slopes(readings):
     result = sl.reading_times(readings.sample(frac=1, random_state=0), Digits(), frequency="zipf")
     row, words = result.table.iloc[0], result.words.query("analysed")
     assert row["n"] == 6 * 98 and words["position"].min() == 2
-    assert row[["ms_per_bit_lag0", "ms_per_bit_lag1", "ms_per_bit_lag2", "ms_per_bit"]].tolist() == pytest.approx([5, 2, 0, 7], abs=0.4)
+    assert row[
+        ["ms_per_bit_lag0", "ms_per_bit_lag1", "ms_per_bit_lag2", "ms_per_bit"]
+    ].tolist() == pytest.approx([5, 2, 0, 7], abs=0.4)
 
     def held_out(pattern):
         inputs, total = sm.add_constant(words.filter(regex=pattern)), 0
         for text in words["group"].unique():
             own = words["group"] == text
             fit = sm.OLS(words["time"][~own], inputs[~own]).fit()
-            total += stats.norm.logpdf(words["time"][own], fit.predict(inputs[own]), np.sqrt(fit.ssr / fit.nobs)).sum()
+            total += stats.norm.logpdf(
+                words["time"][own], fit.predict(inputs[own]), np.sqrt(fit.ssr / fit.nobs)
+            ).sum()
         return total / len(words)
 
-    assert row["gain"] == pytest.approx(held_out("length|frequency|corrected") - held_out("length|frequency"))
+    assert row["gain"] == pytest.approx(
+        held_out("length|frequency|corrected") - held_out("length|frequency")
+    )
     assert 0 < row["gain_low"] < row["gain"] < row["gain_high"]
 
 
 def test_repeated_positions_are_averaged_and_decimal_commas_read(readings, write, capsys):
     twice = pd.concat([readings.assign(rt=readings["rt"] + shift) for shift in (-10, 10)])
     path = write("a.csv", twice.to_csv(sep=";", decimal=",", index=False).encode("utf-16"))
-    pd.testing.assert_frame_equal(sl.reading_times(path, Digits(), frequency="zipf").table, sl.reading_times(readings, Digits(), frequency="zipf").table)
+    pd.testing.assert_frame_equal(
+        sl.reading_times(path, Digits(), frequency="zipf").table,
+        sl.reading_times(readings, Digits(), frequency="zipf").table,
+    )
     assert "Averaged 1,200 rows" in capsys.readouterr().err
 
 
-def test_a_model_that_sees_ahead_earns_a_warning_and_counts_come_from_a_file(readings, write, capsys, tmp_path):
+def test_a_model_that_sees_ahead_earns_a_warning_and_counts_come_from_a_file(
+    readings, write, capsys, tmp_path
+):
     ahead = type("Ahead", (Digits,), {"measure": "pseudo"})()
-    result = sl.reading_times(readings, ahead, frequency=write("counts.csv", "word,count\nW1,90\nw1,9\n"))
+    result = sl.reading_times(
+        readings, ahead, frequency=write("counts.csv", "word,count\nW1,90\nw1,9\n")
+    )
     assert "sees the words to come" in capsys.readouterr().err
     assert set(result.words.query("word == 'w1'")["frequency"]) == {2}
     assert (result.save(tmp_path / "out") / "figures" / "reading-times.pdf").exists()
@@ -205,7 +304,12 @@ def test_a_model_that_sees_ahead_earns_a_warning_and_counts_come_from_a_file(rea
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"rt": "fast"}, "row 1: 'rt' holds 'fast'"), ({"rt": "1,234"}, "decimals or thousands"), ({"zone": 1}, "row 2: position 1 of text '0' is both"), ({"story": 1, "zone": range(600)}, "1 text")],
+    [
+        ({"rt": "fast"}, "row 1: 'rt' holds 'fast'"),
+        ({"rt": "1,234"}, "decimals or thousands"),
+        ({"zone": 1}, "row 2: position 1 of text '0' is both"),
+        ({"story": 1, "zone": range(600)}, "1 text"),
+    ],
 )
 def test_bad_reading_times(readings, change, message):
     with pytest.raises(sl.SyntaxLensError, match=message):

@@ -8,7 +8,15 @@ from syntaxlens.text.languages import trials
 
 def test_table_1_and_the_depth_readout_match_the_reference():
     table = sl.phrase_structure(GRAMMAR).set_index(["category", "actual"])["predicted"]
-    reference = {"<s>": 1.0, "</s>": 1.0, "DT": 0.98, "VB": 0.98, "NN": 0.95, "WP": 0.99, "NNP": 0.85}
+    reference = {
+        "<s>": 1.0,
+        "</s>": 1.0,
+        "DT": 0.98,
+        "VB": 0.98,
+        "NN": 0.95,
+        "WP": 0.99,
+        "NNP": 0.85,
+    }
     assert [table[tag, 1] for tag in reference] == pytest.approx(list(reference.values()), abs=0.03)
     assert table["NP"].head(5).tolist() == pytest.approx([0.13, 1.05, 1.39, 1.56, 1.61], abs=0.12)
 
@@ -26,12 +34,16 @@ def test_no_weights_solve_two_levels_from_left_context(decay):
 
 @pytest.mark.parametrize("decay", [0.01, 0.1])
 def test_right_context_solves_two_and_three_levels(decay):
-    assert sl.recursion("mirror", depths=[2, 3], context="both", decay=decay)["accuracy"].tolist() == [1, 1]
+    assert sl.recursion("mirror", depths=[2, 3], context="both", decay=decay)[
+        "accuracy"
+    ].tolist() == [1, 1]
 
 
 def test_the_three_languages():
     assert ("NNs", "NNs", "NNp", "VBp", "VBs", "VBs") in [own.words for own in trials("mirror", 2)]
-    assert ("NNs", "NNs", "NNp", "VBs", "VBs", "VBp") in [own.words for own in trials("identity", 2)]
+    assert ("NNs", "NNs", "NNp", "VBs", "VBs", "VBp") in [
+        own.words for own in trials("identity", 2)
+    ]
     assert trials("counting", 1) == [(("NN", "NN", "VB", "VB", "."), {3: ".", 4: "VB"})]
     assert len(trials("mirror", 40)) == 256
 
@@ -39,7 +51,16 @@ def test_the_three_languages():
 def test_any_trainable_scorer_can_be_tested():
     def memoriser(corpus):
         seen = {tuple(words[: at + 1]) for words in corpus for at in range(len(words))}
-        score = lambda _, texts: [sl.WordScores([tuple(own[: at + 1]) not in seen for at in range(len(own))]) for own in texts]  # noqa: E731
-        return type("Memory", (), {"score": score})()
 
-    assert sl.recursion("identity", memoriser, depths=[1, 2, 3], train_depths=[1, 2], sentences=500)["accuracy"].tolist() == [1, 1, 0]
+        class Memory:
+            def score(self, texts):
+                return [
+                    sl.WordScores([tuple(own[: at + 1]) not in seen for at in range(len(own))])
+                    for own in texts
+                ]
+
+        return Memory()
+
+    assert sl.recursion(
+        "identity", memoriser, depths=[1, 2, 3], train_depths=[1, 2], sentences=500
+    )["accuracy"].tolist() == [1, 1, 0]

@@ -41,12 +41,19 @@ def served(cache, monkeypatch):
 
 
 def publish(monkeypatch, contents):
-    listed = [Source(name, f"https://publisher.invalid/{name}", hashlib.sha256(body).hexdigest()) for name, body in contents.items()]
+    listed = [
+        Source(name, f"https://publisher.invalid/{name}", hashlib.sha256(body).hexdigest())
+        for name, body in contents.items()
+    ]
     monkeypatch.setattr(downloads, "sources", lambda _: listed)
 
 
-@pytest.mark.parametrize(("fault", "message"), [(None, "404"), ((b"sec", 6), "cut off"), ((b"tampered", 0), "checksum")])
-def test_a_failed_download_leaves_no_set_and_a_retry_finishes_it(served, monkeypatch, cli, fault, message):
+@pytest.mark.parametrize(
+    ("fault", "message"), [(None, "404"), ((b"sec", 6), "cut off"), ((b"tampered", 0), "checksum")]
+)
+def test_a_failed_download_leaves_no_set_and_a_retry_finishes_it(
+    served, monkeypatch, cli, fault, message
+):
     publish(monkeypatch, {"a.csv": b"first", "b.csv": b"second"})
     served.update({"a.csv": (b"first", 0), **({"b.csv": fault} if fault else {})})
     failed = cli("data", "get", "sap")
@@ -54,15 +61,24 @@ def test_a_failed_download_leaves_no_set_and_a_retry_finishes_it(served, monkeyp
     assert not sl.list_data()["path"].any()
     served["b.csv"] = (b"second", 0)
     assert "Huang et al." in cli("data", "get", "sap").err
-    assert {path.name: path.read_bytes() for path in sl.get_data("sap").iterdir()} == {"a.csv": b"first", "b.csv": b"second"}
+    assert {path.name: path.read_bytes() for path in sl.get_data("sap").iterdir()} == {
+        "a.csv": b"first",
+        "b.csv": b"second",
+    }
     assert served["requests"] == ["a.csv", "b.csv", "b.csv"]
 
 
 def test_novels_become_a_paragraph_a_line(served, monkeypatch):
-    books = {"part/a.xml": b"<TEI><text><p>One\n two.</p><p>Three.</p></text></TEI>", "part/b.txt": b"Four.\r\n\r\nFive."}
+    books = {
+        "part/a.xml": b"<TEI><text><p>One\n two.</p><p>Three.</p></text></TEI>",
+        "part/b.txt": b"Four.\r\n\r\nFive.",
+    }
     publish(monkeypatch, books)
     served.update({name[5:]: (body, 0) for name, body in books.items()})
-    assert lzma.decompress((sl.get_data("novels") / "part.txt.xz").read_bytes()) == b"One two.\nThree.\nFour.\nFive.\n"
+    assert (
+        lzma.decompress((sl.get_data("novels") / "part.txt.xz").read_bytes())
+        == b"One two.\nThree.\nFour.\nFive.\n"
+    )
 
 
 def test_glove_is_unpacked_and_checked(served):
@@ -85,7 +101,11 @@ def test_a_local_folder_is_used_as_it_is(served, write, monkeypatch, tmp_path):
     assert not served["requests"]
 
 
-@pytest.mark.parametrize("name", ["pud", "sap", "prime-lm", "natural-stories", "syntaxgym", "blimp"])
+@pytest.mark.parametrize(
+    "name", ["pud", "sap", "prime-lm", "natural-stories", "syntaxgym", "blimp"]
+)
 def test_the_catalogue_matches_the_real_files(data, name):
     listed = {own.file: own.sha256 for own in downloads.sources(name)}
-    assert listed == {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in (data / name).iterdir()}
+    assert listed == {
+        path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in (data / name).iterdir()
+    }

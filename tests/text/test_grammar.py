@@ -13,7 +13,10 @@ def test_words_are_labelled_with_their_tag_and_depths():
     table = sl.sample_grammar(grammar, 1)
     assert table["word"].tolist() == ["the", "dog", "saw", "the", "dog"]
     assert table["tag"].tolist() == ["D", "N", "V", "D", "N"]
-    assert table[["NP_depth", "VP_depth"]].to_numpy().T.tolist() == [[1, 1, 0, 1, 1], [0, 0, 1, 1, 1]]
+    assert table[["NP_depth", "VP_depth"]].to_numpy().T.tolist() == [
+        [1, 1, 0, 1, 1],
+        [0, 0, 1, 1, 1],
+    ]
 
 
 def test_options_are_equally_likely():
@@ -21,13 +24,26 @@ def test_options_are_equally_likely():
     assert shares.tolist() == pytest.approx([1 / 3] * 3, abs=0.03)
 
 
-@pytest.mark.parametrize(("grammar", "message"), [("S -> a\nT -> | b", "line 2"), ("S -> NP", "no rule for 'NP'"), ("S -> S S", "runs past"), ("S -> S", "runs past")])
+@pytest.mark.parametrize(
+    ("grammar", "message"),
+    [
+        ("S -> a\nT -> | b", "line 2"),
+        ("S -> NP", "no rule for 'NP'"),
+        ("S -> S S", "runs past"),
+        ("S -> S", "runs past"),
+    ],
+)
 def test_bad_grammars(grammar, message):
     with pytest.raises(sl.SyntaxLensError, match=message):
         sl.sample_grammar(grammar, 5)
 
 
-@given(st.lists(st.sampled_from(["S ->", "A ->", "S", "A", "b", "|", "{", "}", ",", "\n", "#", "->"]), max_size=10))
+@given(
+    st.lists(
+        st.sampled_from(["S ->", "A ->", "S", "A", "b", "|", "{", "}", ",", "\n", "#", "->"]),
+        max_size=10,
+    )
+)
 def test_any_text_gives_sentences_or_our_own_error(parts):
     with suppress(sl.SyntaxLensError):
         assert all(parse_grammar(" ".join(parts)).sample(3, 0))

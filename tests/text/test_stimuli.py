@@ -16,12 +16,19 @@ from syntaxlens.text.stimuli import read_stimuli
 from syntaxlens.text.tables import read_table
 from syntaxlens.text.words import tidy
 
-ROWS = [("1", "PO", "Zoë gave it, they say, to Al's dog."), ("1", "DO", 'She said "no" twice.'), ("2", "PO", "NA"), ("2", "DO", "1.10")]
+ROWS = [
+    ("1", "PO", "Zoë gave it, they say, to Al's dog."),
+    ("1", "DO", 'She said "no" twice.'),
+    ("2", "PO", "NA"),
+    ("2", "DO", "1.10"),
+]
 
 
 def delimited(delimiter=",", header=("item", "condition", "sentence"), rows=ROWS, **options):
     buffer = io.StringIO()
-    csv.writer(buffer, delimiter=delimiter, lineterminator="\n", **options).writerows([header, *rows])
+    csv.writer(buffer, delimiter=delimiter, lineterminator="\n", **options).writerows(
+        [header, *rows]
+    )
     return buffer.getvalue()
 
 
@@ -43,9 +50,13 @@ SAVED_AS = {
     "gaps.csv": CLEAN.replace("\n", ",,\n,,,,\n\n"),
     "headers.csv": delimited(header=(" Item ", "CONDITION", "Sentence\u00a0")),
     "labels.csv": CLEAN.replace("2,PO", "2.0, po ").replace("2,DO", '"2,0",DO\u200b'),
-    "spaces.csv": CLEAN.replace("gave it", "ga\u200bve\u00a0 it").replace('""no""', "“no”").replace("ë", "e\u0308"),
+    "spaces.csv": CLEAN.replace("gave it", "ga\u200bve\u00a0 it")
+    .replace('""no""', "“no”")
+    .replace("ë", "e\u0308"),
     "packed.CSV.gz": gzip.compress(CLEAN.encode()),
-    "lines.jsonl": "\n\n".join(json.dumps({"Item": float(i), "label": c, "text": s}) for i, c, s in ROWS),
+    "lines.jsonl": "\n\n".join(
+        json.dumps({"Item": float(i), "label": c, "text": s}) for i, c, s in ROWS
+    ),
 }
 
 
@@ -74,12 +85,34 @@ def test_stray_quotes_in_a_tsv_swallow_no_rows(write):
     assert read_stimuli(path).sentences == ['"Stop', "right", 'now."']
 
 
+def test_a_data_cell_that_is_a_column_name_is_not_the_header(write):
+    path = write("a.csv", "first,second\nA b.,x\nC d.,class\nE f.,x\n")
+    assert read_stimuli(path, text="A", label="B").labels == ["x", "class", "x"]
+
+
+def test_stray_marks_in_items_labels_and_text(write, capsys):
+    read = read_stimuli(write("a.csv", "sentence,condition,item\na,x,1.20E+01\n\x1b[1mb,x.,１２\n"))
+    assert read.groups == ["12", "12"]
+    said = capsys.readouterr().err
+    assert "row 3: a cell holds invisible" in said and "kept as two conditions" in said
+
+
+def test_a_missing_header_earns_a_warning(write, capsys):
+    read_stimuli(write("a.csv", "The cat ran.,x\nA dog sat.,y\n"), text="A")
+    assert "add a header row" in capsys.readouterr().err
+
+
 def test_plain_text_is_a_sentence_a_line(write):
-    assert read_stimuli(write("a.txt", "One, two.\n\nsentence\n")).sentences == ["One, two.", "sentence"]
+    assert read_stimuli(write("a.txt", "One, two.\n\nsentence\n")).sentences == [
+        "One, two.",
+        "sentence",
+    ]
 
 
 def test_regions_factors_letters_and_conditions(write):
-    path = write("a.csv", "a,b,c,voice,gap\nThe cat,ran,.,act,y\nThe dog,,!,pas,n\nA cow,sat,,act,n\n")
+    path = write(
+        "a.csv", "a,b,c,voice,gap\nThe cat,ran,.,act,y\nThe dog,,!,pas,n\nA cow,sat,,act,n\n"
+    )
     options = {"text": ["a", "b", "C"], "label": ["voice", "E"]}
     read = read_stimuli(path, **options)
     assert read.sentences == ["The cat ran.", "The dog!", "A cow sat"]
@@ -100,12 +133,21 @@ def test_the_run_says_what_it_took_and_warns_of_whole_sentences(write, capsys):
         ("sentence,condition\nA b.,x\n,y\n", {}, "row 3: 'sentence' is empty"),
         ("sentence,condition\n\nA b.,\n", {}, "row 3: 'condition' is empty"),
         ("sentence,condition,item\nA b.,x,\n", {}, "row 2: 'item' is empty"),
-        ("sentense,condition\nA b.,x\n", {}, "no column 'sentence'.*--text.*Did you mean 'sentense'"),
+        (
+            "sentense,condition\nA b.,x\n",
+            {},
+            "no column 'sentence'.*--text.*Did you mean 'sentense'",
+        ),
         ("sentence,condition\nA, b.,x\n", {}, "row 2: 3 cells, but the header has 2"),
-        ('sentence,condition\n"A b.,x\nC d.,y\n', {}, "row 2: a cell that opens with a quotation mark"),
+        (
+            'sentence,condition\n"A b.,x\nC d.,y\n',
+            {},
+            "row 2: a cell that opens with a quotation mark",
+        ),
         ("sentence,Sentence ,sentence,condition\na,b,c,x\n", {}, "both named"),
         ("sentence,condition\nA b.,x\n", {"conditions": "x,z"}, "no condition 'z'"),
         ("sentence,item\na,1\nb,1\nc,2\n", {"cycle": "x,y"}, "row 4: item '2' has 1 row"),
+        ("sentence,condition\n#NAME?,x\n", {}, "row 2: #NAME"),
         ("sentence,condition\n", {}, "no rows of data"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00", {}, "not a text file"),
         ("sentence,condition\nПривет мир,x\n".encode("cp1251"), {}, "neither Unicode nor Western"),
@@ -128,7 +170,12 @@ def test_too_many_rows_are_refused(write, monkeypatch):
     ("options", "sentences", "conditions", "groups"),
     [
         ({"sheet": "NPSNPZMVRR", "wide": ["D=unambiguous", "ambiguous"]}, 144, 2, 24),
-        ({"sheet": "NPSNPZMVRR", "wide": ["D=unambiguous", "ambiguous"], "label": "condition"}, 144, 6, 24),
+        (
+            {"sheet": "NPSNPZMVRR", "wide": ["D=unambiguous", "ambiguous"], "label": "condition"},
+            144,
+            6,
+            24,
+        ),
         ({"sheet": "MultiHighLow", "cycle": "multi,high,low"}, 72, 3, 24),
         ({"sheet": "ORCSRC", "cycle": "subject,object"}, 48, 2, 24),
         ({"sheet": "agreement subset"}, 36, 2, 18),
@@ -137,18 +184,35 @@ def test_too_many_rows_are_refused(write, monkeypatch):
 )
 def test_a_real_workbook_is_usable_unedited(data, capsys, options, sentences, conditions, groups):
     read = read_stimuli(data / "sap" / "Items for all subsets.xlsx", **options)
-    assert (len(read), len(set(read.labels)), len(set(read.groups))) == (sentences, conditions, groups)
+    assert (len(read), len(set(read.labels)), len(set(read.groups))) == (
+        sentences,
+        conditions,
+        groups,
+    )
     if options["sheet"] == "MultiHighLow":
         assert "backslash" in capsys.readouterr().err
 
 
-@given(st.lists(st.tuples(*[st.text("ab ,;\"'=+-@\n\t1é", max_size=8).map(tidy).filter(bool)] * 2), min_size=1, max_size=5))
+@given(
+    st.lists(
+        st.tuples(*[st.text("ab ,;\"'=+-@\n\t1é", max_size=8).map(tidy).filter(bool)] * 2),
+        min_size=1,
+        max_size=5,
+    )
+)
 def test_what_is_written_is_read_back(write, rows):
     table = pd.DataFrame(rows, columns=["sentence", "item"])
-    assert read_table(write("a.csv", to_csv(table)), expected=["sentence"]).rows == [list(row) for row in rows]
+    assert read_table(write("a.csv", to_csv(table)), expected=["sentence"]).rows == [
+        list(row) for row in rows
+    ]
 
 
-@given(st.sampled_from([*SAVED_AS, "book.xlsx"]), st.integers(0, 200), st.integers(0, 8), st.binary(max_size=6))
+@given(
+    st.sampled_from([*SAVED_AS, "book.xlsx"]),
+    st.integers(0, 200),
+    st.integers(0, 8),
+    st.binary(max_size=6),
+)
 def test_damaged_files_give_sentences_or_our_own_error(write, name, at, cut, noise):
     content = SAVED_AS.get(name, b"PK\x03\x04")
     content = content.encode() if isinstance(content, str) else content

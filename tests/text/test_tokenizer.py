@@ -35,7 +35,13 @@ def test_the_ascii_shortcut_equals_the_general_pattern(word):
 
 
 def test_sentences_end_where_a_reader_would_end_them():
-    sentences = ["Mr. J. Smith came.", '"Why?" asked Ann.', '"Go!"', "So did I.", "It cost 3.5 pounds, e.g. Today"]
+    sentences = [
+        "Mr. J. Smith came.",
+        '"Why?" asked Ann.',
+        '"Go!"',
+        "So did I.",
+        "It cost 3.5 pounds, e.g. Today",
+    ]
     words = " ".join(sentences).split()
     assert [" ".join(words[span]) for span in sentence_spans(words)] == sentences
 

@@ -21,13 +21,21 @@ TREES = """# newdoc id = first
 # newdoc
 1 Yapıldı yap VERB _ Voice=Pass 0 root _ _
 """
-TREES = "\n".join(line if line.startswith("#") else line.replace(" ", "\t") for line in TREES.split("\n"))
+TREES = "\n".join(
+    line if line.startswith("#") else line.replace(" ", "\t") for line in TREES.split("\n")
+)
 
 
-@pytest.mark.parametrize("content", [TREES, TREES.replace("\n", "\r\n").encode("utf-16"), "\ufeff" + TREES.rstrip()])
+@pytest.mark.parametrize(
+    "content", [TREES, TREES.replace("\n", "\r\n").encode("utf-16"), "\ufeff" + TREES.rstrip()]
+)
 def test_surface_sentences_labels_and_documents(write, content):
     rows = sl.contrast("voice", write("a.conllu", content)).to_numpy().tolist()
-    assert rows == [["It's done.", "passive", "first"], ["Zoë ran", "active", "first"], ["Yapıldı", "passive", "a.conllu:12"]]
+    assert rows == [
+        ["It's done.", "passive", "first"],
+        ["Zoë ran", "active", "first"],
+        ["Yapıldı", "passive", "a.conllu:12"],
+    ]
 
 
 def test_a_broken_line_is_named(write):
@@ -38,7 +46,11 @@ def test_a_broken_line_is_named(write):
 @given(st.integers(0, len(TREES)), st.integers(0, 5), st.text("\t\n1-.=|_# x", max_size=4))
 def test_damage_gives_sentences_or_our_own_error(write, at, cut, noise):
     with suppress(sl.SyntaxLensError):
-        assert all(sl.contrast("voice", write("a.conllu", TREES[:at] + noise + TREES[at + cut :]))["sentence"])
+        assert all(
+            sl.contrast("voice", write("a.conllu", TREES[:at] + noise + TREES[at + cut :]))[
+                "sentence"
+            ]
+        )
 
 
 @pytest.mark.parametrize(
@@ -52,10 +64,15 @@ def test_damage_gives_sentences_or_our_own_error(write, at, cut, noise):
     ],
 )
 def test_reference_counts(data, cli, kind, source, counts):
-    assert cli("contrast", kind, data / source).table["condition"].value_counts().to_dict() == counts
+    assert (
+        cli("contrast", kind, data / source).table["condition"].value_counts().to_dict() == counts
+    )
 
 
 def test_rebuilt_sentences_equal_the_text_lines(data, write):
     path = data / "pud" / "de_pud-ud-test.conllu"
-    bare = write("a.conllu", "\n".join(line for line in path.read_text().split("\n") if not line.startswith("#")))
+    bare = write(
+        "a.conllu",
+        "\n".join(line for line in path.read_text().split("\n") if not line.startswith("#")),
+    )
     assert [own.text for own in read_treebank(bare)] == [own.text for own in read_treebank(path)]

@@ -60,7 +60,7 @@ def length_confounds(lengths: Array, design: Design) -> list[Confound]:
 
 
 def word_confounds(presence: Matrix, words: Sequence[str], design: Design) -> list[Confound]:
-    """For each condition, the word whose presence differs most from the rest, if it differs clearly."""
+    """For each condition, the word whose presence differs most from the rest, if clearly."""
     members = design.members
     counts, sizes = (presence.T @ members.astype(float)).T, members.sum(axis=0)
     found = []

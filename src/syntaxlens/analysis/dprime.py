@@ -103,14 +103,17 @@ def dprime(vectors: Matrix, design: Design, *, jackknife: bool = False) -> DPrim
         estimate = Estimate(value, _index(*left))
     notes = [
         _reason(
-            value[c], kelly[c], min(signal[0, c], noise[0, c]), estimate and estimate.variance[c]
+            value[c],
+            kelly[c],
+            min(signal[0, c], noise[0, c]),
+            estimate.variance[c] if estimate else 0,
         )
         for c in range(conditions)
     ]
     return DPrime(value, kelly, notes, estimate)
 
 
-def _reason(value: float, kelly: float, pairs: float, variance: float | None) -> str:
+def _reason(value: float, kelly: float, pairs: float, variance: float) -> str:
     if np.isnan(value) or np.isnan(kelly):
         cause = (
             "too few pairs of sentences from different groups"
@@ -118,7 +121,7 @@ def _reason(value: float, kelly: float, pairs: float, variance: float | None) ->
             else "the cosines do not vary"
         )
         return f"d′ is undefined: {cause}"
-    if variance is not None and np.isnan(variance):
+    if np.isnan(variance):
         return "d′ has no interval: it is undefined without one of the groups"
     return ""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
+from syntaxlens.analysis.formulas import TIE
 from syntaxlens.analysis.intervals import grouped_mean
 from syntaxlens.models.randomness import Array
 
@@ -22,7 +23,7 @@ class Term(NamedTuple):
 
 
 def terms(cells: Sequence[Cell]) -> Iterator[Term]:
-    """Main effects, averaged over the other factors, then interactions, as differences of differences."""
+    """Main effects, averaged over the other factors, and then interactions."""
     levels = [list(dict.fromkeys(own)) for own in zip(*cells, strict=True)]
     for size in range(1, len(levels) + 1):
         for factors in combinations(range(len(levels)), size):
@@ -51,8 +52,8 @@ def paired_effect(by_item: Array, weights: Array) -> dict[str, float]:
     if count > 1:
         estimate = grouped_mean(differences)
         (low,), (high,) = estimate.interval()
-        # Differences that are all rounding error, as before the point where conditions part, test nothing.
-        if np.abs(differences).max() < 1e-4:
+        # Before the point where the conditions part, differences are mere rounding error.
+        if np.abs(differences).max() < TIE:
             p = 1.0
         else:
             p = 2 * stdtr(count - 1, -abs(effect) / max(np.sqrt(estimate.variance[0]), 1e-300))

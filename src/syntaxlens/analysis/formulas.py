@@ -92,8 +92,8 @@ def parse_formula(text: str, place: str) -> Formula:
     depth = max(accumulate(1 if bracket in "([" else -1 for bracket in brackets), default=0)
     if len(text) > limits.FORMULA_CHARACTERS or depth > limits.FORMULA_DEPTH:
         raise SyntaxLensError(
-            f"{place}: the formula is past the limit of {limits.FORMULA_CHARACTERS:,} characters or "
-            f"{limits.FORMULA_DEPTH} levels of brackets. Split it into several predictions."
+            f"{place}: the formula is past the limit of {limits.FORMULA_CHARACTERS:,} characters "
+            f"or {limits.FORMULA_DEPTH} levels of brackets. Split it into several predictions."
         )
     try:
         formula = _parser().parse(text)

@@ -28,10 +28,9 @@ def linear_cka(representations: Sequence[Matrix]) -> Array:
         centred = _centred(gram)[upper] * weights
         if (size := np.linalg.norm(centred)) > 1e-11 * np.trace(gram):
             target[:] = centred / size
-    products = sum(
-        block @ block.T
-        for block in (part.astype(float) for part in np.array_split(flattened, 64, axis=1))
-    )
+    products = np.zeros((len(flattened), len(flattened)))
+    for part in np.array_split(flattened, 64, axis=1):
+        products += np.matmul(part, part.T, dtype=float)
     lengths = np.sqrt(np.diag(products))
     return ratio(products, np.outer(lengths, lengths))
 

@@ -38,7 +38,7 @@ def relabel(design: Design, resamples: int, seed: int) -> Relabellings:
     is_pure = (counts > 0).sum(axis=1) == 1
     pure, mixed = np.flatnonzero(is_pure), np.flatnonzero(~is_pure[design.groups])
     sizes = counts.sum(axis=1) if len(mixed) else np.zeros(len(counts))
-    kinds = np.zeros((len(counts), 1))
+    kinds: Array = np.zeros((len(counts), 1))
     if design.nuisance is not None:
         kinds = Design(design.nuisance, design.groups).group_counts > 0
     exchangeable = codes((sizes[group], kinds[group].tobytes()) for group in pure)

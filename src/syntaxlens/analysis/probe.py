@@ -22,7 +22,7 @@ _ROUNDING_NOISE = 1e-5  # a feature that varies less than this, relative to its 
 def probe_logits(
     vectors: Matrix, training: Array, targets: Array, c: float, *, balanced: bool = True
 ) -> Array:
-    """Fit a probe for each column of `training` and `targets`, both (N, K), and apply it to all rows."""
+    """Fit a probe for each column of `training` and `targets`, both (N, K); predict all rows."""
     if sparse.issparse(vectors):
         centre, features = np.zeros(vectors.shape[1]), vectors.astype(np.float32)
     else:  # a rough centre keeps float32 from cancelling when the exact means are taken off

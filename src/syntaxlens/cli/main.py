@@ -1,5 +1,6 @@
 """The `syntaxlens` command."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -67,6 +68,8 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a user's letters, or d′
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(arguments, prog_name="syntaxlens")
     except SyntaxLensError as error:
@@ -81,7 +84,8 @@ def main(arguments: list[str] | None = None) -> None:
         # Python flushes stdout on exit, which would fail a second time if stdout is the fault.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno() if sys.__stdout__ else 1)
         _fail(
-            f"{error.filename or 'Output'}: {error.strerror}. Check the path, its permissions and the free space."
+            f"{error.filename or 'Output'}: {error.strerror}. Check the path, its permissions and "
+            "the free space."
         )
 
 

@@ -67,7 +67,8 @@ def emit(table: "pd.DataFrame", out: Path | None, *, on_terminal: list[str] | No
         show(table[on_terminal or table.columns].head(_ROWS_ON_A_TERMINAL), fold_constants=True)
         if len(table) > _ROWS_ON_A_TERMINAL:
             note(
-                f"These are the first {_ROWS_ON_A_TERMINAL} of {len(table):,} rows. --out writes them all."
+                f"These are the first {_ROWS_ON_A_TERMINAL} of {len(table):,} rows. --out writes "
+                "them all."
             )
     else:
         sys.stdout.buffer.write(to_csv(table).encode())

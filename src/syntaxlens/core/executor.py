@@ -1,10 +1,11 @@
 """Where work runs: on this machine's cores, or on a Dask cluster."""
 
 import os
+import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from syntaxlens.core.errors import SyntaxLensError, require_range
@@ -23,11 +24,12 @@ def thread_count(threads: int | None = None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def worker_threads() -> int:
-    """The threads that the Dask worker running this task was given."""
-    from distributed import get_worker
-
-    return get_worker().state.nthreads
+def worker_threads() -> int | None:
+    """The threads that the Dask worker running this task was given; None off a worker."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):
+            return distributed.get_worker().state.nthreads
+    return None
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import fft
 
 from syntaxlens.core.executor import thread_count
 from syntaxlens.models.randomness import Array, permutation, permutation_chain
@@ -14,6 +14,7 @@ from syntaxlens.models.randomness import Array, permutation, permutation_chain
 COMPOSITIONS = ("sum", "absolute", "relative", "convolution")
 LONGEST_NGRAM = 20
 _FLOATS_IN_A_STEP = 2**15  # keeps the arrays of one step in the processor's cache
+_FLOATS_IN_A_BATCH = 2**23
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Composer:
     def permutations(self, name: str, count: int) -> Array:
         return permutation_chain(self.dimensions, self.seed, name, count, self.reshuffle)
 
-    @property
+    @cached_property
     def left_operand(self) -> Array:
         return permutation(self.dimensions, self.seed, "left operand")
 
@@ -39,12 +40,10 @@ class Composer:
         by_length = defaultdict(list)
         for index, sentence in enumerate(sentences):
             by_length[len(sentence)].append(index)
-        size = max(_FLOATS_IN_A_STEP // self.dimensions, 1)
-        batches = [
-            same[start : start + size]
-            for same in by_length.values()
-            for start in range(0, len(same), size)
-        ]
+        batches = []
+        for length, same in by_length.items():
+            size = max(min(_FLOATS_IN_A_STEP, _FLOATS_IN_A_BATCH // length) // self.dimensions, 1)
+            batches += [same[start : start + size] for start in range(0, len(same), size)]
         composed = np.empty((len(sentences), self.dimensions), vectors.dtype)
 
         def run(batch: list[int]) -> None:
@@ -83,20 +82,6 @@ class Composer:
         The n-grams that end at word i are gᵢ = wᵢ + gᵢ₋₁ ⊛ wᵢ. Past the 20th word the recursion is
         restarted for each window, since subtracting the 21-gram would amplify rounding errors.
         """
-        order, spectra = self.left_operand, fft.rfft(words)
+        from syntaxlens.models.kernels.binding import ngram_sums  # Numba is slow to import
 
-        def extend(grams: Array, index: int) -> Array:
-            spectrum = fft.rfft(grams.take(order, axis=1))
-            spectrum *= spectra[index]
-            return fft.irfft(spectrum, self.dimensions) + words[index]
-
-        grams, total = words[0], words[0].copy()
-        for index in range(1, min(len(words), LONGEST_NGRAM)):
-            grams = extend(grams, index)
-            total += grams
-        for start in range(1, len(words) - LONGEST_NGRAM + 1):
-            grams = words[start]
-            for index in range(start + 1, start + LONGEST_NGRAM):
-                grams = extend(grams, index)
-            total += grams
-        return total
+        return ngram_sums(words, self.left_operand, LONGEST_NGRAM)

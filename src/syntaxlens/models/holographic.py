@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from syntaxlens.core.executor import Scheduler, run_tasks, thread_count, worker_threads
-from syntaxlens.core.progress import progress
+from syntaxlens.core.progress import progress, warn
 from syntaxlens.models.kernels.holographic import add_context, add_order, padded_table
 from syntaxlens.models.randomness import Array, gaussian_vectors, permutation, unit_rows
 from syntaxlens.models.store import StoredModel, row_blocks
@@ -107,6 +107,10 @@ def _environment(
     table = padded_table(vectors, environment_vectors([""], size, seed, "placeholder")[0])
     stop = settings.stop_words
     stopped = set(words[:stop] if isinstance(stop, int) else stop)
+    if "context" in settings.parts and stopped.issuperset(words):
+        warn(
+            "Every word is a stop word, so there is no context to learn. Give a lower --stop-words."
+        )
     counts = np.array([word not in stopped for word in [*words, ""]], np.float64)
     return Environment(table, permutation(size, seed, "binding"), counts, settings)
 
@@ -156,7 +160,7 @@ def _shard_sums(
     """Memory is a plain sum over sentences, so a cluster's shards simply add up."""
     shape = len(environment.table) - 2, environment.settings.dimensions
     memory = {part: np.zeros(shape) for part in environment.settings.parts}
-    _add(memory, environment, ids, offsets, threads or worker_threads())
+    _add(memory, environment, ids, offsets, thread_count(threads or worker_threads()))
     seen = np.unique(ids)
     return (
         len(ids),
@@ -176,8 +180,5 @@ def _combined(parts: list[Array], environment: Array) -> Iterator[Array]:
 
 
 def _without_last_row(blocks: Iterable[Array]) -> Iterator[Array]:
-    held = None
-    for block in chain(blocks, [None]):
-        if held is not None:
-            yield held if block is not None else held[:-1]
-        held = block
+    for block, following in pairwise(chain(blocks, [np.zeros(0)])):
+        yield block if len(following) else block[:-1]

@@ -99,7 +99,7 @@ def by_name(models: Models) -> dict[str, Model]:
     if isinstance(models, Mapping):
         named = dict(models)
     else:
-        listed = list(models) if isinstance(models, list | tuple) else [models]
+        listed: list[Any] = list(models) if isinstance(models, list | tuple) else [models]
         names = [name_of(model) for model in listed]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise SyntaxLensError(
@@ -135,7 +135,7 @@ def locate(name: str, *, hub: bool = True) -> StoredModel | Checkpoint | Path:
         raise SyntaxLensError(
             f"{name}: no such file or folder. Give a folder from `train`, or a vector file."
         )
-    if not looks_like_hub_id(name) or suggestion(name, ["random"]):
+    if not looks_like_hub_id(name) or ("/" not in name and suggestion(name, ["random"])):
         beside = [str(entry) for entry in path.parent.glob("*")]
         raise SyntaxLensError(
             f"There is no model {name!r}: it is not 'random', a file or folder, or a Hugging Face "
@@ -190,7 +190,8 @@ def load_encoder(model: Model, options: EncoderOptions) -> Encoder:
         return SingleLayerNetwork(found)
     if found.kind not in ("beagle", "hhm"):
         raise SyntaxLensError(
-            f"{name} is of the kind {found.kind!r}, which gives no sentence vectors. Use another model."
+            f"{name} is of the kind {found.kind!r}, which gives no sentence vectors. Use another "
+            "model."
         )
     levels = {
         f"{level}:" if found.kind == "hhm" else "": StoredLexicon(found, level)
@@ -261,7 +262,7 @@ def checked_encoding(encoder: Encoder, name: str, sentences: Sequence[str]) -> d
             )
         if not (finite := np.isfinite(array).all(axis=1)).all():
             raise SyntaxLensError(
-                f"{name}, variant {variant!r}: the vector of {sentences[finite.argmin()]!r} holds "
-                "NaN or infinity. Check the model's weights."
+                f"{name}, variant {variant!r}: the vector of {sentences[int(finite.argmin())]!r} "
+                "holds NaN or infinity. Check the model's weights."
             )
     return checked

@@ -32,7 +32,7 @@ class NetworkSettings:
 
 class Weights(Protocol):
     def run(self, ids: Array, offsets: Array, rates: Array | None) -> Array:
-        """Each position's loss in nats, learning from each sentence at its rate if rates are given."""
+        """Each position's loss in nats, learning from each sentence if `rates` are given."""
         ...
 
     def state(self, *, final: bool) -> dict[str, Array]:

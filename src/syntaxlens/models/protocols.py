@@ -1,4 +1,4 @@
-"""What analyses know of a model. `Encoder` and `Scorer` each need one method; the rest is optional."""
+"""What analyses know of a model. `Encoder` and `Scorer` need one method each."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager

@@ -50,7 +50,7 @@ def _output(weights: Parameters, states: Tensor) -> Tensor:
 
 
 def _losses(weights: Parameters, sentences: Sequence[Array], *, learn: bool) -> Array:
-    """Each unit's loss; with `learn`, also the gradient of their sum, through the whole sentence."""
+    """Each unit's loss; with `learn`, also the gradient of their sum, back to the start."""
     units = torch.from_numpy(np.concatenate(sentences)).long()
     losses = np.zeros(len(units))
     with torch.set_grad_enabled(learn):

@@ -181,8 +181,13 @@ class StoredModel:
         return Tokenizer(**self.manifest["tokenizer"])
 
     def describe(self) -> dict[str, Any]:
-        facts = {key: self.manifest[key] for key in ("settings", "corpus") if key in self.manifest}
-        return {"kind": self.kind, "checksum": self.checksum, **facts}
+        corpus = self.manifest.get("corpus")
+        return {
+            "kind": self.kind,
+            "checksum": self.checksum,
+            "settings": self.settings,
+            "corpus": corpus,
+        }
 
     def _json(self, name: str) -> Any:
         try:

@@ -82,10 +82,10 @@ class VectorFile:
                         f"{self.path}: the vector of {words[finite.argmin()]!r} holds NaN or "
                         "infinity. Remove that word."
                     )
-                usable = block.any(axis=1)
-                self.words += (word for word, keep in zip(words, usable, strict=True) if keep)
+                usable = np.flatnonzero(block.any(axis=1))
+                self.words += (words[row] for row in usable)
                 advance(len(block))
-                if usable.any():
+                if len(usable):
                     yield block[usable]
         if self._stated_count not in (None, count):
             raise SyntaxLensError(

@@ -67,7 +67,9 @@ def run(notebook: Notebook) -> None:
     weights = _left_weights()
     notebook.claims += _claims(table, weights)
     notebook.differences.append(
-        "The paper gives no settings for centre embedding, and does not say whether the network saw the words to come. Both contexts and six decays are tried, each depth with a model of its own."
+        "The paper gives no settings for centre embedding, and does not say whether the network "
+        "saw the words to come. Both contexts and six decays are tried, each depth with a model "
+        "of its own."
     )
     drawn = table.assign(
         panel=np.where(
@@ -85,9 +87,15 @@ def run(notebook: Notebook) -> None:
         y="accuracy",
         labels={"depth": "Levels of embedding", "accuracy": "Sentences with every verb right"},
     )
-    text = "“Separable” says whether any weights could get every verb right, which does not depend on training."
+    text = (
+        "“Separable” says whether any weights could get every verb right, which does not depend "
+        "on training."
+    )
     notebook.add("centre-embedding", "Centre embedding", text, table, figure=figure)
-    text = "Left weights from each input to the two verbs, after learning one level at decay 0.3. The last column is the input's push towards the plural."
+    text = (
+        "Left weights from each input to the two verbs, after learning one level at decay 0.3. "
+        "The last column is the input's push towards the plural."
+    )
     notebook.add("inhibition", "The learned inhibitory weights", text, weights)
 
 
@@ -137,7 +145,8 @@ def _claims(table: pd.DataFrame, weights: pd.DataFrame) -> list[Claim]:
             never,
         ),
         Claim(
-            "With context on both sides, as the paper defines the network, two levels are not learned",
+            "With context on both sides, as the paper defines the network, two levels are not "
+            "learned",
             "Not learned",
             solved(both),
             verdict(not both["separable"].any() and both["accuracy"].max() < 1),
@@ -153,7 +162,8 @@ def _claims(table: pd.DataFrame, weights: pd.DataFrame) -> list[Claim]:
         Claim(
             "A verb turns itself off through a negative weight",
             "VBp to VBp is negative",
-            f"VBp to VBp {own:.1f}; push to the plural from VBp {push['VBp']:.1f}, from VBs {push['VBs']:.1f}",
+            f"VBp to VBp {own:.1f}; push to the plural from VBp {push['VBp']:.1f}, from VBs "
+            f"{push['VBs']:.1f}",
             verdict(own < 0 and push["VBp"] < 0 < push["VBs"]),
             "Holds if that weight is negative and each verb favours the other number.",
         ),

@@ -21,21 +21,25 @@ def run(notebook: Notebook) -> None:
     _table1(notebook, readout[(readout["kind"] == "tag") & (readout["actual"] == 1)])
     _figure5(notebook, readout[(readout["kind"] == "depth") & (readout["n"] >= _FEWEST_WORDS)])
     notebook.differences.append(
-        "The paper gives neither the grammar's rule probabilities nor how its readout was trained. Rules are chosen uniformly, and the readout is least squares. No value of Figure 5 is stated in the paper's text."
+        "The paper gives neither the grammar's rule probabilities nor how its readout was "
+        "trained. Rules are chosen uniformly, and the readout is least squares. No value of "
+        "Figure 5 is stated in the paper's text."
     )
 
 
 def _figure3(notebook: Notebook) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        settings = {"learning_rate": 0.02, "schedule": "constant", "decay": 0.01, "epochs": 200}
         model = sl.train(
             "sp",
             published.SMALL_CORPUS,
             Path(folder) / "model",
             tokenized=True,
             shuffle=False,
-            **settings,
-        )  # type: ignore[arg-type]
+            learning_rate=0.02,
+            schedule="constant",
+            decay=0.01,
+            epochs=200,
+        )
         found = sl.inspect(model, published.SMALL_CORPUS[-1])
     percent = 100 * found.set_index(["word", "candidate"])["probability"]
     rows = [
@@ -105,9 +109,11 @@ def _figure5(notebook: Notebook, depths: pd.DataFrame) -> None:
             Claim(
                 f"The readout tells {category} depths apart, less well as they deepen",
                 "Shown in Figure 5",
-                f"{', '.join(f'{value:.2f}' for value in own['predicted'])} at depths 0 to {own['actual'].max()}",
+                f"{', '.join(f'{value:.2f}' for value in own['predicted'])} at depths 0 to "
+                f"{own['actual'].max()}",
                 verdict((steps > 0).all() and steps[-1] < steps[0]),
-                f"Holds if the mean rises at each depth with {_FEWEST_WORDS} test words or more, and by less at the last than the first.",
+                f"Holds if the mean rises at each depth with {_FEWEST_WORDS} test words or more, "
+                "and by less at the last than the first.",
             )
         )
     table = depths.drop(columns="kind").assign(published=np.nan)

@@ -46,10 +46,16 @@ def run(notebook: Notebook) -> None:
     _table2(notebook, models)
     _at_scale(notebook, models, relatives, suites)
     notebook.differences += [
-        f"The paper trained on 27M tokens of Gigaword newswire, which is not public. These models were trained on {notebook.models['sp-default']['corpus']['tokens']:,} tokens of novels, with the test words forced into the vocabulary; some are rare or absent there.",
-        "The paper gives no settings for its large model, so there are two: “default” (rate 0.3 falling to 0, decay 1) and “small-run” (the paper's settings for its toy corpora: rate 0.02, decay 0.01).",
-        "The paper's perplexities, near 2, are far below what its stated formula gives, so only orderings are compared. With right context these are pseudo-perplexities.",
-        "The paper's prose calls subject relatives harder, but its table, like the literature, has object relatives harder. The table is what is tested.",
+        "The paper trained on 27M tokens of Gigaword newswire, which is not public. These models "
+        f"were trained on {notebook.models['sp-default']['corpus']['tokens']:,} tokens of novels, "
+        "with the test words forced into the vocabulary; some are rare or absent there.",
+        "The paper gives no settings for its large model, so there are two: “default” (rate 0.3 "
+        "falling to 0, decay 1) and “small-run” (the paper's settings for its toy corpora: rate "
+        "0.02, decay 0.01).",
+        "The paper's perplexities, near 2, are far below what its stated formula gives, so only "
+        "orderings are compared. With right context these are pseudo-perplexities.",
+        "The paper's prose calls subject relatives harder, but its table, like the literature, "
+        "has object relatives harder. The table is what is tested.",
     ]
 
 
@@ -158,9 +164,9 @@ def _at_scale(
         "Object relatives are harder than subject relatives (SAP items)": sl.condition_effects(
             relatives, models, conditions="RC_Subj,RC_Obj"
         ),
-        "Centre embedding is harder than right branching with the same words (SyntaxGym items)": sl.condition_effects(
-            pairs, models, wide=list(pairs)
-        ),
+        (
+            "Centre embedding is harder than right branching with the same words (SyntaxGym items)"
+        ): sl.condition_effects(pairs, models, wide=list(pairs)),
     }
     for claim, result in tests.items():
         own = result.table

@@ -56,10 +56,16 @@ class Findings:
         below = [entry for entry, (_, high) in zip(rows, intervals, strict=True) if high < 0]
         row, winner, rival, condition = min(below or rows, key=lambda entry: entry[0][measure])
         name = "d′" if measure == "dprime" else measure
-        gap = f"{number(row[measure])} [{number(row[f'{measure}_low'])}, {number(row[f'{measure}_high'])}]"
+        gap = (
+            f"{number(row[measure])} [{number(row[f'{measure}_low'])}, "
+            f"{number(row[f'{measure}_high'])}]"
+        )
         measured = f"{' '.join(winner)} less {' '.join(rival)}, {condition} {name}: {gap}"
         if len(rows) > 1:
-            measured = f"Clearly ahead in {sum(low > 0 for low, _ in intervals)} of {len(rows)}. Weakest: {measured}"
+            measured = (
+                f"Clearly ahead in {sum(low > 0 for low, _ in intervals)} of {len(rows)}. "
+                f"Weakest: {measured}"
+            )
         return Claim(claim, printed, measured, above(intervals), _PAIRED.format(name))
 
 
@@ -81,7 +87,8 @@ def claims(found: Findings) -> Iterator[Claim]:
             for key, condition in product(classified, conditions)
         ]
         yield Claim(
-            f"{'Datives' if 'PO' in conditions else 'Voice'} can be classified from every embedding in Table 3",
+            f"{'Datives' if 'PO' in conditions else 'Voice'} can be classified from every "
+            "embedding in Table 3",
             printed,
             f"Balanced accuracy {min(bounds)[0]:.2f} to {max(bounds)[0]:.2f}",
             above(((low, high) for _, low, high in bounds), 0.5),
@@ -214,5 +221,6 @@ def _about_to(found: Findings) -> Claim:
             [proportion_interval(po.sum(), len(po)), proportion_interval((~do).sum(), len(do))],
             0.85,
         ),
-        "Holds if the 95% intervals put it in over 85% of PO and under 15% of DO; fails if either excludes that.",
+        "Holds if the 95% intervals put it in over 85% of PO and under 15% of DO; fails if "
+        "either excludes that.",
     )

@@ -106,7 +106,10 @@ def _tables(notebook: Notebook, found: Findings) -> None:
     table = pd.DataFrame(
         accuracies, columns=["model", "variant", "condition", "published", "measured"]
     )
-    text = "The paper's measures: for PO and DO, the mean over the three conditions of the share correct; for voice, each condition's share. Published values are in brackets."
+    text = (
+        "The paper's measures: for PO and DO, the mean over the three conditions of the share "
+        "correct; for voice, each condition's share. Published values are in brackets."
+    )
     notebook.add(
         "table3",
         "Table 3: classifier accuracy",
@@ -159,13 +162,25 @@ def _beside(table: pd.DataFrame, rows: list[str], columns: str) -> pd.DataFrame:
 def _differences(notebook: Notebook, found: Findings, completions: int, english: int) -> list[str]:
     datives, voice = found.datives.sentences, found.voice.sentences["condition"].value_counts()
     return [
-        f"Datives: the paper's 6,864 completions are not public. These are {len(datives):,} of {completions:,} completions from another priming study, with folds by prompt.",
-        f"Voice: the paper used tense-annotated Europarl. These are {voice['active']:,} active and {voice['passive']:,} passive sentences, of {english:,} labelled by rule in UD English-EWT. Training folds are balanced, and the remaining actives are tested.",
+        f"Datives: the paper's 6,864 completions are not public. These are {len(datives):,} of "
+        f"{completions:,} completions from another priming study, with folds by prompt.",
+        f"Voice: the paper used tense-annotated Europarl. These are {voice['active']:,} active "
+        f"and {voice['passive']:,} passive sentences, of {english:,} labelled by rule in UD "
+        "English-EWT. Training folds are balanced, and the remaining actives are tested.",
         "Words that a lexicon lacks got random vectors."
         if notebook.quick
-        else "As in the paper, sentences with a word that GloVe or HHM lacks were dropped for all models.",
-        f"HHM was trained on {notebook.models['hhm']['corpus']['tokens']:,} tokens of novels; the paper's 145M-word corpus is not public. “HHM” is level 2. “BEAGLE” is level 1, the order vectors, which is most likely what the paper means; `train beagle` adds the 2007 model's context vectors.",
-        f"GloVe has {notebook.models['GloVe']['dimensions']} dimensions here, and 300 in the paper. Fewer dimensions handicap its probes.",
-        "The paper does not give its classifier's settings or, in Table 3, its BERT layer. This uses L2 logistic regression with C = 0.01, and layer 7.",
-        "Verdicts rest on paired 95% intervals over groups, for balanced accuracy and for d′ without same-prompt pairs. The paper gives no intervals.",
+        else (
+            "As in the paper, sentences with a word that GloVe or HHM lacks were dropped for all "
+            "models."
+        ),
+        f"HHM was trained on {notebook.models['hhm']['corpus']['tokens']:,} tokens of novels; the "
+        "paper's 145M-word corpus is not public. “HHM” is level 2. “BEAGLE” is level 1, the "
+        "order vectors, which is most likely what the paper means; `train beagle` adds the 2007 "
+        "model's context vectors.",
+        f"GloVe has {notebook.models['GloVe']['dimensions']} dimensions here, and 300 in the "
+        "paper. Fewer dimensions handicap its probes.",
+        "The paper does not give its classifier's settings or, in Table 3, its BERT layer. This "
+        "uses L2 logistic regression with C = 0.01, and layer 7.",
+        "Verdicts rest on paired 95% intervals over groups, for balanced accuracy and for d′ "
+        "without same-prompt pairs. The paper gives no intervals.",
     ]

@@ -16,6 +16,7 @@ _TRANSFORMERS = {
     "XLM-R": "FacebookAI/xlm-roberta-base",
 }
 _WITHIN, _TRANSFER = "within the language", "from English"
+_FEATS = {_WITHIN: "separate voice in", _TRANSFER: "carry an English voice probe over to"}
 
 
 def run(notebook: Notebook, english: pd.DataFrame) -> None:
@@ -62,7 +63,9 @@ def run(notebook: Notebook, english: pd.DataFrame) -> None:
         best[best["model"].isin(transformers)], pd.concat(gaps, ignore_index=True)
     )
     notebook.differences.append(
-        "The other languages go beyond the paper. Their labels come by rule from UD PUD, with about 40 to 50 passives each, so intervals are wide. “Inputs” are a transformer's input embeddings used as a lexicon; a word's vector is the sum of its pieces."
+        "The other languages go beyond the paper. Their labels come by rule from UD PUD, with "
+        "about 40 to 50 passives each, so intervals are wide. “Inputs” are a transformer's input "
+        "embeddings used as a lexicon; a word's vector is the sum of its pieces."
     )
     _sections(notebook, table, best)
 
@@ -70,11 +73,12 @@ def run(notebook: Notebook, english: pd.DataFrame) -> None:
 def _claims(best: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Claim]:
     for (setting, language), own in best.groupby(["setting", "language"], sort=False):
         yield Claim(
-            f"Beyond the paper: multilingual layers {'separate voice in' if setting == _WITHIN else 'carry an English voice probe over to'} {language}",
+            f"Beyond the paper: multilingual layers {_FEATS[setting]} {language}",
             "Not tested",
             "; ".join(own["model"] + " " + own["best"] + ": " + interval_column(own, "accuracy")),
             above(zip(own["accuracy_low"], own["accuracy_high"], strict=True), 0.5),
-            "Holds if each model's 95% interval, with its layer chosen on other data, is above 0.5; fails if any is below.",
+            "Holds if each model's 95% interval, with its layer chosen on other data, is above "
+            "0.5; fails if any is below.",
         )
     yield Claim(
         "Beyond the paper: composing sub-word pieces separates voice better than composing words",
@@ -82,7 +86,8 @@ def _claims(best: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Claim]:
         "Pieces less words, relative position: "
         + "; ".join(gaps["language"] + " " + interval_column(gaps, "accuracy")),
         above(zip(gaps["accuracy_low"], gaps["accuracy_high"], strict=True)),
-        "Holds if each paired 95% interval of the accuracy difference is above 0; fails if any is below.",
+        "Holds if each paired 95% interval of the accuracy difference is above 0; fails if any "
+        "is below.",
     )
 
 

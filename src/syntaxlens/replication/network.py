@@ -4,7 +4,10 @@ from syntaxlens.replication import centre_embedding, constituency, difficulty
 from syntaxlens.replication.result import Notebook
 
 AUTHORS = "Dennis & Mehay"
-TITLE = "A Single Layer Network Model of Center Embedding and Hierarchical Phrase Structure in Sentence Processing"
+TITLE = (
+    "A Single Layer Network Model of Center Embedding and Hierarchical Phrase Structure in "
+    "Sentence Processing"
+)
 DATA = ("novels", "sap", "syntaxgym")
 
 

@@ -90,7 +90,8 @@ class Notebook:
         corpus = sorted(folder.glob("*.txt*"))
         if not corpus:
             raise SyntaxLensError(
-                f"{folder} holds no .txt or .txt.xz file. Fetch it with `syntaxlens data get novels`."
+                f"{folder} holds no .txt or .txt.xz file. Fetch it with `syntaxlens data get "
+                "novels`."
             )
         key = digest(
             FORMAT_VERSION,

@@ -34,7 +34,10 @@ def replicate(
         module.run(notebook)
     claims = pd.DataFrame(notebook.claims)
     counts = claims["verdict"].value_counts().reindex([HOLDS, FAILS, INCONCLUSIVE], fill_value=0)
-    summary = f"Of {len(claims)} claims, {counts[HOLDS]} hold, {counts[FAILS]} fail and {counts[INCONCLUSIVE]} are inconclusive on this data."
+    summary = (
+        f"Of {len(claims)} claims, {counts[HOLDS]} hold, {counts[FAILS]} fail and "
+        f"{counts[INCONCLUSIVE]} are inconclusive on this data."
+    )
     credits = [
         f"{name}: {DATA_SETS[name].credit}. Licence: {DATA_SETS[name].licence}."
         for name in module.DATA

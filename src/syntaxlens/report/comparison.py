@@ -67,7 +67,8 @@ class Comparison:
         for key in (first, second):
             if tuple(key) not in self._estimates:
                 raise SyntaxLensError(
-                    f"There is no {key!r} among the results. Give a (model, variant) from `ranking`."
+                    f"There is no {key!r} among the results. Give a (model, variant) from "
+                    "`ranking`."
                 )
         if not self.run["options"]["resamples"]:
             raise SyntaxLensError("Differences need intervals, which resamples=0 turned off.")

@@ -68,7 +68,9 @@ def comparison_page(result: Comparison) -> Page:
         Section(
             "Similarity between representations",
             [
-                f"Linear CKA over {run['design']['similarity_sentences']:,} sentences: 1 means the same geometry, up to rotation and scale. It runs high when there are fewer sentences than dimensions."
+                f"Linear CKA over {run['design']['similarity_sentences']:,} sentences: 1 means "
+                "the same geometry, up to rotation and scale. It runs high when there are fewer "
+                "sentences than dimensions."
             ],
             figure=figures.similarity_map(result.similarity),
             figure_name="similarity",
@@ -103,7 +105,10 @@ def _factor_sections(result: Comparison) -> Iterator[Section]:
                 figure_name=f"compositions{suffix}",
             )
         ranking = result.ranking[result.ranking["factor"] == factor].reset_index(drop=True)
-        text = "Up to 25 representations, and the baselines. The top figure is flattered by having been picked."
+        text = (
+            "Up to 25 representations, and the baselines. The top figure is flattered by having "
+            "been picked."
+        )
         yield Section(
             f"Ranking{title}",
             [text],
@@ -123,7 +128,10 @@ def _sentence_sections(result: Comparison, conditions: list[str]) -> Iterator[Se
         condition: signal_and_noise(cosines, sample.design, index)
         for index, condition in enumerate(conditions[: figures.MOST_PANELS])
     }
-    text = f"The cosines behind d′, for {extent}. A probe can succeed where these overlap, since it weighs the dimensions."
+    text = (
+        f"The cosines behind d′, for {extent}. A probe can succeed where these overlap, since it "
+        "weighs the dimensions."
+    )
     yield Section(
         "Signal and noise", [text], figure=figures.cosine_histograms(pairs), figure_name="cosines"
     )
@@ -132,7 +140,8 @@ def _sentence_sections(result: Comparison, conditions: list[str]) -> Iterator[Se
     yield Section(
         "Map of the sentences",
         [
-            f"The first two principal components ({shares[0]:.0%} and {shares[1]:.0%} of the variance) of {extent}. Point at a mark to read its sentence."
+            f"The first two principal components ({shares[0]:.0%} and {shares[1]:.0%} of the "
+            f"variance) of {extent}. Point at a mark to read its sentence."
         ],
         scatter=pd.DataFrame(
             {
@@ -155,7 +164,10 @@ def _sentence_sections(result: Comparison, conditions: list[str]) -> Iterator[Se
         "Missed by": worst["error_rate"].map("{:.0%}".format),
         "Best one says": worst["predicted"],
     }
-    text = "The share of representations whose probe missed the sentence's own condition. Check these labels first."
+    text = (
+        "The share of representations whose probe missed the sentence's own condition. Check "
+        "these labels first."
+    )
     yield Section(
         "Most misclassified sentences",
         [text if len(worst) else "No probe missed any sentence."],
@@ -181,7 +193,10 @@ def _table_sections(result: Comparison) -> Iterator[Section]:
                 lambda text: shortened(text, models)
             ),
         }
-        text = "Held-out accuracy is that of the whole procedure, the choice included, so it is free of selection bias."
+        text = (
+            "Held-out accuracy is that of the whole procedure, the choice included, so it is "
+            "free of selection bias."
+        )
         yield Section(
             "Best variants", [text], table=pd.DataFrame(shown).head(_MOST_ROWS), style="folded"
         )
@@ -196,7 +211,10 @@ def _table_sections(result: Comparison) -> Iterator[Section]:
         for name, title in _CONTROLS.items()
         if name in table and table[name].notna().any()
     }:
-        text = f"“Over” columns are paired differences in accuracy. Shuffled labels should give about 0.5.{cut}"
+        text = (
+            "“Over” columns are paired differences in accuracy. Shuffled labels should give "
+            f"about 0.5.{cut}"
+        )
         yield Section(
             "Controls", [text], table=pd.DataFrame({**_labels(table), **controls}), style="folded"
         )

@@ -106,7 +106,7 @@ def heat_map(
 
 
 def export(figure: Figure, kind: str) -> bytes:
-    """The figure as `svg`, `pdf` or `png`, with no date in it, so that reruns give the same bytes."""
+    """The figure as `svg`, `pdf` or `png`, undated so that reruns give the same bytes."""
     metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}[kind]
     buffer = io.BytesIO()
     with styled():

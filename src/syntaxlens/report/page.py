@@ -100,4 +100,5 @@ def notebook_html(paragraphs: Sequence[str], figure: Figure) -> str:
     image = base64.b64encode(export(figure, "svg")).decode()
     text = "".join(f"<p>{html.escape(paragraph)}</p>" for paragraph in paragraphs)
     # The classes keep a notebook from typesetting users' dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{text}<img alt="Figure" src="data:image/svg+xml;base64,{image}"></div>'
+    picture = f'<img alt="Figure" src="data:image/svg+xml;base64,{image}">'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{text}{picture}</div>'

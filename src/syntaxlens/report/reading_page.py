@@ -10,16 +10,20 @@ from syntaxlens.report.page import Page, Section
 from syntaxlens.report.tables import reading_summary
 
 _METHOD = (
-    "Reading time was regressed on the length and log frequency of each word and of the two words "
-    "before it, with and without their corrected surprisals. The gain is the mean difference in "
-    "Gaussian log-likelihood, in nats a word, on texts held out in up to ten folds. The ms per bit "
-    "is the sum of the three surprisal slopes. The 95% intervals come from the jackknife over texts."
+    "Reading time was regressed on the length and log frequency of each word and of the two "
+    "words before it, with and without their corrected surprisals. The gain is the mean "
+    "difference in Gaussian log-likelihood, in nats a word, on texts held out in up to ten "
+    "folds. The ms per bit is the sum of the three surprisal slopes. The 95% intervals come from "
+    "the jackknife over texts."
 )
 
 
 def reading_page(table: pd.DataFrame, figure: Figure, run: Mapping[str, Any]) -> Page:
     answer = [
-        f"{row.model} {'improves' if row.gain_low > 0 else 'is not shown to improve'} the prediction of held-out reading times."
+        (
+            f"{row.model} {'improves' if row.gain_low > 0 else 'is not shown to improve'} the "
+            "prediction of held-out reading times."
+        )
         + " It sees the words to come, so this is no evidence about prediction by readers."
         * (row.measure != "causal")
         for row in table.itertuples()

@@ -28,21 +28,29 @@ def design_caveats(stimuli: Stimuli, surface: Surface, factors: Sequence[Factor]
         shown = 1 if len(factor.conditions) == 2 else 4
         if found := length_confounds(surface.lengths, design)[:shown]:
             gaps = "; ".join(
-                f"{factor.conditions[own.condition]} averages {own.inside:.1f} tokens and the rest {own.outside:.1f}"
+                (
+                    f"{factor.conditions[own.condition]} averages {own.inside:.1f} tokens and the "
+                    f"rest {own.outside:.1f}"
+                )
                 for own in found
             )
             yield (
                 "length",
-                f"Conditions differ in length: {gaps}. A representation could tell them apart by that alone.",
+                f"Conditions differ in length: {gaps}. A representation could tell them apart by "
+                "that alone.",
             )
         if found := word_confounds(surface.bag_of_words, surface.words, design)[:shown]:
             gaps = "; ".join(
-                f"“{own.word}” is in {own.inside:.0%} of {factor.conditions[own.condition]} and {own.outside:.0%} of the rest"
+                (
+                    f"“{own.word}” is in {own.inside:.0%} of {factor.conditions[own.condition]} "
+                    f"and {own.outside:.0%} of the rest"
+                )
                 for own in found
             )
             yield (
                 "word",
-                f"One word goes a long way: {gaps}. High accuracy need not mean sensitivity to structure.",
+                f"One word goes a long way: {gaps}. High accuracy need not mean sensitivity to "
+                "structure.",
             )
     factor = factors[0]
     design = factor.contrast.evaluated
@@ -53,14 +61,15 @@ def design_caveats(stimuli: Stimuli, surface: Surface, factors: Sequence[Factor]
             "few groups",
             (
                 f"There are few groups: {groups} in all, and {spread.min()} with "
-                f"{factor.conditions[spread.argmin()]}. Results generalise over groups only, and the "
-                "intervals were checked with 24 or more."
+                f"{factor.conditions[spread.argmin()]}. Results generalise over groups only, and "
+                "the intervals were checked with 24 or more."
             ),
         )
     if factor.contrast.resamples and (smallest := factor.contrast.relabellings.smallest_p) > 0.025:
         yield (
             "smallest p",
-            f"With these groups and resamples, p cannot fall below {smallest:.2g}, so the tests have little power.",
+            f"With these groups and resamples, p cannot fall below {smallest:.2g}, so the tests "
+            "have little power.",
         )
     yield from _nesting(stimuli, design)
 
@@ -99,8 +108,9 @@ def _nesting(stimuli: Stimuli, design: Design) -> Caveats:
             "nesting",
             (
                 f"The {groups:,} groups nest in "
-                f"{', '.join(f'“{name}” ({wider[name]:,} values)' for name in names[:3])}, so related "
-                f"sentences can fall in different folds. For a stricter test, use --group {names[0]!r}."
+                f"{', '.join(f'“{name}” ({wider[name]:,} values)' for name in names[:3])}, so "
+                "related sentences can fall in different folds. For a stricter test, use --group "
+                f"{names[0]!r}."
             ),
         )
 
@@ -109,7 +119,8 @@ def overlap_caveat(duplicates: Array, training_rows: int) -> Caveats:
     if seen := int(np.isin(duplicates[training_rows:], duplicates[:training_rows]).sum()):
         yield (
             "overlap",
-            f"The training set also holds {counted(seen, 'test sentence')}, which flatters transfer.",
+            f"The training set also holds {counted(seen, 'test sentence')}, which flatters "
+            "transfer.",
         )
 
 
@@ -128,8 +139,8 @@ def result_caveats(
                 "blind",
                 (
                     f"Blind to this contrast{f' ({factor})' if len(blind) > 1 else ''}: "
-                    f"{listing(shown)}. Each gives the same vector to every version of an item, so its "
-                    "accuracy is 0.5 and its p is 1 by construction."
+                    f"{listing(shown)}. Each gives the same vector to every version of an item, "
+                    "so its accuracy is 0.5 and its p is 1 by construction."
                 ),
             )
     overall = best[(best["model"] == ALL_MODELS) & (best["condition"] == MEAN)].set_index("factor")
@@ -147,9 +158,10 @@ def result_caveats(
                 yield (
                     "baseline",
                     (
-                        f"The {row.variant} baseline does about as well as the best representation"
-                        f"{f' for {factor}' if len(blind) > 1 else ''} (accuracy {row.accuracy:.2f}). "
-                        "These stimuli do not show that the models encode more than it does."
+                        f"The {row.variant} baseline does about as well as the best "
+                        f"representation{f' for {factor}' if len(blind) > 1 else ''} (accuracy "
+                        f"{row.accuracy:.2f}). These stimuli do not show that the models encode "
+                        "more than it does."
                     ),
                 )
     for model, rows in table[table["unknown_rate"] > _MANY_UNKNOWN].groupby("model", sort=False):
@@ -157,7 +169,8 @@ def result_caveats(
         yield (
             "unknown words",
             (
-                f"{names[model]} lacks {worst['unknown_rate']:.0%} of the tokens in {worst['condition']}. "
-                "What stands in for them carries no meaning; --unknown drop removes such sentences."
+                f"{names[model]} lacks {worst['unknown_rate']:.0%} of the tokens in "
+                f"{worst['condition']}. What stands in for them carries no meaning; --unknown "
+                "drop removes such sentences."
             ),
         )

@@ -149,7 +149,8 @@ def _load(models: Models, options: EncoderOptions, *, untrained: bool) -> dict[s
     for name, model in by_name(models).items():
         if name in (BASELINE, ALL_MODELS) or name.endswith(UNTRAINED):
             raise SyntaxLensError(
-                f"The results use the name {name!r} themselves. Give the model as ./{name}, or rename it."
+                f"The results use the name {name!r} themselves. Give the model as ./{name}, or "
+                "rename it."
             )
         encoders[name] = encoder = load_encoder(model, options)
         if untrained and isinstance(encoder, TransformerEncoder):

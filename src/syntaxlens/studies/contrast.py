@@ -32,8 +32,8 @@ def contrast(kind: str, treebanks: PathLike | Sequence[PathLike]) -> pd.DataFram
     ]
     if not rows:
         raise SyntaxLensError(
-            f"None of the {len(read):,} sentences fits the rule for {kind}. Check that the treebank "
-            "uses Universal Dependencies tags and, for datives, is English."
+            f"None of the {len(read):,} sentences fits the rule for {kind}. Check that the "
+            "treebank uses Universal Dependencies tags and, for datives, is English."
         )
     table = pd.DataFrame(rows, columns=["sentence", "condition", "item"])
     counts = ", ".join(

@@ -141,6 +141,7 @@ def _contrasts(stimuli: Stimuli) -> list[Term]:
         )
     if len(paired) < len(every):
         note(
-            f"Left out {len(every) - len(paired):,} of the contrasts, for which fewer than two items are complete."
+            f"Left out {len(every) - len(paired):,} of the contrasts, for which fewer than two "
+            "items are complete."
         )
     return paired

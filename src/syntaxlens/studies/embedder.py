@@ -69,7 +69,8 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
         )
         if variant is None and len(encoded) > 1:
             raise SyntaxLensError(
-                f"{name_of(model)} has several variants. Give variant= one of {listing(encoded, 30)}."
+                f"{name_of(model)} has several variants. Give variant= one of "
+                f"{listing(encoded, 30)}."
             )
         variant = next(iter(encoded)) if variant is None else variant
         require_choice("variant", variant, encoded)

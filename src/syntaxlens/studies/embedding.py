@@ -63,7 +63,8 @@ def embed(
         unknown, tokens = encoder.count_unknown(read.sentences).sum(axis=0)
         if unknown:
             note(
-                f"{name_of(model)} lacks {unknown:,} of the {tokens:,} tokens ({unknown / tokens:.1%})."
+                f"{name_of(model)} lacks {unknown:,} of the {tokens:,} tokens "
+                f"({unknown / tokens:.1%})."
             )
     return encode_stimuli(encoder, name_of(model), read)
 

@@ -38,7 +38,7 @@ def build_factors(
         [[index] for index in range(len(names))] if len(names) > 1 else []
     )
     sets = inseparable_sets(codes(stimuli.groups), duplicates)
-    factors = []
+    factors: list[Factor] = []
     for view in views:
         prefix = f"{names[view[0]]}=" if len(view) < len(names) else ""
         levels = list(dict.fromkeys(tuple(own[index] for index in view) for own in display_order))
@@ -52,7 +52,8 @@ def build_factors(
             folds = assign_folds(design.labels, sets, min(FOLDS, sets.max() + 1), settings["seed"])
             if folds.max() + 1 < FOLDS:
                 note(
-                    f"There are too few independent groups for five folds, so {folds.max() + 1} are used."
+                    f"There are too few independent groups for five folds, so {folds.max() + 1} "
+                    "are used."
                 )
         other = _design(test, view, levels, conditions) if test else None
         if test and other:

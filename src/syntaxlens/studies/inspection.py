@@ -27,7 +27,8 @@ def _open(model: PathLike) -> WordNetwork | Levels:
         return {1: FileLexicon(found, cache=True)}
     if not isinstance(found, StoredModel) or found.kind == "checkpoint":
         raise SyntaxLensError(
-            f"{name} has no word list of its own to show. Give a folder from `train`, or a vector file."
+            f"{name} has no word list of its own to show. Give a folder from `train`, or a vector "
+            "file."
         )
     if found.kind in ("sp", "srn"):
         return load_network(found)
@@ -37,7 +38,7 @@ def _open(model: PathLike) -> WordNetwork | Levels:
 def inspect(
     model: PathLike, text: str, *, top: int = 10, figure: PathLike | None = None
 ) -> pd.DataFrame:
-    """For a network, what could stand at each word of `text`; for a lexicon, each word's neighbours.
+    """What could stand at each word of `text` (a network), or each word's neighbours (a lexicon).
 
     Args:
         top: How many candidates or neighbours to list for each word.
@@ -122,7 +123,8 @@ def export(model: PathLike, out: PathLike, *, level: int | None = None) -> Path:
     )
     if spaced := [word for word in words if " " in word]:
         note(
-            f"The format has no room for spaces, so they became underscores in {listing(spaced, 3)}."
+            "The format has no room for spaces, so they became underscores in "
+            f"{listing(spaced, 3)}."
         )
     with (
         atomic_file(out) as scratch,

@@ -68,7 +68,8 @@ def prime(
     plans = {name: _plan(name, model, method, options) for name, model in by_name(models).items()}
     if learning_rate is not None and all(how != "learning" for how, _ in plans.values()):
         raise SyntaxLensError(
-            "--learning-rate applies to trained networks, and none is primed by learning here. Leave it out."
+            "--learning-rate applies to trained networks, and none is primed by learning here. "
+            "Leave it out."
         )
     rows = []
     for name, (how, model) in plans.items():
@@ -180,7 +181,8 @@ def _by_cosine(encoder: Encoder, name: str, pairs: PrimingSet) -> _Measured:
     for variant, vectors in encoded.items():
         if not vectors.any(axis=1).all():
             raise SyntaxLensError(
-                f"{name}, variant {variant!r}: a vector of zeros has no cosine. Use another variant."
+                f"{name}, variant {variant!r}: a vector of zeros has no cosine. Use another "
+                "variant."
             )
         blocks = (
             unit_rows(vectors[own].astype(float))

@@ -75,7 +75,7 @@ def reading_times(
     device: str = "auto",
     scheduler: Scheduler = None,
 ) -> ReadingTimes:
-    """Regress reading time on corrected surprisal, over length, frequency and two words of spillover.
+    """Regress reading time on corrected surprisal, over length, frequency and spillover.
 
     Args:
         word, time, group, position: Columns: the word, its time in ms, its text, its place there.
@@ -104,14 +104,16 @@ def reading_times(
             usable &= frame.notna().all(axis=1)
         _require_enough(words[usable], source["source"])
         note(
-            f"Analysing {usable.sum():,} of {counted(len(words), 'word')}: those with a time and two scored words before them."
+            f"Analysing {usable.sum():,} of {counted(len(words), 'word')}: those with a time and "
+            "two scored words before them."
         )
         rows = []
         for frame in frames:
             rows.append(_regress(frame, usable))
             if rows[-1]["measure"] != "causal":
                 warn(
-                    f"{rows[-1]['model']} sees the words to come, which a reader cannot. Its gain is no evidence about prediction."
+                    f"{rows[-1]['model']} sees the words to come, which a reader cannot. Its gain "
+                    "is no evidence about prediction."
                 )
     facts = {name: describe(scorer) for name, scorer in scorers.items()}
     record = run_record("reading-times", options=options, input=source, models=facts, notes=notes)
@@ -127,8 +129,8 @@ def _require_enough(words: pd.DataFrame, source: object) -> None:
     ):
         raise SyntaxLensError(
             f"{source} has {counted(len(words), 'usable word')} in {counted(len(sizes), 'text')}. "
-            f"Holding out a text must leave at least {_FEWEST_TRAINING_WORDS} words, with times that "
-            "vary. Add texts, or check --group and --time."
+            f"Holding out a text must leave at least {_FEWEST_TRAINING_WORDS} words, with times "
+            "that vary. Add texts, or check --group and --time."
         )
 
 

@@ -86,7 +86,8 @@ class Segmented:
         if not as_list(target):
             if spillover:
                 raise SyntaxLensError(
-                    "--spillover counts words after the critical one. Name its column with --target."
+                    "--spillover counts words after the critical one. Name its column with "
+                    "--target."
                 )
             return cls(
                 stimuli, list(words), [np.array(own) for own in owners], stimuli.region_names, False
@@ -104,13 +105,15 @@ class Segmented:
             if (critical := table.number(entry.row, column)) not in positions:
                 raise SyntaxLensError(
                     f"{table.place(entry.row)}: {table.name(column)!r} is {critical:g}, but the "
-                    f"sentence has {counted(positions[-1], 'word')}. Give a position, counting from 1."
+                    f"sentence has {counted(positions[-1], 'word')}. Give a position, counting "
+                    "from 1."
                 )
             offsets = positions - int(critical)
             regions.append(np.where((offsets >= 0) & (offsets <= spillover), offsets, -1))
         if short := sum(own.max() < spillover for own in regions):
             note(
-                f"The spillover runs past the end of {counted(short, 'sentence')}; those regions are left out."
+                f"The spillover runs past the end of {counted(short, 'sentence')}; those regions "
+                "are left out."
             )
         names = ["target", *(f"target+{offset}" for offset in range(1, spillover + 1))]
         return cls(stimuli, list(words), regions, names, True)
@@ -123,12 +126,14 @@ class Segmented:
         for name, own in scores.items():
             if unknown := sum(int(sentence.unknown.sum()) for sentence in own):
                 note(
-                    f"{name} does not know {counted(unknown, 'word')} of {sum(map(len, self.words)):,}; the column `unknown` marks them."
+                    f"{name} does not know {counted(unknown, 'word')} of "
+                    f"{sum(map(len, self.words)):,}; the column `unknown` marks them."
                 )
             if unscored := sum(int(np.isnan(sentence.surprisal).sum()) for sentence in own):
                 warn(
-                    f"{name} has no unit for {counted(unscored, 'word')}, so their surprisal is left "
-                    "empty, as is every sum that holds one. Train it on more text, or with --include-words."
+                    f"{name} has no unit for {counted(unscored, 'word')}, so their surprisal is "
+                    "left empty, as is every sum that holds one. Train it on more text, or with "
+                    "--include-words."
                 )
         return scores
 

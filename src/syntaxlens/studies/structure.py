@@ -94,7 +94,7 @@ def phrase_structure(
     """Read parts of speech and phrase depths off the single-layer network's flat distributions.
 
     Three samples serve to train the network, to fit a least-squares readout, and to test it. Each
-    row gives the mean `predicted` value of a `category` over the test words whose value is `actual`.
+    row gives the mean `predicted` value of a `category` over test words with that `actual` value.
     The sentence markers count as words of depth 0.
     """
     require_range("--sentences", sentences, 1, 1_000_000)
@@ -104,7 +104,8 @@ def phrase_structure(
     corpus = [[word.word for word in sentence] for sentence in drawn[:sentences]]
     if (size := len({word for words in corpus for word in words})) > _MOST_WORDS_IN_A_GRAMMAR:
         raise SyntaxLensError(
-            f"The grammar gives {size:,} words; the readout takes {_MOST_WORDS_IN_A_GRAMMAR:,}. Use fewer."
+            f"The grammar gives {size:,} words; the readout takes {_MOST_WORDS_IN_A_GRAMMAR:,}. "
+            "Use fewer."
         )
     phrases = parsed.phrases
 

@@ -68,7 +68,8 @@ def suite(
             score_words(scorer, name, words, lambda index: sentences[index].place, wanted)
         )
         for suite_name, item, formulas, own_sentences in trials:
-            bits, unknown = {}, False
+            bits: dict[Region, float] = {}
+            unknown = False
             for sentence, scored in zip(own_sentences, scores, strict=False):
                 bits |= {
                     region: scored.surprisal[inside].sum()
@@ -144,7 +145,8 @@ def _formulas(own: Suite, skip_equalities: bool) -> list[Formula]:
     kept = [formula for formula in formulas if not (skip_equalities and "=" in formula.steps)]
     if len(kept) < len(formulas):
         note(
-            f"{own.name}: left out {counted(len(formulas) - len(kept), 'prediction')} with an equality{'' if kept else ', and so the suite'}."
+            f"{own.name}: left out {counted(len(formulas) - len(kept), 'prediction')} with an "
+            f"equality{'' if kept else ', and so the suite'}."
         )
     return kept
 
@@ -157,8 +159,8 @@ def _sentences(own: Suite, item: Item, formulas: list[Formula]) -> Iterator[_Sen
     for condition, regions in named.items():
         if condition not in item.conditions:
             raise SyntaxLensError(
-                f"{place}: a formula names the condition {regions[0].condition!r}, but the item has "
-                f"{listing(item.conditions)}. Add the condition, or correct the formula."
+                f"{place}: a formula names the condition {regions[0].condition!r}, but the item "
+                f"has {listing(item.conditions)}. Add the condition, or correct the formula."
             )
         contents = item.conditions[condition]
         if missing := [

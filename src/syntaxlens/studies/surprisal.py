@@ -57,8 +57,8 @@ def score_words(
         needed = ~own.unknown if wanted is None else np.asarray(wanted[index], bool)
         if (lacking := needed & ~np.isfinite(own.surprisal)).any():
             raise SyntaxLensError(
-                f"{place(index)}: {name} gives {words[lacking.argmax()]!r} no probability. If it is "
-                "a trained network, train it on more text or with --include-words."
+                f"{place(index)}: {name} gives {words[lacking.argmax()]!r} no probability. If it "
+                "is a trained network, train it on more text or with --include-words."
             )
     return scores
 

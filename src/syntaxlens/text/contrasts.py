@@ -10,7 +10,7 @@ def _relations(sentence: ParsedSentence, head: Word) -> set[str]:
 
 
 def voice(sentences: Sequence[ParsedSentence]) -> Iterator[str | None]:
-    """Among sentences whose only verb is the root. Treebanks mark passives by relation or feature."""
+    """Among sentences whose only verb is the root. Passives show by relation or feature."""
     for sentence in sentences:
         verbs = [word for word in sentence.words if word.upos == "VERB"]
         if len(verbs) != 1 or verbs[0].head != 0:

@@ -126,7 +126,7 @@ def encode_corpus(
     layout: str = "auto",
     max_tokens: int | None = None,
 ) -> Corpus:
-    """Read `source` once, writing its token ids to `path`. Stops at a sentence within `max_tokens`."""
+    """Read `source` once, writing its token ids to `path`. Stops between sentences."""
     require_choice("--layout", layout, LAYOUTS)
     splitter = _Sentences(tokenizer)
     counts, starts, checksum = np.zeros(0, np.int64), array("q", [0]), hashlib.sha256()
@@ -168,7 +168,8 @@ def encode_corpus(
     types = list(splitter.types)[: len(counts)]
     checksum.update(json.dumps(types).encode())
     note(
-        f"The corpus has {counted(tokens, 'token')} of {counted(len(types), 'type')} in {counted(sentences, 'sentence')}."
+        f"The corpus has {counted(tokens, 'token')} of {counted(len(types), 'type')} in "
+        f"{counted(sentences, 'sentence')}."
     )
     if splitter.extra_breaks:
         note(

@@ -16,7 +16,7 @@ from typing import IO, Any
 from syntaxlens.core import limits
 from syntaxlens.core.errors import SyntaxLensError, suggestion
 from syntaxlens.core.files import PathLike
-from syntaxlens.core.progress import note
+from syntaxlens.core.progress import note, warn
 
 _BLOCK = 2**20
 _COMPRESSED: list[tuple[re.Pattern[bytes], Any]] = [
@@ -31,7 +31,7 @@ _MARKS = [
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
-_NOT_TEXT = "is not a text file. Save it as plain text in UTF-8."
+_NOT_TEXT = "is not a text file: it holds NUL or other control bytes. Save it as plain UTF-8 text."
 
 
 def existing_file(path: PathLike) -> Path:
@@ -116,6 +116,8 @@ def text_blocks(path: Path) -> Iterator[str]:
     """Yield a file's text a megabyte at a time, with every line ending as `\\n`."""
     with open_bytes(path) as file:
         block = file.read(_BLOCK)
+        if not block:
+            warn(f"{path} is empty.")
         encoding = wide_encoding(block) or "utf-8"
         decoder = codecs.getincrementaldecoder(encoding)()
         plain_so_far, line, held = encoding == "utf-8", 1, ""

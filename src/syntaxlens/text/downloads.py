@@ -100,7 +100,8 @@ def local_root(data: PathLike | None) -> Path | None:
     chosen = data or os.environ.get("SYNTAXLENS_DATA")
     if chosen and not Path(chosen).expanduser().is_dir():
         raise SyntaxLensError(
-            f"{chosen}: no such folder. Correct --data or SYNTAXLENS_DATA, or leave both out to download."
+            f"{chosen}: no such folder. Correct --data or SYNTAXLENS_DATA, or leave both out to "
+            "download."
         )
     return Path(chosen).expanduser() if chosen else None
 
@@ -116,7 +117,8 @@ def fetch(name: str, data: PathLike | None = None) -> Path:
         return folder
     if root := local_root(data):
         raise SyntaxLensError(
-            f"{root} has no folder {name!r}. Add it, or leave out --data and SYNTAXLENS_DATA to download it."
+            f"{root} has no folder {name!r}. Add it, or leave out --data and SYNTAXLENS_DATA to "
+            "download it."
         )
     folder = cache_root() / "data" / name
     work = folder.with_name(f".{name}.partial")  # verified files wait here until the set is whole
@@ -166,8 +168,8 @@ def _download_all(name: str, folder: Path) -> None:
                 advance(not by_size)
                 continue
             raise SyntaxLensError(
-                f"Cannot download {url}: {cause}. Try again, which keeps the files already fetched, "
-                "or name a folder that holds the data with --data."
+                f"Cannot download {url}: {cause}. Try again, which keeps the files already "
+                "fetched, or name a folder that holds the data with --data."
             )
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lark import Lark, UnexpectedInput
 
@@ -47,18 +47,21 @@ class Grammar:
 
     def sample(self, count: int, seed: int) -> list[list[LabelledWord]]:
         """Choose uniformly among each category's options."""
-        chance, sentences, runaways = random.Random(seed), [], 0
+        chance, runaways = random.Random(seed), 0
+        sentences: list[list[LabelledWord]] = []
         while len(sentences) < count:
             if sentence := self._derive(chance):
                 sentences.append(sentence)
             elif (runaways := runaways + 1) > 20 + len(sentences) / 20:
                 raise SyntaxLensError(
-                    f"The grammar often runs past {limits.GRAMMAR_DEPTH} levels or {LONGEST_SENTENCE} "
-                    "words, which are the limits. Repeat its non-recursive options to make them likelier."
+                    f"The grammar often runs past {limits.GRAMMAR_DEPTH} levels or "
+                    f"{LONGEST_SENTENCE} words, which are the limits. Repeat its non-recursive "
+                    "options to make them likelier."
                 )
         if runaways:
             note(
-                f"Drew {counted(runaways, 'sentence')} again that ran past the limits of depth or length."
+                f"Drew {counted(runaways, 'sentence')} again that ran past the limits of depth or "
+                "length."
             )
         return sentences
 
@@ -81,7 +84,7 @@ class Grammar:
 
 
 @cache
-def _parser() -> Lark:
+def _parser() -> Any:
     return Lark(_NOTATION, parser="lalr")
 
 

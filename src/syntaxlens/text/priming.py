@@ -38,7 +38,8 @@ def read_priming(source: TableSource, *, sheet: str | None = None, every: int = 
         own = [normalise(cells[column or 0]) for column in found[layout]]
         if any(own) and not all(own):
             raise SyntaxLensError(
-                f"{table.place(row)}: {layout[own.index('')]!r} is empty. Fill it in, or remove the row."
+                f"{table.place(row)}: {layout[own.index('')]!r} is empty. Fill it in, or remove "
+                "the row."
             )
         if any(own):
             rows.append(own if layout == _PLAIN else [_as_written(sentence) for sentence in own])
@@ -49,7 +50,8 @@ def read_priming(source: TableSource, *, sheet: str | None = None, every: int = 
         note(f"Skipped {counted(len(table.rows) - len(rows), 'row')} with no sentences.")
     rows = rows[::every]
     note(
-        f"{table.source}: {counted(len(rows), 'row')}. First prime and target: {rows[0][0]!r}, {rows[0][2]!r}"
+        f"{table.source}: {counted(len(rows), 'row')}. First prime and target: {rows[0][0]!r}, "
+        f"{rows[0][2]!r}"
     )
     return PrimingSet(
         _LAYOUTS[layout],

@@ -46,7 +46,8 @@ def read_times(
     ) is not None:
         columns["position"] = ordered_by
     note(
-        f"{table.source}: {'; '.join(f'{role} from {table.name(column)!r}' for role, column in columns.items())}."
+        f"{table.source}: "
+        f"{'; '.join(f'{role} from {table.name(column)!r}' for role, column in columns.items())}."
     )
     rows = [
         row
@@ -57,7 +58,8 @@ def read_times(
         for role, column in columns.items():
             if role != "time" and not table.rows[row][column]:
                 raise SyntaxLensError(
-                    f"{table.place(row)}: {table.name(column)!r} is empty. Fill it in, or remove the row."
+                    f"{table.place(row)}: {table.name(column)!r} is empty. Fill it in, or remove "
+                    "the row."
                 )
     timed = [row for row in rows if table.rows[row][columns["time"]].lower() not in _MISSING]
     words = pd.DataFrame(
@@ -67,14 +69,16 @@ def read_times(
     words["time"] = pd.Series(table.numbers(timed, columns["time"]), timed, dtype=float)
     if ordered_by is None:
         warn(
-            "There is no position column, so the rows are taken to be in reading order, each word once."
+            "There is no position column, so the rows are taken to be in reading order, each "
+            "word once."
         )
         words["position"] = words.groupby("group").cumcount() + 1
     else:
         words["position"] = table.numbers(rows, ordered_by)
     if len(broken := words.index[(words["position"] % 1 != 0) | (words["position"].abs() > 1e15)]):
         raise SyntaxLensError(
-            f"{table.place(broken[0])}: the position is not a whole number. Number the words 1, 2, 3."
+            f"{table.place(broken[0])}: the position is not a whole number. Number the words 1, "
+            "2, 3."
         )
     words["frequency"] = _frequencies(table, words["word"], frequency, language)
     return _one_row_a_word(table, words.astype({"position": int})), table.describe()
@@ -87,9 +91,9 @@ def _one_row_a_word(table: Table, words: pd.DataFrame) -> pd.DataFrame:
     if len(clashes := words.index[spelled != first]):
         row = clashes[0]
         raise SyntaxLensError(
-            f"{table.place(row)}: position {words['position'][row]} of text {words['group'][row]!r} "
-            f"is both {first[row]!r} and {spelled[row]!r}. Give each version of a text its own "
-            "value in the --group column."
+            f"{table.place(row)}: position {words['position'][row]} of text "
+            f"{words['group'][row]!r} is both {first[row]!r} and {spelled[row]!r}. Give each "
+            "version of a text its own value in the --group column."
         )
     merged = words.groupby(keys, as_index=False).agg(
         word=("word", "first"),
@@ -99,7 +103,8 @@ def _one_row_a_word(table: Table, words: pd.DataFrame) -> pd.DataFrame:
     )
     if len(merged) < len(words):
         note(
-            f"Averaged {len(words):,} rows into {counted(len(merged), 'word')}, since positions repeat."
+            f"Averaged {len(words):,} rows into {counted(len(merged), 'word')}, since positions "
+            "repeat."
         )
     if missing := int(merged["time"].isna().sum()):
         note(f"No time is given for {counted(missing, 'word')}. Those serve as context only.")
@@ -156,7 +161,8 @@ def _frequencies(
         given = np.array(table.numbers(words.index, table.column("--frequency", str(source))))
         is_logged = given.min() < 0 or 1 < given.max() < 30
         note(
-            f"{str(source)!r} was taken to be {'a logarithm already' if is_logged else 'raw frequency, and logged'}."
+            f"{str(source)!r} was taken to be "
+            f"{'a logarithm already' if is_logged else 'raw frequency, and logged'}."
         )
         return (
             given

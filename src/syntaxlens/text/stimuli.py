@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -32,8 +32,9 @@ GROUP_NAMES = (
     "pair id",
 )
 CROSS = " × "
+_SPREADSHEET_ERRORS = {"#NAME?", "#REF!", "#VALUE!", "#N/A", "#DIV/0!"}
 
-StimulusSource = TableSource | Sequence[str]
+StimulusSource: TypeAlias = TableSource | Sequence[str]
 Names = str | Sequence[str] | None
 WideColumns = Names | Mapping[str, str]
 
@@ -193,7 +194,8 @@ def sentences_anywhere_in(source: StimulusSource) -> list[str]:
     table = _table_of(source, list(TEXT_NAMES), None)
     column = table.find(TEXT_NAMES)
     note(
-        f"{table.source}: including the words of {'all columns' if column is None else repr(table.name(column))}."
+        f"{table.source}: including the words of "
+        f"{'all columns' if column is None else repr(table.name(column))}."
     )
     return [" ".join(row) if column is None else row[column] for row in table.rows]
 
@@ -256,6 +258,11 @@ def _entries(
                     f"{table.place(row)}: {table.name(column)!r} is empty. Fill it in, or remove "
                     "the row."
                 )
+        if broken := _SPREADSHEET_ERRORS.intersection(regions):
+            raise SyntaxLensError(
+                f"{table.place(row)}: {min(broken)} is a spreadsheet's error, not text. Type the "
+                "sentence there."
+            )
         group = None if group_column is None else identifier(cells[group_column])
         if slot_labels:
             group = f"row {table.row_numbers[row]}" if group is None else group
@@ -302,6 +309,12 @@ def _with_one_spelling(table: Table, entries: list[Stimulus]) -> list[Stimulus]:
         for level, _ in Counter(levels).most_common():
             if usual.setdefault(level.casefold(), level) != level:
                 note(f"{table.source}: label {level!r} was read as {usual[level.casefold()]!r}.")
+        for key, level in usual.items():
+            if key[-1:] in (".", ",", ";") and key[:-1] in usual:
+                warn(
+                    f"{table.source}: {level!r} and {usual[key[:-1]]!r} were kept as two "
+                    "conditions."
+                )
         factors.append([usual[level.casefold()] for level in levels])
     if not factors:
         return entries
@@ -344,6 +357,12 @@ def _describe(stimuli: Stimuli, wide: bool) -> None:
         taken.append(f"groups from {table.name(stimuli.group_column)!r}")
     note(f"{table.source}: {counted(len(stimuli), 'sentence')}; {'; '.join(taken)}.")
     note(f"First sentence: {excerpt(stimuli.sentences[0], 200)}")
+    for name in map(table.name, stimuli.text_columns):
+        if name.count(" ") > 2 or (" " in name and name[-1] in ".!?"):
+            warn(
+                f"{excerpt(name)} was taken as a column's name. If it is a sentence, add a header "
+                "row."
+            )
     if not wide:
         whole = [
             sum(cell[:1].isupper() and cell[-1:] in ".!?" and " " in cell for cell in column)

@@ -8,20 +8,22 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from syntaxlens.core import limits
 from syntaxlens.core.errors import SyntaxLensError, counted, listing, suggestion
 from syntaxlens.core.files import PathLike, digest, sha256_of
-from syntaxlens.core.progress import note
+from syntaxlens.core.progress import note, warn
 from syntaxlens.text import decoding
 from syntaxlens.text.delimited import NumberedRow, delimited_rows, lines_of
 from syntaxlens.text.words import normalise, tidy
 
-TableSource = PathLike | pd.DataFrame
+TableSource: TypeAlias = PathLike | pd.DataFrame
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _GUARDED = re.compile(r"'+[=+\-@]")
 
 
@@ -31,8 +33,11 @@ def name_key(name: str) -> str:
 
 
 def identifier(cell: str) -> str:
-    """Item `1.0` is item `1`."""
-    return re.sub(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", normalise(cell))
+    """Items `1.0`, `1.00E+00` and `１` are item `1`."""
+    cell = normalise(cell).translate(_NARROW)
+    if re.fullmatch(r"\d\.\d+[eE]\+\d\d", cell) and float(cell).is_integer():
+        return str(int(float(cell)))
+    return re.sub(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", cell)
 
 
 def column_letter(index: int) -> str:
@@ -195,7 +200,8 @@ def _too_many_rows(source: str) -> SyntaxLensError:
 
 
 def _filled(source: str, rows: Iterable[NumberedRow]) -> list[NumberedRow]:
-    kept, cells = [], 0
+    kept: list[NumberedRow] = []
+    cells = 0
     for number, row in rows:
         cells += len(row)
         if len(kept) > limits.ROWS or cells > limits.CELLS:
@@ -219,7 +225,13 @@ def _with_header(
     widths = [sum(map(bool, row)) for _, row in filled[:20]]
     # A title fills one cell of its row, even if it happens to be a column's name.
     wide = [index for index, width in enumerate(widths) if width > 1]
-    named = [index for index in range(len(widths)) if is_header(filled[index][1])]
+    # A data cell may happen to be a column's name too, but then a row as wide stands above it.
+    named = [
+        index
+        for index, (_, row) in enumerate(filled[:20])
+        if sum(is_header([cell]) for cell in row)
+        > (max(widths[:index], default=0) >= max(widths[index], 2))
+    ]
     start = next(iter([index for index in named if index in wide] or named or wide), 0)
     if start:
         note(f"{source}: the header is row {filled[start][0]}; what stands above it was ignored.")
@@ -233,6 +245,11 @@ def _assemble(source: str, header: list[str], rows: Iterable[NumberedRow]) -> Ta
     filled = _filled(source, rows)
     if len(filled) > limits.ROWS or len(filled) * len(header) > limits.CELLS:
         raise _too_many_rows(source)
+    if odd := next((number for number, row in filled if _CONTROL.search("".join(row))), None):
+        warn(
+            f"{source}, row {odd}: a cell holds invisible control characters, which models will "
+            "see."
+        )
     for number, row in filled:
         if any(row[len(header) :]):
             raise SyntaxLensError(
@@ -253,8 +270,8 @@ def _unguarded(table: Table) -> Table:
                 unguarded += 1
     if unguarded:
         note(
-            f"{table.source}: removed the apostrophe that keeps a spreadsheet from reading a formula "
-            f"from {counted(unguarded, 'cell')}."
+            f"{table.source}: removed the apostrophe that keeps a spreadsheet from reading a "
+            f"formula from {counted(unguarded, 'cell')}."
         )
     return table
 

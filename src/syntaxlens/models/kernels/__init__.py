@@ -1,1 +1,1 @@
-"""Numba kernels. Only training imports them."""
+"""Numba kernels. They are imported only when needed, since Numba is slow to load."""

@@ -5,6 +5,7 @@ signal of half the length, which is what the FFT runs on. The forward transform 
 in bit-reversed order and the inverse takes it so; no pass is spent on reordering.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ def transform_size(dimensions: int) -> int:
     return max(1 << (2 * dimensions - 1).bit_length(), 8)
 
 
+@cache
 def make_plan(size: int) -> Plan:
     points = size // 2
     twiddles = np.ones((points // 2, 3), np.complex64)

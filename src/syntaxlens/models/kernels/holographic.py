@@ -9,26 +9,20 @@ import numpy as np
 from numba import prange
 
 from syntaxlens.core.jit import kernel
-from syntaxlens.models.kernels.convolution import (
-    Plan,
-    forward,
-    inverse,
-    make_plan,
-    multiply,
-    transform_size,
-)
+from syntaxlens.models.kernels.binding import SPARE, bind, gather, scatter
+from syntaxlens.models.kernels.convolution import Plan, forward, make_plan, transform_size
 from syntaxlens.models.kernels.simd import (
     LANES,
     aligned_zeros,
+    claim,
     load,
     splat,
     store,
-    transposed,
     using_threads,
 )
 from syntaxlens.models.randomness import Array
 
-_TOKENS_FOR_A_THREAD = 512  # in each round; small enough for the buffer to stay in the cache
+_FLOATS_IN_A_ROUND = 2**24
 
 
 def padded_table(environment: Array, placeholder: Array) -> Array:
@@ -50,63 +44,11 @@ def add_order(
     lengths = np.pad(lengths[longest_first], padding).reshape(-1, LANES)
     window = min(window, lengths.max())
     with using_threads(threads) as threads:
-        # The spare cache lines keep the buffers from competing for the same cache sets.
-        scratch = aligned_zeros(threads, 2 * window + 5, size * LANES + 80)
-        rows = threads * max(_TOKENS_FOR_A_THREAD, LANES * lengths.max())
+        scratch = aligned_zeros(threads, 2 * window + 5, size * LANES + SPARE)
+        rows = max(_FLOATS_IN_A_ROUND // table.shape[1], LANES * lengths.max())
+        rows = min(rows, LANES * lengths[:, 0].sum())
         sums = aligned_zeros(rows, table.shape[1])
         _add_order(memory, table, order, make_plan(size), ids, starts, lengths, scratch, sums)
-
-
-@kernel()
-def _gather(table: Array, words: Array, target: Array, scale: float) -> None:
-    """Put one row of the table in each lane."""
-    width, factor = table.shape[1], splat(scale)
-    a, b, c, d = words[0] * width, words[1] * width, words[2] * width, words[3] * width
-    e, f, g, h = words[4] * width, words[5] * width, words[6] * width, words[7] * width
-    for n in range(0, width, LANES):
-        low = load(table, a + n), load(table, b + n), load(table, c + n), load(table, d + n)
-        high = load(table, e + n), load(table, f + n), load(table, g + n), load(table, h + n)
-        columns = transposed(low + high)
-        for lane in range(LANES):
-            store(target, (n + lane) * LANES, columns[lane] * factor)
-    target[width * LANES :] = 0
-
-
-@kernel()
-def _scatter(source: Array, sums: Array, first_row: int) -> None:
-    """Write each lane to a row of its own."""
-    width = sums.shape[1]
-    for n in range(0, width, LANES):
-        at = n * LANES
-        low = load(source, at), load(source, at + 8), load(source, at + 16), load(source, at + 24)
-        high = (
-            load(source, at + 32),
-            load(source, at + 40),
-            load(source, at + 48),
-            load(source, at + 56),
-        )
-        rows = transposed(low + high)
-        for lane in range(LANES):
-            store(sums, (first_row + lane) * width + n, rows[lane])
-
-
-@kernel()
-def _bind(
-    source: Array, spectrum: Array, target: Array, order: Array, plan: Plan, plus_word: bool
-) -> None:
-    """target = source ⊛ word; with `plus_word`, the word is added, by way of a unit impulse."""
-    used = len(order) * LANES
-    for n in range(len(order)):
-        store(target, n * LANES, load(source, order[n] * LANES))
-    target[used:] = 0
-    if plus_word:
-        store(target, 0, load(target, 0) + splat(1.0))
-    forward(target, plan.twiddles)
-    multiply(target, spectrum, plan.pairs, plan.weights)
-    inverse(target, plan.twiddles)
-    if used < len(target):
-        for at in range(0, used, LANES):
-            store(target, at, load(target, at) + load(target, at + used))
 
 
 @kernel()
@@ -114,28 +56,28 @@ def _order_of_group(
     table: Array, order: Array, plan: Plan, words: Array, scratch: Array, sums: Array
 ) -> None:
     """Each token's n-gram sum, for eight sentences given as `words` (position, lane)."""
-    size, ring = scratch.shape[1] - 80, len(scratch) - 4
+    size, ring = scratch.shape[1] - SPARE, len(scratch) - 4
     window, used, scale = ring // 2, len(order) * LANES, 2 * LANES / size
     grams, spare = scratch[ring, :size], scratch[ring + 1, :size]
     total, phi = scratch[ring + 2, :size], scratch[ring + 3, :size]
     placeholder = np.full(LANES, len(table) - 2)
-    _gather(table, placeholder, phi, scale)
+    gather(table, placeholder, phi, scale)
     forward(phi, plan.twiddles)
     for position in range(-window, len(words)):
         if position + window < len(words):  # each word's spectrum serves its whole window
             spectrum = scratch[(position + window) % ring, :size]
-            _gather(table, words[position + window], spectrum, scale)
+            gather(table, words[position + window], spectrum, scale)
             forward(spectrum, plan.twiddles)
         if position < 0:
             continue
         first = max(position - window, 0)
-        _gather(table, words[first] if position else placeholder, grams, 1.0)
+        gather(table, words[first] if position else placeholder, grams, 1.0)
         if not position:
             total[:] = 0
         # By linearity, all the n-grams that end at one word travel on as a single sum.
         for index in range(first + 1, min(position + window + 1, len(words))):
             spectrum = phi if index == position else scratch[index % ring, :size]
-            _bind(grams, spectrum, spare, order, plan, index <= position)
+            bind(grams, spectrum, spare, order, plan, index <= position)
             grams, spare = spare, grams
             if index == position:
                 for at in range(0, used, LANES):  # Φ alone is not an n-gram
@@ -143,7 +85,27 @@ def _order_of_group(
             elif index > position:
                 for at in range(0, used, LANES):
                     store(total, at, load(total, at) + load(grams, at))
-        _scatter(total, sums, position * LANES)
+        scatter(total, sums, position * LANES)
+
+
+@kernel()
+def _take_groups(
+    table: Array,
+    order: Array,
+    plan: Plan,
+    words: Array,
+    edges: Array,
+    counter: Array,
+    scratch: Array,
+    sums: Array,
+) -> None:
+    """Each thread takes the next group when it is free, since cores differ in speed."""
+    own = claim(counter)
+    while own < len(edges) - 1:
+        low, high = edges[own], edges[own + 1]
+        lanes = words[low:high].reshape(((high - low) // LANES, LANES))
+        _order_of_group(table, order, plan, lanes, scratch, sums[low:high])
+        own = claim(counter)
 
 
 @kernel()
@@ -170,10 +132,10 @@ def _add_order(
     threads, dimensions = len(scratch), memory.shape[1]
     words = np.empty(len(sums), np.int64)
     edges = np.empty(len(sums) + 1, np.int64)
+    counter = np.empty(1, np.int64)
     done = 0
     while done < len(starts):
-        groups = len(sums) // (LANES * lengths[done, 0]) // threads * threads
-        groups = min(groups, len(starts) - done)
+        groups = min(len(sums) // (LANES * lengths[done, 0]), len(starts) - done)
         edges[0] = row = 0
         for group in range(done, done + groups):
             for position in range(lengths[group, 0]):
@@ -182,11 +144,11 @@ def _add_order(
                     words[row] = ids[starts[group, lane] + position] if inside else len(table) - 1
                     row += 1
             edges[group - done + 1] = row
+        counter[0] = 0
         for thread in prange(threads):
-            for own in range(np.int64(thread), groups, threads):
-                low, high = edges[own], edges[own + 1]
-                lanes = words[low:high].reshape(((high - low) // LANES, LANES))
-                _order_of_group(table, order, plan, lanes, scratch[thread], sums[low:high])
+            _take_groups(
+                table, order, plan, words, edges[: groups + 1], counter, scratch[thread], sums
+            )
         for thread in prange(threads):
             first, stop = dimensions * thread // threads, dimensions * (thread + 1) // threads
             _accumulate(memory, sums, words[: edges[groups]], first, stop)

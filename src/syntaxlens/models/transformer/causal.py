@@ -84,6 +84,11 @@ class CausalScorer:
         with self.network.running() as loaded:
             aligned = align(loaded, sentences, special_tokens=False)
             start, size = _start_token(loaded, self.network), loaded.window
+            if _sees_ahead(loaded):
+                raise SyntaxLensError(
+                    f"{self.network.checkpoint.name} is saved as a causal model, but sees the "
+                    "words to come. Check is_decoder and architectures in its config.json."
+                )
             capacity = _tree_capacity(loaded)
             correcting = wanted is None and _boundary_sets(loaded) is not None
         windows: list[Window] = []
@@ -201,6 +206,12 @@ def _inputs(loaded: Loaded, trees: list[tuple[list[int], list[int]]]) -> dict[st
     inputs["attention_mask"] = torch.from_numpy(mask).to(loaded.device)
     inputs["position_ids"] = torch.from_numpy(sees.sum(axis=2) - 1).to(loaded.device)
     return inputs
+
+
+@lru_cache(maxsize=1)
+def _sees_ahead(loaded: Loaded) -> bool:
+    first, second = head_of(loaded).states(**loaded.padded([[5, 6, 7], [5, 6, 8]]))[:, :2]
+    return bool((first - second).norm() > 1e-4 * first.norm())
 
 
 @lru_cache(maxsize=1)

@@ -66,7 +66,10 @@ def _what_is_missing(names: list[str]) -> str | None:
     weights = [name for name in names if _WEIGHTS.fullmatch(name)]
     shards = [int(match[1]) for name in weights if (match := re.search(r"of-(\d+)", name))]
     if "config.json" not in names:
-        return "has no config.json, so it is neither a Hugging Face model nor a trained one. Check the name"
+        return (
+            "has no config.json, so it is neither a Hugging Face model nor a trained one. Check "
+            "the name"
+        )
     if not weights:
         return (
             "has no safetensors weights. Other formats are pickles, which can run code and are "

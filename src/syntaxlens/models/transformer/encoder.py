@@ -77,7 +77,8 @@ class TransformerEncoder:
         for layer in self.layers or ():
             if not -count <= layer < count:
                 raise SyntaxLensError(
-                    f"{self.checkpoint.name} has no layer {layer}. Give --layers from 0 to {count - 1}."
+                    f"{self.checkpoint.name} has no layer {layer}. Give --layers from 0 to "
+                    f"{count - 1}."
                 )
         return sorted({int(layer % count) for layer in self.layers or range(count)})
 

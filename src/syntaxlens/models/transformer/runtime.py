@@ -12,6 +12,7 @@ import transformers
 
 from syntaxlens.core.cache import file_stamp
 from syntaxlens.core.errors import SyntaxLensError, listing
+from syntaxlens.core.executor import worker_threads
 from syntaxlens.core.files import digest
 from syntaxlens.models.transformer.checkpoint import Checkpoint, hub_checkpoint
 
@@ -44,6 +45,8 @@ class Network:
                 f"{checkpoint.name.partition('@')[0]}@{checkpoint.revision}"
             )
         with _in_use:
+            if threads := worker_threads():  # Dask starts its workers with torch held to one thread
+                torch.set_num_threads(threads)
             loaded = _load(
                 self, checkpoint, digest([file_stamp(path) for path in checkpoint.files])
             )
@@ -148,12 +151,8 @@ def _load(network: Network, checkpoint: Checkpoint, stamp: str) -> Loaded:
         raise SyntaxLensError(
             f"{checkpoint.name} cannot be loaded: {cause}. Download it again, or use another model."
         ) from error
-    unused = ("pooler.", "decoder.") if network.task == "encode" else ()
-    if missing := [
-        key
-        for key in missing
-        if not (model.config.is_encoder_decoder and key.startswith(unused)) and "pooler." not in key
-    ]:
+    unused = ("decoder.",) if model.config.is_encoder_decoder else ()
+    if missing := [key for key in missing if not (key.startswith(unused) or "pooler." in key)]:
         raise SyntaxLensError(
             f"{checkpoint.name} has no weights for {listing(missing, 3)}, so its results would be "
             "random. To score words, use a model that was saved with its language-model head."
