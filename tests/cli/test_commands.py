@@ -157,9 +157,9 @@ def test_a_full_disk_behind_stdout_is_one_message(items, trained):
     [
         (b"a", 3000, "128 MB"),
         (b"a b c\n", 100, "1,000,000 rows"),
-        (b"ab,", 100, "cells"),
+        (b"ab,", 100, "1,000,000 characters"),
         (b"ab,cd,ef,gh," * 5 + b"\n", 100, "cells"),
-        (b"word ", 1, "200,000 characters"),
+        (b"word " * 50_000 + b"\n", 1, "200,000 characters"),
     ],
     ids=["unpacked size", "rows", "one wide row", "cells", "one text"],
 )

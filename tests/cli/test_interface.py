@@ -62,7 +62,7 @@ def test_the_lazy_exports_are_the_public_names():
     assert sorted(sl._HOMES) == sorted(sl.__all__)
 
 
-@pytest.mark.parametrize(("name", "command"), commands(get_command(app), "syntaxlens"))
+@pytest.mark.parametrize(("name", "command"), list(commands(get_command(app), "syntaxlens")))
 def test_every_command_has_an_example(name, command):
     assert f"Example: {name}" in command.help
 

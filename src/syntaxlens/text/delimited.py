@@ -23,6 +23,12 @@ def delimited_rows(
     text: str, source: str, *, default: str, is_header: Callable[[list[str]], bool]
 ) -> Iterator[NumberedRow]:
     """Yield each row with the number that a spreadsheet would show beside it."""
+    for number, line in enumerate(_LINE.finditer(text), 1):
+        if line.end() - line.start() > limits.CHARACTERS_IN_A_LINE:
+            raise SyntaxLensError(
+                f"{source}, row {number}: the row is over {limits.CHARACTERS_IN_A_LINE:,} "
+                "characters long, which is the limit. Split it into several rows."
+            )
     csv.field_size_limit(max(csv.field_size_limit(), limits.CHARACTERS_IN_A_LINE))
     if declared := re.match(r'"?sep=([^"\n])"?\n', text):  # Excel's hint
         delimiter, text = declared[1], text[declared.end() :]
@@ -30,7 +36,7 @@ def delimited_rows(
         delimiter = _find_delimiter(text, default, is_header)
     if delimiter == "\t" and not _tabs_use_quoting(text, source):
         for number, line in enumerate(lines_of(text), 1):
-            yield number, line.rstrip("\n").split("\t", limits.CELLS)
+            yield number, line.rstrip("\n").split("\t")
         return
     number = 0
     try:
