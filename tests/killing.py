@@ -10,8 +10,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,7 @@ import syntaxlens as sl
 import tiny
 from syntaxlens.models.store import StoredModel
 from syntaxlens.text.demo_stimuli import demo_stimuli
+from syntaxlens.text.downloads import sources
 
 
 def commands(folder):
@@ -68,10 +71,37 @@ def commands(folder):
     }
 
 
+def commands_on_data(data):
+    """Commands that need the public data, which a server on loopback offers for download."""
+    files = {
+        "/" + own.url.partition("//")[2]: data / "blimp" / own.file for own in sources("blimp")
+    }
+
+    class Publisher(SimpleHTTPRequestHandler):
+        def translate_path(self, path):
+            return str(files[path])
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Publisher)
+    server.handle_error = lambda *_: None  # killed clients hang up
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    os.environ.update(
+        SYNTAXLENS_MIRROR=f"http://127.0.0.1:{server.server_port}", no_proxy="127.0.0.1"
+    )
+    return {
+        "replicate": ["replicate", "network", "--quick", "--data", data, "--out", "claims"],
+        "data get": ["data", "get", "blimp"],
+    }
+
+
 def content(path):
     """Reads an output whole, so that damage raises. None if there is none yet."""
-    if path.name == "results":
-        path = path / "results.csv"
+    if path.name in ("results", "claims"):
+        path = path / f"{path.name}.csv"
+    if path.name == "blimp":
+        return {own.name: content(own) for own in path.parent.glob("cache/data/blimp/*")} or None
     if not path.exists():
         return None
     if path.suffix == ".npz":
@@ -133,10 +163,11 @@ def survives_kills(arguments, folder, kills):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
-        root = Path(scratch)
+        root, data = Path(scratch), os.environ.pop("SYNTAXLENS_DATA", None)
+        chosen = {**(commands_on_data(Path(data).absolute()) if data else {}), **commands(root)}
         running = {
             name: pool.submit(survives_kills, own, root / f"run-{name}", int(sys.argv[1]))
-            for name, own in commands(root).items()
+            for name, own in chosen.items()
         }
         for name, own in running.items():
             print(name, "survived" if own.result() else "WAS DAMAGED", flush=True)

@@ -235,6 +235,12 @@ def test_a_perfect_accuracy_still_has_an_interval():
     )
 
 
+def test_a_difference_on_which_all_groups_agree_still_has_an_interval():
+    design = Design(np.arange(48) % 2, np.arange(48) // 2)
+    perfect, chance = (balanced_accuracy(np.full((48, 2), own), design) for own in (1.0, 0.5))
+    assert (perfect - chance).interval(1.5)[0] == pytest.approx(perfect.wilson_interval()[0] - 0.5)
+
+
 def test_relabelling_respects_the_groups():
     design = Design(
         np.array([0, 1, 0, 1, 0, 0, 1, 1, 1, 1, 1]), np.array([0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 4])

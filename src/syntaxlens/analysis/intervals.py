@@ -28,14 +28,16 @@ class Estimate:
 
     value: Array
     without_group: Array
+    is_accuracy: bool = False
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.without_group - other.without_group)
+        replicates = self.without_group - other.without_group
+        return Estimate(self.value - other.value, replicates, self.is_accuracy)
 
     def with_mean(self) -> "Estimate":
         """Append the mean over conditions as one more column."""
         replicates = np.column_stack([self.without_group, self.without_group.mean(axis=1)])
-        return Estimate(np.append(self.value, self.value.mean()), replicates)
+        return Estimate(np.append(self.value, self.value.mean()), replicates, self.is_accuracy)
 
     @property
     def variance(self) -> Array:
@@ -43,7 +45,10 @@ class Estimate:
         return (len(self.without_group) - 1) * self.without_group.var(axis=0)
 
     def interval(self, inflation: float = 1.0, tail: float = 0.025) -> tuple[Array, Array]:
-        half = t_quantile(len(self.without_group), tail) * np.sqrt(inflation * self.variance)
+        groups, t = len(self.without_group), t_quantile(len(self.without_group), tail)
+        half = t * np.sqrt(inflation * self.variance)
+        if self.is_accuracy:  # that all G groups agree is no certainty: use Wilson's margin for it
+            half = np.where(self.variance < 1e-15, 1 / (1 + groups / inflation / t**2), half)
         return self.value - half, self.value + half
 
     def wilson_interval(self, inflation: float = FOLD_OVERLAP) -> tuple[Array, Array]:
@@ -82,7 +87,9 @@ def condition_means(values: Array, design: Design) -> tuple[Estimate, Estimate]:
 def balanced_accuracy(correct: Array, design: Design) -> Estimate:
     hits, rejections = condition_means(correct, design)
     return Estimate(
-        (hits.value + rejections.value) / 2, (hits.without_group + rejections.without_group) / 2
+        (hits.value + rejections.value) / 2,
+        (hits.without_group + rejections.without_group) / 2,
+        is_accuracy=True,
     )
 
 

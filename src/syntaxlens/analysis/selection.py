@@ -37,6 +37,7 @@ def choose(contrast: Contrast, variants: Sequence[Measured]) -> Choice:
     held_out = Estimate(
         np.append(each.value[:-1], overall.value[-1]),
         np.column_stack([each.without_group[:, :-1], overall.without_group[:, -1]]),
+        is_accuracy=True,
     )
 
     accuracies = [variant.accuracy.with_mean() for variant in variants]

@@ -181,6 +181,7 @@ def _differences(notebook: Notebook, found: Findings, completions: int, english:
         "paper. Fewer dimensions handicap its probes.",
         "The paper does not give its classifier's settings or, in Table 3, its BERT layer. This "
         "uses L2 logistic regression with C = 0.01, and layer 7.",
+        "Random vectors and permutations come from one seed, which the intervals do not allow for.",
         "Verdicts rest on paired 95% intervals over groups, for balanced accuracy and for d′ "
         "without same-prompt pairs. The paper gives no intervals.",
     ]

@@ -55,7 +55,7 @@ def run(notebook: Notebook, english: pd.DataFrame) -> None:
             results[_WITHIN]
             .difference((name, "pieces:relative"), (name, "words:relative"))
             .head(1)
-            .assign(language=language)
+            .assign(language=f"{language}, {name}")
             for name in inputs
         ]
     table, best = pd.concat(tables, ignore_index=True), pd.concat(bests, ignore_index=True)

@@ -39,7 +39,7 @@ def replicate(
         f"{counts[INCONCLUSIVE]} are inconclusive on this data."
     )
     credits = [
-        f"{name}: {DATA_SETS[name].credit}. Licence: {DATA_SETS[name].licence}."
+        f"{name}: {DATA_SETS[name].credit}; licence: {DATA_SETS[name].licence}."
         for name in module.DATA
     ]
     sections = [

@@ -85,9 +85,8 @@ def interval_column(table: pd.DataFrame, name: str, digits: int = 2) -> pd.Serie
 
 def short_names(models: Sequence[str]) -> dict[str, str]:
     """The last part of each path or id, unless that would make two of them alike."""
-    short = {
-        name: re.sub(r"^(embeddings:)?.*[/\\](?=.)", r"\1", name.rstrip("/\\")) for name in models
-    }
+    clutter = re.compile(r"^(embeddings:)?.*[/\\](?=.)|(?<=.)\.(txt|vec|bin)(\.gz)?$")
+    short = {name: clutter.sub(r"\1", name.rstrip("/\\")) for name in models}
     return short if len(set(short.values())) == len(short) else {name: name for name in models}
 
 

@@ -28,7 +28,7 @@ def list_data(*, data: PathLike | None = None) -> pd.DataFrame:
 def get_data(name: str, *, data: PathLike | None = None) -> Path:
     """A data set's folder: in `data` or `SYNTAXLENS_DATA`, or else downloaded once."""
     require_choice("The data set", name, DATA_SETS)
-    note(f"Data set {name}. Credit: {DATA_SETS[name].credit}. Licence: {DATA_SETS[name].licence}.")
+    note(f"Data set {name}. Credit: {DATA_SETS[name].credit}; licence: {DATA_SETS[name].licence}.")
     return fetch(name, data)
 
 

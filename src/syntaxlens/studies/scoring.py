@@ -127,7 +127,7 @@ class Segmented:
             if unknown := sum(int(sentence.unknown.sum()) for sentence in own):
                 note(
                     f"{name} does not know {counted(unknown, 'word')} of "
-                    f"{sum(map(len, self.words)):,}; the column `unknown` marks them."
+                    f"{sum(map(len, self.words)):,}. The output flags them as unknown."
                 )
             if unscored := sum(int(np.isnan(sentence.surprisal).sum()) for sentence in own):
                 warn(
