@@ -23,8 +23,8 @@ def delimited_rows(
     text: str, source: str, *, default: str, is_header: Callable[[list[str]], bool]
 ) -> Iterator[NumberedRow]:
     """Yield each row with the number that a spreadsheet would show beside it."""
-    for number, line in enumerate(_LINE.finditer(text), 1):
-        if line.end() - line.start() > limits.CHARACTERS_IN_A_LINE:
+    for number, span in enumerate(_LINE.finditer(text), 1):
+        if span.end() - span.start() > limits.CHARACTERS_IN_A_LINE:
             raise SyntaxLensError(
                 f"{source}, row {number}: the row is over {limits.CHARACTERS_IN_A_LINE:,} "
                 "characters long, which is the limit. Split it into several rows."
