@@ -52,7 +52,7 @@ def publish(monkeypatch, contents):
     ("fault", "message"), [(None, "404"), ((b"sec", 6), "cut off"), ((b"tampered", 0), "checksum")]
 )
 def test_a_failed_download_leaves_no_set_and_a_retry_finishes_it(
-    served, monkeypatch, cli, fault, message
+    served, cache, monkeypatch, cli, fault, message
 ):
     publish(monkeypatch, {"a.csv": b"first", "b.csv": b"second"})
     served.update({"a.csv": (b"first", 0), **({"b.csv": fault} if fault else {})})
@@ -60,6 +60,7 @@ def test_a_failed_download_leaves_no_set_and_a_retry_finishes_it(
     assert failed.code == 2 and message in failed.err
     assert not sl.list_data()["path"].any()
     served["b.csv"] = (b"second", 0)
+    (cache / "data" / ".sap.partial" / "downloads" / "tmp-left-by-a-kill").write_text("sec")
     assert "Huang et al." in cli("data", "get", "sap").err
     assert {path.name: path.read_bytes() for path in sl.get_data("sap").iterdir()} == {
         "a.csv": b"first",

@@ -181,6 +181,8 @@ def _mirrored(url: str) -> str:
 def _prepared(name: str, work: Path) -> Path:
     downloads, ready = work / "downloads", work / "ready"
     if name not in ("glove", "novels"):
+        for stray in set(downloads.iterdir()) - {downloads / own.file for own in sources(name)}:
+            stray.unlink()  # half a file, from a download that was killed
         return downloads
     shutil.rmtree(ready, ignore_errors=True)
     if name == "glove":
