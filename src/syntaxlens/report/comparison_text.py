@@ -93,7 +93,8 @@ def _factor_answer(
     if not overall["accuracy_low"] > 0.5:
         return [
             f"No representation is shown to tell {subject} apart: choosing the best gives an "
-            f"accuracy of {_interval(overall, 'accuracy')} {where}. {reference}"
+            f"accuracy of {_interval(overall, 'accuracy')} {where}, "
+            f"which is not clearly above chance. {reference}"
         ]
     sentences = [
         f"{overall['best']} tells {subject} apart best. Choosing the best gives an accuracy of "

@@ -152,7 +152,8 @@ def read_stimuli(
         text_columns = [table.column("--wide", name) for name, _ in slots]
     else:
         text_columns = [table.column("--text", name) for name in texts]
-        text_columns = text_columns or [table.column("--text", None, TEXT_NAMES)]
+        option = "--text or, if each condition has a column, with --wide"
+        text_columns = text_columns or [table.column(option, None, TEXT_NAMES)]
     label_columns = [table.column("--label", name) for name in labels]
     wants_labels = need_labels or conditions is not None
     if not (labels or slots or turns) and (wants_labels or table.find(LABEL_NAMES) is not None):
