@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import syntaxlens as sl
 import tiny
 import twins
-from syntaxlens.models import training
+from syntaxlens.core import memory
 from syntaxlens.models.kernels.sp import new_weights, run_sentences
 from syntaxlens.models.loading import load_scorer
 from syntaxlens.models.store import StoredModel
@@ -203,6 +203,6 @@ def test_divergence_saves_nothing(tmp_path, kind, rate):
 
 
 def test_weights_that_would_not_fit_are_refused_with_the_size_that_would(tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "available_memory", lambda: 25_000)
+    monkeypatch.setattr(memory, "available_memory", lambda: 25_000)
     with pytest.raises(sl.SyntaxLensError, match=r"--vocabulary (49|50) would fit"):
         sl.train("sp", tiny.toy_corpus(300), tmp_path / "m")

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from syntaxlens.core.executor import Scheduler, run_tasks, thread_count, worker_threads
+from syntaxlens.core.memory import require_memory
 from syntaxlens.core.progress import progress, warn
 from syntaxlens.models.kernels.holographic import add_context, add_order, padded_table
 from syntaxlens.models.randomness import Array, gaussian_vectors, permutation, unit_rows
 from syntaxlens.models.store import StoredModel, row_blocks
-from syntaxlens.models.training import Run, require_memory
+from syntaxlens.models.training import Run
 
 _BLOCKS_IN_A_STEP = 256
 _BLOCKS_IN_A_TASK = 16_384  # about 8M tokens: long beside the time to send a result back
