@@ -21,7 +21,7 @@ FORMAT = "syntaxlens-model"
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
 _WORDS = "vocabulary.json"
-_DTYPES = {"F32": "<f4", "F64": "<f8", "U32": "<u4"}
+_DTYPES = {"F32": "<f4", "F64": "<f8"}
 _HEADER_BYTES = 504  # with its 8-byte length, this starts the data on a cache line
 _BLOCK_BYTES = 2**23
 

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from syntaxlens.models.composition import COMPOSITIONS
 from syntaxlens.models.randomness import Array
+from syntaxlens.report.comparison import BASELINE
 from syntaxlens.report.figures import (
     COLOURS,
     WIDTH,
@@ -58,7 +59,7 @@ def layer_curves(table: pd.DataFrame) -> Figure | None:
                     depth, *band, color=series(order)["color"], alpha=0.15, linewidth=0
                 )
             baselines = table[
-                (table["model"] == "baseline") & (table["condition"] == conditions[index])
+                (table["model"] == BASELINE) & (table["condition"] == conditions[index])
             ]
             for variant, value in zip(baselines["variant"], baselines[measure], strict=True):
                 if not np.isnan(value):
@@ -101,13 +102,13 @@ def composition_grid(table: pd.DataFrame) -> Figure | None:
 
 @styled()
 def ranking_bars(ranking: pd.DataFrame) -> Figure:
-    shown = ranking[(ranking.index < 25) | (ranking["model"] == "baseline")]
+    shown = ranking[(ranking.index < 25) | (ranking["model"] == BASELINE)]
     names = short_names(ranking["model"].unique())
     figure, (axes,) = panels(1, 0.22 * len(shown) + 0.5)
     for order, model in enumerate(sorted(names)):
         places = np.flatnonzero(shown["model"] == model)
         own = shown.iloc[places]
-        style = {"color": "0.4", "marker": "x"} if model == "baseline" else series(order)
+        style = {"color": "0.4", "marker": "x"} if model == BASELINE else series(order)
         axes.hlines(
             places, own["accuracy_low"], own["accuracy_high"], color=style["color"], linewidth=1
         )

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from syntaxlens import __version__
+from syntaxlens.models.composition import COMPOSITIONS
 from syntaxlens.report.comparison import ALL_MODELS, BASELINE, MEAN, UNTRAINED, Comparison
 from syntaxlens.report.tables import number, short_names
 
@@ -158,7 +159,7 @@ def methods(result: Comparison) -> tuple[str, list[str]]:
     compositions = [
         v
         for v in dict.fromkeys(result.table["variant"].str.rpartition(":")[2])
-        if v in ("sum", "absolute", "relative", "convolution")
+        if v in COMPOSITIONS
     ]
     validation = (
         f"Probes were trained on {run['input']['sentences']:,} other sentences"

@@ -33,7 +33,6 @@ class ParsedSentence:
     words: list[Word]
     """Syntactic words: no multiword ranges and no empty nodes."""
     document: str | None
-    line: int
 
     def dependents(self, head: Word) -> list[Word]:
         return [word for word in self.words if word.head == head.id]
@@ -92,4 +91,4 @@ def _sentence(
                 "columns separated by tabs, with numbers for ID and HEAD."
             ) from error
         surface += form if "SpaceAfter=No" in misc.split("|") else form + " "
-    return ParsedSentence(text or tidy(surface), words, document, rows[0][0])
+    return ParsedSentence(text or tidy(surface), words, document)
