@@ -9,8 +9,8 @@ import torchhd
 from common import best_times, report, timed
 from syntaxlens.analysis.design import Design
 from syntaxlens.analysis.dprime import dprime
+from syntaxlens.core.arrays import unit_rows
 from syntaxlens.models.composition import Composer
-from syntaxlens.models.randomness import unit_rows
 
 generator = np.random.default_rng(0)
 composer, lexicon = Composer(1024), unit_rows(generator.standard_normal((5000, 1024), np.float32))

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 import syntaxlens as sl
 import twins
+from syntaxlens.core.arrays import unit_rows
 from syntaxlens.models.holographic import environment_vectors
 from syntaxlens.models.kernels.holographic import add_order, padded_table
-from syntaxlens.models.randomness import permutation, unit_rows
+from syntaxlens.models.randomness import permutation
 from syntaxlens.models.store import StoredModel
 
 NINE = [

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import syntaxlens as sl
+from syntaxlens.core.arrays import unit_rows
 from syntaxlens.models import vector_files
-from syntaxlens.models.randomness import unit_rows
 
 WORDS = ["the", "nan", "2", "café", "Paris", "paris", '"', "#"]
 VECTORS = np.random.default_rng(0).normal(size=(8, 5)).round(4).astype(np.float32)

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from syntaxlens import SyntaxLensError
 from syntaxlens.core import limits
 from syntaxlens.report.tables import to_csv
-from syntaxlens.text.stimuli import read_stimuli
-from syntaxlens.text.tables import read_table
+from syntaxlens.text.stimulus_reader import read_stimuli
+from syntaxlens.text.table_reader import read_table
 from syntaxlens.text.words import tidy
 
 ROWS = [

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from syntaxlens.analysis.design import Design, Matrix, codes
 from syntaxlens.analysis.intervals import condition_means
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 _FALSE_ALARMS = 0.001
 _LENGTH_GAP_IN_SDS = 0.25

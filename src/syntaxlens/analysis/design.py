@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 Matrix = Any
 """A dense array or a SciPy sparse array, with a row for each sentence."""

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from syntaxlens.analysis.design import Design, Matrix, dense
 from syntaxlens.analysis.intervals import Estimate, ratio
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 _FLOATS_IN_A_BLOCK = 2**22
 _SECOND_MOMENT_BYTES = 2**29

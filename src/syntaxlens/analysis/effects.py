@@ -10,7 +10,7 @@ from scipy.special import stdtr
 
 from syntaxlens.analysis.formulas import TIE
 from syntaxlens.analysis.intervals import grouped_mean
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 Cell = tuple[str, ...]
 

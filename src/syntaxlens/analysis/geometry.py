@@ -8,7 +8,7 @@ from scipy.linalg import eigh
 from syntaxlens.analysis.design import Design, Matrix, dense
 from syntaxlens.analysis.dprime import UnitRows
 from syntaxlens.analysis.intervals import ratio
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 
 def _centred(gram: Array) -> Array:

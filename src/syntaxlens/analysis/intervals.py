@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from syntaxlens.analysis.design import Design, codes, membership
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 FOLD_OVERLAP = 1.5
 """Folds share training data, so out-of-fold accuracy varies more than its jackknife shows."""

@@ -9,7 +9,7 @@ from scipy.special import gammaln
 from syntaxlens.analysis.design import Design, Matrix, codes
 from syntaxlens.analysis.dprime import UnitRows
 from syntaxlens.analysis.intervals import ratio
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 _TIE = 1e-6  # in standard deviations
 

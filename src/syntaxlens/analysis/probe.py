@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.special import expit
 
 from syntaxlens.analysis.design import Matrix
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.progress import warn
-from syntaxlens.models.randomness import Array
 
 _COLUMNS_AT_ONCE = 64
 _TOLERANCE = 1e-5

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from syntaxlens.analysis.intervals import Estimate, grouped_mean
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 _MOST_FOLDS = 10
 

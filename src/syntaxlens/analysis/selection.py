@@ -7,7 +7,7 @@ import numpy as np
 
 from syntaxlens.analysis.intervals import FOLD_OVERLAP, Estimate, balanced_accuracy
 from syntaxlens.analysis.separability import Contrast, Measured, correctness
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from syntaxlens.analysis.dprime import DPrime, UnitRows, dprime
 from syntaxlens.analysis.intervals import Estimate, balanced_accuracy, condition_means
 from syntaxlens.analysis.permutation import Relabellings, cosine_contrasts, relabel, shuffled_within
 from syntaxlens.analysis.probe import probe_logits
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 _CODE_FRACTIONS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
 

@@ -8,7 +8,8 @@ from typer import Argument, Context, Option
 import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import check_files, check_folder, emit, say, show, write_table
-from syntaxlens.core.errors import SyntaxLensError, require_choice
+from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core.options import require_choice
 from syntaxlens.core.progress import note
 
 _EFFECTS = "Condition effects"

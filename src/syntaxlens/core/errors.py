@@ -28,20 +28,6 @@ def suggestion(typed: str, known: Collection[str]) -> str:
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
-def require_choice(option: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise SyntaxLensError(
-            f"{option} cannot be {value!r}. Choose from {listing(choices, 30)}."
-            f"{suggestion(str(value), choices)}"
-        )
-
-
-def require_range(option: str, value: float, low: float, high: float = float("inf")) -> None:
-    if not low <= value <= high or value == float("inf"):
-        bounds = f"at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
-        raise SyntaxLensError(f"{option} cannot be {value}. Give a value {bounds}.")
-
-
 class SentenceError(SyntaxLensError):
     """A model cannot take one sentence. The caller knows which row that is, and adds it."""
 

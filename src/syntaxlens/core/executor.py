@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from syntaxlens.core.errors import SyntaxLensError, require_range
+from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core.options import require_range
 from syntaxlens.core.progress import note
 
 Result = TypeVar("Result")

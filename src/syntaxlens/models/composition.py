@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.executor import thread_count
-from syntaxlens.models.randomness import Array, permutation, permutation_chain
+from syntaxlens.models.randomness import permutation, permutation_chain
 
 COMPOSITIONS = ("sum", "absolute", "relative", "convolution")
 LONGEST_NGRAM = 20

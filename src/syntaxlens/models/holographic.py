@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array, row_blocks, unit_rows
 from syntaxlens.core.executor import Scheduler, run_tasks, thread_count, worker_threads
 from syntaxlens.core.memory import require_memory
 from syntaxlens.core.progress import progress, warn
 from syntaxlens.models.kernels.holographic import add_context, add_order, padded_table
-from syntaxlens.models.randomness import Array, gaussian_vectors, permutation, unit_rows
-from syntaxlens.models.store import StoredModel, row_blocks
+from syntaxlens.models.randomness import gaussian_vectors, permutation
+from syntaxlens.models.store import StoredModel
 from syntaxlens.models.training import Run
 
 _BLOCKS_IN_A_STEP = 256

@@ -8,11 +8,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array, unit_rows
 from syntaxlens.core.cache import remembered_sha256
 from syntaxlens.core.errors import SentenceError
 from syntaxlens.core.progress import progress
 from syntaxlens.models.composition import Composer
-from syntaxlens.models.randomness import Array, gaussian_vectors, unit_rows
+from syntaxlens.models.randomness import gaussian_vectors
 from syntaxlens.models.store import DamagedModelError, StoredModel
 from syntaxlens.models.vector_files import VectorFile, open_vector_file
 from syntaxlens.text.tokenizer import Tokenizer

@@ -10,15 +10,11 @@ from typing import Any
 import numpy as np
 
 from syntaxlens.core import limits
-from syntaxlens.core.errors import (
-    SyntaxLensError,
-    listing,
-    require_choice,
-    require_range,
-    suggestion,
-)
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.files import PathLike
+from syntaxlens.core.options import Names, as_list, require_choice, require_range
 from syntaxlens.models.composition import COMPOSITIONS
 from syntaxlens.models.lexicon import (
     FileLexicon,
@@ -29,7 +25,6 @@ from syntaxlens.models.lexicon import (
 )
 from syntaxlens.models.network import WordNetwork
 from syntaxlens.models.protocols import Described, Encoder, Scorer
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.sp import SingleLayerNetwork
 from syntaxlens.models.store import StoredModel, is_stored_model
 from syntaxlens.models.transformer.checkpoint import (
@@ -40,7 +35,6 @@ from syntaxlens.models.transformer.checkpoint import (
 )
 from syntaxlens.models.transformer.encoder import POOLINGS, TransformerEncoder
 from syntaxlens.models.transformer.pieces import PiecedWordLexicon, PieceLexicon
-from syntaxlens.text.stimuli import Names, as_list
 
 Model = PathLike | Encoder | Scorer
 Models = Model | Sequence[Model] | Mapping[str, Model]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.progress import progress
 from syntaxlens.models.protocols import Measure, Sentences, WordScores
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.store import StoredModel
 from syntaxlens.models.vocabulary import NO_UNIT, Vocabulary
 from syntaxlens.text.corpus import LONGEST_SENTENCE

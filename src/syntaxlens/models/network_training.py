@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array, row_blocks
 from syntaxlens.core.progress import note, progress, warn
-from syntaxlens.models.randomness import Array
-from syntaxlens.models.store import StoredModel, row_blocks
+from syntaxlens.models.store import StoredModel
 from syntaxlens.models.training import DivergenceError, Run
 from syntaxlens.models.vocabulary import NO_UNIT, START, STOP, Vocabulary
 from syntaxlens.text.corpus import Corpus

@@ -6,12 +6,10 @@ They come from SHAKE-256 rather than from NumPy, whose streams may change betwee
 import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from syntaxlens.core.arrays import Array
 
 
 def _stream(count: int, *key: object) -> Array:
@@ -54,9 +52,3 @@ def permutation_chain(dimensions: int, seed: int, name: str, count: int, fractio
     """`count` permutations, each reshuffling a random `fraction` of the one before."""
     rounded_up = max(64, 1 << count.bit_length())  # so that most calls share one cache entry
     return _first_permutations(dimensions, seed, name, rounded_up, fraction)[:count]
-
-
-def unit_rows(vectors: Array) -> Array:
-    """Scale rows to unit length. A row of zeros stays as it is."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=np.float64))[..., None]
-    return (vectors / np.where(lengths > 0, lengths, 1)).astype(vectors.dtype, copy=False)

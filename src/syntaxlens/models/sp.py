@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.memory import available_memory, require_memory
 from syntaxlens.core.progress import progress
 from syntaxlens.models.network import WordNetwork
 from syntaxlens.models.network_training import NetworkSettings
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.store import StoredModel
 from syntaxlens.models.vocabulary import NO_UNIT
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.memory import require_memory
 from syntaxlens.models.network import WordNetwork
 from syntaxlens.models.network_training import NetworkSettings
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.store import StoredModel
 from syntaxlens.models.vocabulary import NO_UNIT
 

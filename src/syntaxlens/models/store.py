@@ -12,9 +12,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from syntaxlens import __version__
+from syntaxlens.core.arrays import Array, row_blocks
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.files import digest, recover_folder, write_json
-from syntaxlens.models.randomness import Array
 from syntaxlens.text.tokenizer import Tokenizer
 
 FORMAT = "syntaxlens-model"
@@ -23,7 +23,6 @@ MANIFEST = "model.json"
 _WORDS = "vocabulary.json"
 _DTYPES = {"F32": "<f4", "F64": "<f8"}
 _HEADER_BYTES = 504  # with its 8-byte length, this starts the data on a cache line
-_BLOCK_BYTES = 2**23
 
 
 class DamagedModelError(SyntaxLensError):
@@ -33,11 +32,6 @@ class DamagedModelError(SyntaxLensError):
     def __str__(self) -> str:
         folder, cause = self.args
         return f"The model in {folder} is damaged: {cause}. Copy it afresh, or train it again."
-
-
-def row_blocks(array: Array) -> Iterator[Array]:
-    step = max(_BLOCK_BYTES // max(array[:1].nbytes, 1), 1)
-    return (array[start : start + step] for start in range(0, len(array), step))
 
 
 def write_array(folder: Path, name: str, blocks: Iterable[Array]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError, listing
 from syntaxlens.core.files import (
     PathLike,
@@ -22,7 +23,6 @@ from syntaxlens.core.files import (
     require_writable,
 )
 from syntaxlens.core.progress import note, warn
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.store import (
     DamagedModelError,
     StoredModel,

@@ -15,11 +15,11 @@ import numpy as np
 from filelock import FileLock
 
 from syntaxlens.core import limits
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.cache import cache_is_on, cache_root, file_stamp, warn_cache_unusable
 from syntaxlens.core.errors import SyntaxLensError, counted, excerpt
 from syntaxlens.core.files import atomic_folder, explaining_write_errors, sha256_of
 from syntaxlens.core.progress import note, progress, warn
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.store import StoredModel, write_array, write_manifest
 from syntaxlens.text.decoding import open_bytes, text_lines, wide_encoding
 

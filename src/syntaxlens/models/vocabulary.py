@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import counted, listing
 from syntaxlens.core.progress import note, warn
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.store import StoredModel
 from syntaxlens.text.corpus import Corpus
 

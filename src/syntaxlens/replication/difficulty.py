@@ -10,7 +10,7 @@ from syntaxlens.models.store import StoredModel
 from syntaxlens.replication import published
 from syntaxlens.replication.result import FAILS, HOLDS, INCONCLUSIVE, Claim, Notebook, above
 from syntaxlens.report.tables import interval_column
-from syntaxlens.text.stimuli import read_stimuli
+from syntaxlens.text.stimulus_reader import read_stimuli
 from syntaxlens.text.suites import read_suites
 
 _SETTINGS: dict[str, dict[str, Any]] = {

@@ -12,7 +12,7 @@ from syntaxlens.replication import languages, published
 from syntaxlens.replication.embedding_claims import Findings, claims
 from syntaxlens.replication.figures import curves
 from syntaxlens.replication.result import Notebook
-from syntaxlens.text.stimuli import read_stimuli
+from syntaxlens.text.stimulus_reader import read_stimuli
 
 AUTHORS = "Kelly, Xu, Calvillo & Reitter"
 TITLE = "Which Sentence Embeddings and Which Layers Encode Syntactic Structure?"

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from syntaxlens.core.errors import require_choice
 from syntaxlens.core.files import PathLike, require_writable
+from syntaxlens.core.options import require_choice
 from syntaxlens.core.progress import collecting_notes
 from syntaxlens.replication import embeddings, network
 from syntaxlens.replication.result import FAILS, HOLDS, INCONCLUSIVE, Notebook, Replication

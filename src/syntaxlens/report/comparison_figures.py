@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.models.composition import COMPOSITIONS
-from syntaxlens.models.randomness import Array
 from syntaxlens.report.comparison import BASELINE
 from syntaxlens.report.figures import (
     COLOURS,

@@ -12,10 +12,10 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.files import PathLike, atomic_file
 from syntaxlens.core.progress import note
-from syntaxlens.models.randomness import Array
 
 # Okabe & Ito's palette, which stays distinct under colour blindness; shapes repeat the message.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

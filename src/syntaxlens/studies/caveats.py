@@ -7,8 +7,8 @@ import pandas as pd
 
 from syntaxlens.analysis.confounds import Surface, length_confounds, word_confounds
 from syntaxlens.analysis.design import Design, codes
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import counted, listing
-from syntaxlens.models.randomness import Array
 from syntaxlens.report.comparison import ALL_MODELS, BASELINE, MEAN
 from syntaxlens.report.tables import short_names
 from syntaxlens.studies.factors import Factor

@@ -13,8 +13,9 @@ from syntaxlens.analysis.confounds import Surface
 from syntaxlens.analysis.design import Design, Matrix
 from syntaxlens.analysis.geometry import linear_cka
 from syntaxlens.analysis.separability import Measured
-from syntaxlens.core.errors import SyntaxLensError, counted, require_choice, require_range
+from syntaxlens.core.errors import SyntaxLensError, counted
 from syntaxlens.core.executor import Scheduler
+from syntaxlens.core.options import Names, require_choice, require_range
 from syntaxlens.core.progress import collecting_notes, note, progress
 from syntaxlens.models.loading import (
     EncoderOptions,
@@ -39,7 +40,8 @@ from syntaxlens.studies import caveats, compare_tables
 from syntaxlens.studies.compare_tables import Key
 from syntaxlens.studies.embedding import encode_stimuli, require_encodable
 from syntaxlens.studies.factors import Factor, build_factors
-from syntaxlens.text.stimuli import Names, Stimuli, StimulusSource, WideColumns, read_stimuli
+from syntaxlens.text.stimuli import Stimuli
+from syntaxlens.text.stimulus_reader import StimulusSource, WideColumns, read_stimuli
 from syntaxlens.text.tokenizer import Tokenizer
 
 _SAMPLE = 2000

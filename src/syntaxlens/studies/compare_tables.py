@@ -11,7 +11,7 @@ from syntaxlens.analysis.intervals import FOLD_OVERLAP, Estimate, interval_colum
 from syntaxlens.analysis.permutation import p_values
 from syntaxlens.analysis.selection import choose
 from syntaxlens.analysis.separability import Measured, correctness
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 from syntaxlens.report.comparison import ALL_MODELS, BASELINE, MEAN, UNTRAINED
 from syntaxlens.studies.factors import Factor
 from syntaxlens.text.stimuli import Stimuli

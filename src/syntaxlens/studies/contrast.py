@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError, require_choice
+from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.files import PathLike
+from syntaxlens.core.options import require_choice
 from syntaxlens.core.progress import note
 from syntaxlens.text.contrasts import CONTRASTS
 from syntaxlens.text.decoding import files_in

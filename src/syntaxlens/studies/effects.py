@@ -8,14 +8,16 @@ import pandas as pd
 
 from syntaxlens.analysis.effects import Term, paired_effect, terms
 from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, require_choice
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.executor import Scheduler
+from syntaxlens.core.options import Names, require_choice
 from syntaxlens.core.progress import note
 from syntaxlens.models.loading import Models
-from syntaxlens.models.randomness import Array
 from syntaxlens.studies.scoring import UNITS, Segmented
 from syntaxlens.studies.surprisal import Scores, load_scorers
-from syntaxlens.text.stimuli import CROSS, Names, Stimuli, StimulusSource, WideColumns, read_stimuli
+from syntaxlens.text.stimuli import CROSS, Stimuli
+from syntaxlens.text.stimulus_reader import StimulusSource, WideColumns, read_stimuli
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

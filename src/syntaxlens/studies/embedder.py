@@ -8,12 +8,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from syntaxlens.core.errors import SyntaxLensError, listing, require_choice
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SyntaxLensError, listing
+from syntaxlens.core.options import require_choice
 from syntaxlens.models.composition import COMPOSITIONS
 from syntaxlens.models.loading import EncoderOptions, Model, load_encoder, name_of
-from syntaxlens.models.randomness import Array
 from syntaxlens.studies.embedding import encode_stimuli, require_encodable
-from syntaxlens.text.stimuli import stimuli_from_sentences
+from syntaxlens.text.stimulus_reader import stimuli_from_sentences
 
 
 class SentenceEmbedder(TransformerMixin, BaseEstimator):

@@ -1,8 +1,10 @@
 """`embed`: sentence vectors, for analyses of one's own."""
 
 from syntaxlens.core import limits
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.executor import Scheduler
+from syntaxlens.core.options import Names
 from syntaxlens.core.progress import note
 from syntaxlens.models.loading import (
     EncoderOptions,
@@ -13,8 +15,8 @@ from syntaxlens.models.loading import (
     name_of,
 )
 from syntaxlens.models.protocols import Encoder, HasVocabulary
-from syntaxlens.models.randomness import Array
-from syntaxlens.text.stimuli import Names, Stimuli, StimulusSource, WideColumns, read_stimuli
+from syntaxlens.text.stimuli import Stimuli
+from syntaxlens.text.stimulus_reader import StimulusSource, WideColumns, read_stimuli
 from syntaxlens.text.tokenizer import Tokenizer
 
 

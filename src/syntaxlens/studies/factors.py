@@ -8,9 +8,9 @@ import numpy as np
 from syntaxlens.analysis.design import Design, assign_folds, codes, inseparable_sets
 from syntaxlens.analysis.separability import Contrast
 from syntaxlens.core import limits
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError, counted, listing
 from syntaxlens.core.progress import note
-from syntaxlens.models.randomness import Array
 from syntaxlens.text.stimuli import CROSS, Stimuli
 
 FOLDS = 5

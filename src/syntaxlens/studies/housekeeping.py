@@ -7,11 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from syntaxlens.core.cache import SECTIONS, cache_root, clear_section, section_bytes
-from syntaxlens.core.errors import require_choice
 from syntaxlens.core.files import PathLike
+from syntaxlens.core.options import as_list, require_choice
 from syntaxlens.core.progress import note
 from syntaxlens.text.downloads import DATA_SETS, fetch, present
-from syntaxlens.text.stimuli import as_list
 
 _QUICK_TO_REMAKE = ("sentences", "lexicons", "hashes")
 

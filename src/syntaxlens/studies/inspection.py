@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError, listing, require_range, suggestion
+from syntaxlens.core.arrays import unit_rows
+from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
 from syntaxlens.core.files import PathLike, atomic_file
+from syntaxlens.core.options import require_range
 from syntaxlens.core.progress import note, progress
 from syntaxlens.models.lexicon import FileLexicon, StoredLexicon
 from syntaxlens.models.loading import load_network, locate
 from syntaxlens.models.network import WordNetwork
-from syntaxlens.models.randomness import unit_rows
 from syntaxlens.models.store import StoredModel
 from syntaxlens.text.words import normalise, tidy
 

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from syntaxlens.analysis.intervals import grouped_mean
-from syntaxlens.core.errors import SentenceError, SyntaxLensError, require_choice, require_range
+from syntaxlens.core.arrays import Array, unit_rows
+from syntaxlens.core.errors import SentenceError, SyntaxLensError
 from syntaxlens.core.executor import Scheduler
+from syntaxlens.core.options import Names, require_choice, require_range
 from syntaxlens.core.progress import progress, warn
 from syntaxlens.models.loading import (
     EncoderOptions,
@@ -23,11 +25,9 @@ from syntaxlens.models.loading import (
     load_encoder,
 )
 from syntaxlens.models.protocols import Encoder, Learner, Scorer
-from syntaxlens.models.randomness import Array, unit_rows
 from syntaxlens.studies.surprisal import score_words
 from syntaxlens.text.priming import PrimingSet, read_priming
-from syntaxlens.text.stimuli import Names
-from syntaxlens.text.tables import TableSource
+from syntaxlens.text.table_reader import TableSource
 
 METHODS = ("auto", "context", "learning", "cosine")
 _Measured = Iterator[tuple[str, str, Array]]

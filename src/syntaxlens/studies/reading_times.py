@@ -20,7 +20,7 @@ from syntaxlens.report.folder import run_record, save_folder
 from syntaxlens.report.tables import to_csv
 from syntaxlens.studies.surprisal import load_scorers, score_words
 from syntaxlens.text.reading import read_times
-from syntaxlens.text.tables import TableSource
+from syntaxlens.text.table_reader import TableSource
 from syntaxlens.text.tokenizer import sentence_spans
 
 if TYPE_CHECKING:

@@ -7,21 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError, counted, require_choice, require_range
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SyntaxLensError, counted
 from syntaxlens.core.executor import Scheduler
+from syntaxlens.core.options import Names, as_list, require_choice, require_range
 from syntaxlens.core.progress import note, warn
 from syntaxlens.models.loading import Models
 from syntaxlens.models.protocols import Scorer
-from syntaxlens.models.randomness import Array
 from syntaxlens.studies.surprisal import Scores, load_scorers, score_words
-from syntaxlens.text.stimuli import (
-    Names,
-    Stimuli,
-    StimulusSource,
-    WideColumns,
-    as_list,
-    read_stimuli,
-)
+from syntaxlens.text.stimuli import Stimuli
+from syntaxlens.text.stimulus_reader import StimulusSource, WideColumns, read_stimuli
 from syntaxlens.text.words import Attached, join_words, region_words
 
 UNITS = ("word", "region", "sentence")

@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 
 from syntaxlens.analysis.formulas import TIE
-from syntaxlens.core.errors import SyntaxLensError, listing, require_choice, require_range
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SyntaxLensError, listing
 from syntaxlens.core.files import PathLike
+from syntaxlens.core.options import require_choice, require_range
 from syntaxlens.core.progress import quietly
 from syntaxlens.models.loading import load_network
 from syntaxlens.models.network import WordNetwork
 from syntaxlens.models.protocols import Scorer
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.store import StoredModel
 from syntaxlens.models.vocabulary import MARKERS
 from syntaxlens.studies.surprisal import score_words

@@ -9,12 +9,13 @@ import pandas as pd
 
 from syntaxlens.analysis.formulas import Formula, Region, parse_formula
 from syntaxlens.analysis.intervals import proportion_interval
-from syntaxlens.core.errors import SyntaxLensError, counted, listing, require_choice, require_range
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SyntaxLensError, counted, listing
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.files import PathLike
+from syntaxlens.core.options import require_choice, require_range
 from syntaxlens.core.progress import note
 from syntaxlens.models.loading import Models
-from syntaxlens.models.randomness import Array
 from syntaxlens.studies.surprisal import load_scorers, score_words
 from syntaxlens.text.decoding import files_in
 from syntaxlens.text.suites import Item, Suite, condition_key, read_suites

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SentenceError, SyntaxLensError
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.models.loading import Models, by_name, load_scorer
 from syntaxlens.models.protocols import Scorer, SelectiveScorer, Sentences, WordScores
-from syntaxlens.models.randomness import Array
 from syntaxlens.text.words import normalise_words
 
 

@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, require_choice, require_range
+from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.executor import Scheduler, thread_count
 from syntaxlens.core.files import PathLike
+from syntaxlens.core.options import require_choice, require_range
 from syntaxlens.core.progress import note
 from syntaxlens.models.network_training import train_network
 from syntaxlens.models.sp import SpSettings, SpWeights
 from syntaxlens.models.training import Job, run_training
 from syntaxlens.text.corpus_sources import CorpusSource
 from syntaxlens.text.decoding import read_text
-from syntaxlens.text.stimuli import StimulusSource, sentences_anywhere_in
+from syntaxlens.text.stimulus_reader import StimulusSource, sentences_anywhere_in
 from syntaxlens.text.tokenizer import Tokenizer
 
 _LEXICON = ("vocabulary", "dimensions", "window", "scheduler")

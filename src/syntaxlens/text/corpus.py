@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from syntaxlens.core.errors import SyntaxLensError, counted, require_choice
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SyntaxLensError, counted
 from syntaxlens.core.files import explaining_write_errors
+from syntaxlens.core.options import require_choice
 from syntaxlens.core.progress import note, progress
 from syntaxlens.text.corpus_sources import LAYOUTS, CorpusSource, Passage, passages
 from syntaxlens.text.tokenizer import Tokenizer, may_end_sentence, may_start_sentence
 
-Ids = NDArray[Any]
 END = -1
 """Follows each sentence in the stream of ids."""
 LONGEST_SENTENCE = 500
@@ -31,8 +31,8 @@ class Corpus:
 
     path: Path
     types: list[str]
-    counts: Ids
-    block_starts: Ids
+    counts: Array
+    block_starts: Array
     sentences: int
     sha256: str
 
@@ -48,12 +48,12 @@ class Corpus:
         sizes = {"tokens": self.tokens, "sentences": self.sentences, "types": len(self.types)}
         return {**sizes, "sha256": self.sha256}
 
-    def by_frequency(self, counts: Ids) -> list[int]:
+    def by_frequency(self, counts: Array) -> list[int]:
         """Type ids, the commonest first and ties in alphabetical order."""
         rarity = (-counts).tolist()
         return sorted(range(len(counts)), key=lambda index: (rarity[index], self.types[index]))
 
-    def read(self, blocks: Iterable[int]) -> tuple[Ids, Ids]:
+    def read(self, blocks: Iterable[int]) -> tuple[Array, Array]:
         """The token ids of some blocks, and the offsets at which their sentences start and end."""
         parts = []
         with self.path.open("rb", buffering=0) as file:
@@ -86,7 +86,7 @@ class _Sentences:
                 ids.append(_MAY_END)
         return ids
 
-    def runs(self, source: Iterable[Passage]) -> Iterator[Ids]:
+    def runs(self, source: Iterable[Passage]) -> Iterator[Array]:
         from syntaxlens.text.word_table import WordTable  # Numba is slow to import
 
         table, unfinished = WordTable(self._marked_ids), np.zeros(0, np.int32)
@@ -105,7 +105,7 @@ class _Sentences:
             if finished:
                 yield stream[:finished]
 
-    def _with_long_sentences_broken(self, stream: Ids) -> Ids:
+    def _with_long_sentences_broken(self, stream: Array) -> Array:
         edges = np.concatenate([[-1], np.flatnonzero(stream == END), [len(stream)]])
         breaks = [
             position

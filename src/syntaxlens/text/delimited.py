@@ -9,8 +9,8 @@ from itertools import islice
 from syntaxlens.core import limits
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.progress import note
+from syntaxlens.text.tables import NumberedRow
 
-NumberedRow = tuple[int, list[str]]
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from syntaxlens.core.errors import SyntaxLensError, counted, listing
 from syntaxlens.core.progress import note
-from syntaxlens.text.tables import TableSource, read_table
+from syntaxlens.text.table_reader import TableSource, read_table
 from syntaxlens.text.words import normalise
 
 _PLAIN = ("prime_a", "prime_b", "target_a", "target_b")

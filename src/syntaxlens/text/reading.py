@@ -12,7 +12,8 @@ import pandas as pd
 from syntaxlens.core.errors import SyntaxLensError, counted
 from syntaxlens.core.files import PathLike
 from syntaxlens.core.progress import note, warn
-from syntaxlens.text.tables import Table, TableSource, identifier, read_table
+from syntaxlens.text.table_reader import TableSource, read_table
+from syntaxlens.text.tables import Table, identifier
 from syntaxlens.text.words import normalise
 
 _WORD = ("word", "token", "words")

@@ -9,7 +9,8 @@ from typing import Any
 from syntaxlens.core import limits
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.text.decoding import content_suffix, parse_json, read_text
-from syntaxlens.text.tables import cell_text, identifier, name_key, read_table
+from syntaxlens.text.table_reader import read_table
+from syntaxlens.text.tables import cell_text, identifier, name_key
 from syntaxlens.text.words import tidy
 
 _GOOD_IS_LIKELIER = "(*;%good%) < (*;%bad%)"

@@ -3,14 +3,12 @@
 from array import array
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.jit import kernel
 
-Ids = NDArray[Any]
 _MOST_WORDS = 1_000_000
 _FEWEST_SLOTS = 2**22
 _SPACE, _TAB, _BREAK = b" \t\n"
@@ -29,7 +27,7 @@ class WordTable:
         self._letters, self._count = np.zeros(16 * slots, np.uint8), 1  # entry 0 marks a free slot
         self._ids, self._id_ends = array("i"), array("q", [0])
 
-    def look_up(self, text: str) -> Ids:
+    def look_up(self, text: str) -> Array:
         data = np.frombuffer(text.encode("utf-8", "replace"), np.uint8)
         if (
             not len(self._slots)
@@ -50,7 +48,7 @@ class WordTable:
 
 
 @kernel()
-def _scan(data: Ids, slots: Ids, letters: Ids, ends: Ids, count: int) -> tuple[Ids, int]:
+def _scan(data: Array, slots: Array, letters: Array, ends: Array, count: int) -> tuple[Array, int]:
     """Each word's entry in an open-addressing table, to which new words are added."""
     entries = np.empty(len(data), np.int32)
     found = start = code = 0
@@ -82,7 +80,7 @@ def _scan(data: Ids, slots: Ids, letters: Ids, ends: Ids, count: int) -> tuple[I
 
 
 @kernel()
-def _expand(entries: Ids, ids: Ids, ends: Ids) -> Ids:
+def _expand(entries: Array, ids: Array, ends: Array) -> Array:
     size = 0
     for entry in entries:
         size += ends[entry] - ends[entry - 1]

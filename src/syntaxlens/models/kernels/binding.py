@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.jit import kernel
 from syntaxlens.models.kernels.convolution import (
     Plan,
@@ -12,7 +13,6 @@ from syntaxlens.models.kernels.convolution import (
     transform_size,
 )
 from syntaxlens.models.kernels.simd import LANES, aligned_zeros, load, splat, store, transposed
-from syntaxlens.models.randomness import Array
 
 SPARE = 80
 """Floats after each buffer, so that the buffers do not compete for the same cache sets."""

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.jit import kernel
 from syntaxlens.models.kernels.simd import load, splat, store
-from syntaxlens.models.randomness import Array
 
 _POINT = 16  # floats in one complex point: eight real parts, then eight imaginary parts
 

@@ -8,6 +8,7 @@ the number of threads.
 import numpy as np
 from numba import prange
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.jit import kernel
 from syntaxlens.models.kernels.binding import SPARE, bind, gather, scatter
 from syntaxlens.models.kernels.convolution import Plan, forward, make_plan, transform_size
@@ -20,7 +21,6 @@ from syntaxlens.models.kernels.simd import (
     store,
     using_threads,
 )
-from syntaxlens.models.randomness import Array
 
 _FLOATS_IN_A_ROUND = 2**24
 

@@ -17,7 +17,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 
 LANES = 8
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit, prange
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.jit import kernel
 from syntaxlens.models.kernels.simd import (
     LANES,
@@ -24,7 +25,6 @@ from syntaxlens.models.kernels.simd import (
     total,
     using_threads,
 )
-from syntaxlens.models.randomness import Array
 
 _TILE = 4 * LANES
 _STRIPS = 48

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.models.protocols import Measure, Sentences, WordScores
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.transformer.runtime import Loaded
 from syntaxlens.text.words import Attached, join_words
 

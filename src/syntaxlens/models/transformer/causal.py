@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.executor import Scheduler, run_tasks
 from syntaxlens.core.progress import progress
 from syntaxlens.models.protocols import Sentences, WordScores
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.transformer.alignment import Aligned, align
 from syntaxlens.models.transformer.head import head_of
 from syntaxlens.models.transformer.runtime import TOKENS_IN_A_BATCH, Loaded, Network, plan_batches

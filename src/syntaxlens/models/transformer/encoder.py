@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from syntaxlens.core.arrays import Array
 from syntaxlens.core.cache import EntryCache
 from syntaxlens.core.errors import SentenceError, SyntaxLensError, counted
 from syntaxlens.core.executor import Scheduler, run_tasks
 from syntaxlens.core.files import digest
 from syntaxlens.core.progress import progress, warn
-from syntaxlens.models.randomness import Array
 from syntaxlens.models.transformer.checkpoint import Checkpoint
 
 if TYPE_CHECKING:

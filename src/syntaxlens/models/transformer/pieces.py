@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from syntaxlens.models.randomness import Array
+from syntaxlens.core.arrays import Array
 from syntaxlens.models.transformer.checkpoint import Checkpoint
 from syntaxlens.text.tokenizer import Tokenizer
 
