@@ -92,7 +92,7 @@ def test_output_columns(trained):
         (
             compared.best,
             f"model factor condition best {accuracy} accuracy_of_best chosen_in_folds "
-            f"indistinguishable {gains}",
+            f"tied indistinguishable n_indistinguishable {gains}",
         ),
         (compared.ranking, f"model variant factor {accuracy}"),
         (compared.similarity, "model variant other_model other_variant cka"),

@@ -67,6 +67,35 @@ def test_an_own_encoder_is_measured_ranked_and_controlled():
     assert gap["accuracy"] == pytest.approx(1 - noise["accuracy"]) and gap["dprime_low"] > 0
 
 
+@pytest.mark.parametrize("resamples", [0, 19])
+def test_a_tie_names_every_winner(resamples):
+    class Layers(Oracle):
+        def encode(self, sentences):
+            noise, knowing = super().encode(sentences).values()
+            return {"layer0": noise, **{f"layer{layer}": layer * knowing for layer in (1, 2, 3)}}
+
+    result = sl.compare(pairs(), {"a": Layers("yes"), "b": Oracle("yes")}, resamples=resamples)
+    assert "a layer1-3, b knowing." in result.answer[0]
+    if resamples:
+        assert result.answer[0].startswith("These tie")
+        assert result.answer[1].startswith("Within a there is a tie between layer1-3")
+
+
+def test_a_narrow_lead_is_called_one():
+    class Nearly(Oracle):
+        def encode(self, sentences):
+            knowing = super().encode(sentences)["knowing"]
+            return {"whole": knowing, "nearly": np.vstack([-knowing[:1], knowing[1:]])}
+
+    assert (
+        sl.compare(pairs(), Nearly("yes"), resamples=19)
+        .answer[0]
+        .startswith(
+            "Nearly whole tells the conditions apart best, but not clearly better than one other."
+        )
+    )
+
+
 def test_noise_is_not_reported_as_a_finding():
     assert (
         sl.compare(pairs(), Oracle("absent"), resamples=19)

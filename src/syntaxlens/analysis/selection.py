@@ -9,22 +9,32 @@ from syntaxlens.analysis.intervals import FOLD_OVERLAP, Estimate, balanced_accur
 from syntaxlens.analysis.separability import Contrast, Measured, correctness
 from syntaxlens.core.arrays import Array
 
+_DIGITS = 12  # equal accuracies can differ beyond this, by the order of addition
+
 
 @dataclass(frozen=True)
 class Choice:
     """For each condition, and last for their mean. Variants are given by their index."""
 
-    best: Array
+    tied: list[list[int]]
+    """The best variant, and after it any that score exactly the same."""
     chosen_in_folds: Array
     held_out: Estimate
     indistinguishable: list[list[int]]
+
+
+def leaders(accuracies: Array) -> list[int]:
+    """The places of the highest value."""
+    rounded = np.round(accuracies, _DIGITS)
+    return np.flatnonzero(rounded == rounded.max()).tolist()
 
 
 def choose(contrast: Contrast, variants: Sequence[Measured]) -> Choice:
     """Predict each fold with the variant that did best on the other folds alone."""
     design, folds = contrast.evaluated, contrast.evaluated_folds
     scores = np.array([variant.selection_scores for variant in variants])
-    chosen = np.concatenate([scores, scores.mean(axis=2, keepdims=True)], axis=2).argmax(axis=0)
+    scores = np.concatenate([scores, scores.mean(axis=2, keepdims=True)], axis=2)
+    chosen = scores.round(_DIGITS).argmax(axis=0)
     logits = np.array([variant.logits for variant in variants])
     rows, conditions = np.arange(len(folds)), np.arange(logits.shape[2])
     stitched = (
@@ -41,9 +51,8 @@ def choose(contrast: Contrast, variants: Sequence[Measured]) -> Choice:
     )
 
     accuracies = [variant.accuracy.with_mean() for variant in variants]
-    best = (
-        np.argmax([own.value for own in accuracies], axis=0) if contrast.test is None else chosen[0]
-    )
+    merits = np.array([own.value for own in accuracies]) if contrast.test is None else scores[:, 0]
+    tied = [leaders(own) for own in merits.T]
     tail = 0.05 / max(len(variants) - 1, 1)  # one-sided, shared among the comparisons with the best
     indistinguishable = [
         [
@@ -51,6 +60,6 @@ def choose(contrast: Contrast, variants: Sequence[Measured]) -> Choice:
             for index, other in enumerate(accuracies)
             if not (accuracies[winner] - other).interval(FOLD_OVERLAP, tail)[0][column] > 0
         ]
-        for column, winner in enumerate(best)
+        for column, (winner, *_) in enumerate(tied)
     ]
-    return Choice(best, chosen, held_out, indistinguishable)
+    return Choice(tied, chosen, held_out, indistinguishable)

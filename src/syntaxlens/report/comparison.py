@@ -22,6 +22,11 @@ MEAN = "(mean)"
 UNTRAINED = " (untrained)"
 
 
+def is_candidate(model: str) -> bool:
+    """Baselines and untrained networks are controls, and never the answer."""
+    return model != BASELINE and not model.endswith(UNTRAINED)
+
+
 class Sample(NamedTuple):
     """Some sentences under the best representation, for the figures that show single sentences."""
 
@@ -88,7 +93,7 @@ class Comparison:
     @property
     def answer(self) -> list[str]:
         """The findings, in plain sentences."""
-        from syntaxlens.report.comparison_text import answer
+        from syntaxlens.report.comparison_answer import answer
 
         return answer(self)
 

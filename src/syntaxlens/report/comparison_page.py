@@ -7,9 +7,9 @@ import pandas as pd
 from syntaxlens.analysis.geometry import cosine_matrix, principal_map, signal_and_noise
 from syntaxlens.report import comparison_figures as figures
 from syntaxlens.report.comparison import MEAN, Comparison
-from syntaxlens.report.comparison_text import methods, shortened
+from syntaxlens.report.comparison_methods import methods
 from syntaxlens.report.page import Page, Section
-from syntaxlens.report.tables import DPRIME_WARNING, interval_column, number, short_names
+from syntaxlens.report.tables import DPRIME_WARNING, interval_column, number, short_names, shortened
 
 CAPTION = (
     "Probe accuracy and d′ for each condition against the rest, with 95% intervals where computed."
@@ -187,7 +187,7 @@ def _table_sections(result: Comparison) -> Iterator[Section]:
             "Condition": best["condition"].where(
                 best["condition"] != MEAN, best["factor"] + " (mean)"
             ),
-            "Best": best["best"].map(lambda text: shortened(text, models)),
+            "Best": best["tied"].map(lambda text: shortened(text, models)),
             "Held-out accuracy": interval_column(best, "accuracy"),
             "Cannot be told from the best": best["indistinguishable"].map(
                 lambda text: shortened(text, models)

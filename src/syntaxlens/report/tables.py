@@ -90,6 +90,27 @@ def short_names(models: Sequence[str]) -> dict[str, str]:
     return short if len(set(short.values())) == len(short) else {name: name for name in models}
 
 
+def shortened(text: str, models: Sequence[str]) -> str:
+    for name, short in sorted(short_names(models).items(), key=lambda pair: -len(pair[0])):
+        text = text.replace(f"{name} ", f"{short} ")
+    return text
+
+
+def layer_runs(labels: list[str]) -> str:
+    """Join variants with semicolons, writing three or more consecutive layers as `layer4-7`."""
+    parts, start = [], 0
+    for index, label in enumerate(labels):
+        match = re.fullmatch(r"(.*layer)(\d+)", label)
+        if match and labels[index + 1 : index + 2] == [f"{match[1]}{int(match[2]) + 1}"]:
+            continue
+        if match and index - start > 1:
+            parts.append(f"{labels[start]}-{match[2]}")
+        else:
+            parts += labels[start : index + 1]
+        start = index + 1
+    return "; ".join(parts)
+
+
 def reading_summary(table: pd.DataFrame) -> pd.DataFrame:
     columns = {
         "gain (nats a word)": interval_column(table, "gain", 4),

@@ -12,6 +12,7 @@ import pandas as pd
 from syntaxlens.analysis.confounds import Surface
 from syntaxlens.analysis.design import Design, Matrix
 from syntaxlens.analysis.geometry import linear_cka
+from syntaxlens.analysis.selection import leaders
 from syntaxlens.analysis.separability import Measured
 from syntaxlens.core.errors import SyntaxLensError, counted
 from syntaxlens.core.executor import Scheduler
@@ -34,6 +35,7 @@ from syntaxlens.report.comparison import (
     Comparison,
     Estimates,
     Sample,
+    is_candidate,
 )
 from syntaxlens.report.folder import run_record
 from syntaxlens.studies import caveats, compare_tables
@@ -248,12 +250,12 @@ class _Study:
         found = [*caveats.result_caveats(table, best, ranking, blind), *self.caveats]
 
         main, measured = self.factors[0], self.measured[0]
-        candidates = [key for key in measured if compare_tables.is_candidate(key[0])]
-        leader = max(candidates, key=lambda key: measured[key].accuracy.value.mean())
-        if self.start:  # the test set has no say in the choice
-            leader = max(
-                candidates, key=lambda key: measured[key].extras["accuracy_training"].mean()
-            )
+        candidates = [key for key in measured if is_candidate(key[0])]
+        merits = [  # a test set has no say in the choice
+            measured[key].extras.get("accuracy_training", measured[key].accuracy.value).mean()
+            for key in candidates
+        ]
+        leader = candidates[leaders(np.array(merits))[0]]
         pairs = [(*first, *second) for first, second in product(self.samples, repeat=2)]
         similarity = pd.DataFrame(
             pairs, columns=["model", "variant", "other_model", "other_variant"]

@@ -1,7 +1,6 @@
 """The tables of `compare`, from the measurements of one factor."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from syntaxlens.analysis.permutation import p_values
 from syntaxlens.analysis.selection import choose
 from syntaxlens.analysis.separability import Measured, correctness
 from syntaxlens.core.arrays import Array
-from syntaxlens.report.comparison import ALL_MODELS, BASELINE, MEAN, UNTRAINED
+from syntaxlens.report.comparison import ALL_MODELS, BASELINE, MEAN, UNTRAINED, is_candidate
+from syntaxlens.report.tables import layer_runs
 from syntaxlens.studies.factors import Factor
 from syntaxlens.text.stimuli import Stimuli
 
@@ -29,14 +29,11 @@ BEST_COLUMNS = [
     "accuracy_high",
     "accuracy_of_best",
     "chosen_in_folds",
+    "tied",
     "indistinguishable",
+    "n_indistinguishable",
 ]
 _BASELINES = {"length": (BASELINE, "length"), "bag_of_words": (BASELINE, "bag-of-words")}
-
-
-def is_candidate(model: str) -> bool:
-    """Baselines and untrained networks are controls, and never the answer."""
-    return model != BASELINE and not model.endswith(UNTRAINED)
 
 
 def _accuracy_columns(accuracy: Estimate, *, intervals: bool) -> dict[str, Any]:
@@ -130,37 +127,25 @@ def best_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
             "model": name,
             "factor": factor.name,
             "condition": [*factor.conditions, MEAN],
-            "best": [labels[index] for index in choice.best],
+            "best": [labels[index] for index, *_ in choice.tied],
             **_accuracy_columns(choice.held_out, intervals=True),
             "accuracy_of_best": [
                 measured[pool[index]].accuracy.with_mean().value[c]
-                for c, index in enumerate(choice.best)
+                for c, (index, *_) in enumerate(choice.tied)
             ],
             "chosen_in_folds": [
                 "; ".join(labels[index] for index in own) for own in choice.chosen_in_folds.T
             ],
+            "tied": [layer_runs([labels[i] for i in own]) for own in choice.tied],
             "indistinguishable": [
-                "; ".join(_runs([labels[i] for i in own])) for own in choice.indistinguishable
+                layer_runs([labels[i] for i in own]) for own in choice.indistinguishable
             ],
+            "n_indistinguishable": [len(own) for own in choice.indistinguishable],
         }
         for baseline, key in _BASELINES.items():
             columns |= _gain_columns(baseline, choice.held_out - measured[key].accuracy.with_mean())
         frames.append(pd.DataFrame(columns))
     return pd.concat(frames, ignore_index=True)
-
-
-def _runs(labels: list[str]) -> Iterator[str]:
-    """Write three or more consecutive layers as `layer4-7`."""
-    start = 0
-    for index, label in enumerate(labels):
-        match = re.fullmatch(r"(.*layer)(\d+)", label)
-        if not match or labels[index + 1 : index + 2] != [f"{match[1]}{int(match[2]) + 1}"]:
-            yield from (
-                [f"{labels[start]}-{match[2]}"]
-                if match and index - start > 1
-                else labels[start : index + 1]
-            )
-            start = index + 1
 
 
 def sentences_table(

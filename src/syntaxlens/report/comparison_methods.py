@@ -1,13 +1,11 @@
-"""The prose of `compare`'s report, computed from its results."""
+"""The methods paragraph of `compare`'s report, computed from the record of the run."""
 
 from typing import Any
 
-import pandas as pd
-
 from syntaxlens import __version__
 from syntaxlens.models.composition import COMPOSITIONS
-from syntaxlens.report.comparison import ALL_MODELS, BASELINE, MEAN, UNTRAINED, Comparison
-from syntaxlens.report.tables import number, short_names
+from syntaxlens.report.comparison import Comparison
+from syntaxlens.report.tables import short_names
 
 _REFERENCES = {
     "Kelly et al.": (
@@ -36,99 +34,6 @@ _REFERENCES = {
         "length. Proceedings of EMNLP."
     ),
 }
-
-
-def shortened(text: str, models: Any) -> str:
-    for name, short in sorted(short_names(models).items(), key=lambda pair: -len(pair[0])):
-        text = text.replace(f"{name} ", f"{short} ")
-    return text
-
-
-def _interval(row: Any, column: str) -> str:
-    return (
-        f"{number(row[column])} (95% interval {number(row[f'{column}_low'])} to "
-        f"{number(row[f'{column}_high'])})"
-    )
-
-
-def answer(result: Comparison) -> list[str]:
-    sentences = []
-    models, factors = result.table["model"].unique(), result.table["factor"].unique()
-    for factor in factors:
-        table, ranking, best = (
-            own[own["factor"] == factor] for own in (result.table, result.ranking, result.best)
-        )
-        subject = f"the levels of {factor}" if len(factors) > 1 else "the conditions"
-        sentences += _factor_answer(
-            table, ranking, best, subject, "test" in result.run, detail=factor == factors[0]
-        )
-    return [shortened(sentence, models) for sentence in sentences]
-
-
-def _factor_answer(
-    table: pd.DataFrame,
-    ranking: pd.DataFrame,
-    best: pd.DataFrame,
-    subject: str,
-    transfer: bool,
-    *,
-    detail: bool,
-) -> list[str]:
-    baselines = ranking[ranking["model"] == BASELINE].set_index("variant")["accuracy"]
-    reference = (
-        f"Bag of words reaches {number(baselines['bag-of-words'])} and length alone "
-        f"{number(baselines['length'])}; chance is 0.50."
-    )
-    if best.empty:
-        top = ranking[
-            (ranking["model"] != BASELINE) & ~ranking["model"].str.endswith(UNTRAINED)
-        ].iloc[0]
-        return [
-            f"The highest accuracy in telling {subject} apart is {number(top['accuracy'])}, by "
-            f"{top['model']} {top['variant']}. The best of several is biased upward, and with "
-            f"resampling off or too few groups that cannot be corrected. {reference}"
-        ]
-    means = best[best["condition"] == MEAN].set_index("model")
-    overall = means.loc[ALL_MODELS]
-    where = "on the test set" if transfer else "in nested cross-validation"
-    if not overall["accuracy_low"] > 0.5:
-        return [
-            f"No representation is shown to tell {subject} apart: choosing the best gives an "
-            f"accuracy of {_interval(overall, 'accuracy')} {where}, "
-            f"which is not clearly above chance. {reference}"
-        ]
-    sentences = [
-        f"{overall['best']} tells {subject} apart best. Choosing the best gives an accuracy of "
-        f"{_interval(overall, 'accuracy')} {where}. {reference} The gain over bag of words is "
-        f"{_interval(overall, 'gain_over_bag_of_words')}."
-    ]
-    if not detail:
-        return sentences
-    for model, row in means.drop(ALL_MODELS).iterrows():
-        if table.loc[table["model"] == model, "variant"].nunique() > 1 and not model.endswith(
-            UNTRAINED
-        ):
-            close = row["indistinguishable"].replace(";", ",")
-            rivals = (
-                "It is clearly ahead of the others."
-                if close == row["best"]
-                else f"The data cannot rank these: {close}."
-            )
-            sentences.append(
-                f"Within {model} the best variant is {row['best']} (held-out accuracy "
-                f"{number(row['accuracy'])}). {rivals}"
-            )
-    tested = table[(table["model"] != BASELINE) & table["p_adjusted"].notna()]
-    if len(tested):
-        shares = [
-            f"{condition} in {(rows['p_adjusted'] <= 0.05).sum()} of {len(rows)}"
-            for condition, rows in tested.groupby("condition", sort=False)
-        ]
-        sentences.append(
-            "By raw cosine, a condition holds together better than relabelling explains "
-            f"(adjusted p ≤ 0.05) for {', '.join(shares)} representations."
-        )
-    return sentences
 
 
 def _model_phrase(name: str, facts: dict[str, Any]) -> str:
