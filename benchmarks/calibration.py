@@ -18,7 +18,9 @@ from threadpoolctl import threadpool_limits
 from syntaxlens.analysis.confounds import Surface, length_confounds, word_confounds
 from syntaxlens.analysis.design import Design, assign_folds
 from syntaxlens.analysis.dprime import dprime
-from syntaxlens.analysis.permutation import cosine_contrasts, p_values
+from syntaxlens.analysis.intervals import FOLD_OVERLAP
+from syntaxlens.analysis.permutation import p_values
+from syntaxlens.analysis.selection import choose
 from syntaxlens.analysis.separability import Contrast
 
 DESIGNS = ("minimal pairs", "one label a group", "mixed")
@@ -38,12 +40,18 @@ def draw_noise(design, generator):
     return shared + generator.normal(size=shared.shape)
 
 
-def draw_effect(design, generator):
-    return (
-        0.5
-        + draw_noise(design, generator)
-        + SHIFT * (design.labels[:, None] - 0.5) * (-1) ** np.arange(DIMENSIONS)
-    )
+def draw_layers(design, generator, count):
+    layers = [draw_noise(design, generator)]
+    while len(layers) < count:
+        layers.append(0.8 * layers[-1] + 0.6 * draw_noise(design, generator))
+    return [0.5 + layer for layer in layers]
+
+
+def draw_effects(design, generator):
+    """Two correlated layers, of which the second has half the first one's effect."""
+    shift = SHIFT * (design.labels[:, None] - 0.5) * (-1) ** np.arange(DIMENSIONS)
+    strong, weak = draw_layers(design, generator, 2)
+    return strong + shift, weak + shift / 2
 
 
 def draw_sentences(design, generator, *, longer=0, marked=0.0):
@@ -64,52 +72,72 @@ def draw_sentences(design, generator, *, longer=0, marked=0.0):
 
 
 def truths(kind, groups, generator, trainings):
-    """d′ in the population, and the expected accuracy on new groups at the folds' training size."""
+    """For both effects: d′ in the population, and the expected accuracy on new groups."""
     population = draw_design(kind, 40_000, generator)
-    vectors, accuracies = draw_effect(population, generator), []
+    layers, accuracies = draw_effects(population, generator), []
     for _ in range(trainings):
         design = draw_design(kind, groups, generator)
         kept = assign_folds(design.labels, design.groups, 5, 0) != generator.integers(5)
-        probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, class_weight="balanced"))
-        probe.fit(draw_effect(design, generator)[kept], design.labels[kept])
-        right = probe.predict(vectors) == population.labels
-        accuracies.append(
-            (right[population.labels == 0].mean() + right[population.labels == 1].mean()) / 2
-        )
-    return dprime(vectors, population).value[0], np.mean(accuracies)
+        for training, test in zip(draw_effects(design, generator), layers, strict=True):
+            classifier = LogisticRegression(C=0.01, class_weight="balanced")
+            probe = make_pipeline(StandardScaler(), classifier)
+            right = (
+                probe.fit(training[kept], design.labels[kept]).predict(test) == population.labels
+            )
+            accuracies.append(np.mean([right[own].mean() for own in population.members.T]))
+    dprimes = [dprime(layer, population).value[0] for layer in layers]
+    return np.array(dprimes), np.reshape(accuracies, (-1, 2)).mean(axis=0)
 
 
-def one_data_set(kind, groups, generator, true_dprime, true_accuracy):
-    design, seed = draw_design(kind, groups, generator), int(generator.integers(2**31))
-    contrast = Contrast(
-        design,
-        assign_folds(design.labels, design.groups, 5, seed),
-        design.groups,
-        resamples=RESAMPLES,
-        seed=seed,
+def covers(interval, truth):
+    return interval[0][0] <= truth <= interval[1][0]
+
+
+def width(interval):
+    return interval[1][0] - interval[0][0]
+
+
+def without_effect(contrast, generator):
+    """All the layers are equally good, and each one's true accuracy is 0.5."""
+    layers = [contrast.measure(own) for own in draw_layers(contrast.design, generator, LAYERS)]
+    p, adjusted = p_values([layer.contrasts for layer in layers])
+    choice = choose(contrast, layers)
+    return {
+        "false positives": p[0, 0] <= 0.05,
+        "family-wise": adjusted.min() <= 0.05,
+        "nested coverage": covers(choice.held_out.wilson_interval(), 0.5),
+        "nested accuracy": choice.held_out.value[0],
+        "top accuracy": layers[choice.tied[0][0]].accuracy.value[0],
+        "equal layer kept": 0 in choice.indistinguishable[0],
+    }
+
+
+def with_effect(contrast, generator, dprimes, accuracies):
+    strong, weak = (
+        contrast.measure(own, selectable=False) for own in draw_effects(contrast.design, generator)
     )
-    layers = [draw_noise(design, generator)]
-    while len(layers) < LAYERS:
-        layers.append(0.8 * layers[-1] + 0.6 * draw_noise(design, generator))
-    p, adjusted = p_values(
-        [cosine_contrasts(0.5 + layer, contrast.relabellings.labels) for layer in layers]
-    )
-    measured = contrast.measure(draw_effect(design, generator), selectable=False)
-    (d_low, _), (d_high, _) = measured.dprime.estimate.interval()
-    (low, _), (high, _) = measured.accuracy.wilson_interval()
-    (plain_low, _), (plain_high, _) = measured.accuracy.wilson_interval(inflation=1)
+    separation, accuracy = strong.dprime.estimate, strong.accuracy
+    return {
+        "d′ coverage": covers(separation.interval(), dprimes[0]),
+        "d′ width": width(separation.interval()),
+        "accuracy coverage": covers(accuracy.wilson_interval(), accuracies[0]),
+        "accuracy width": width(accuracy.wilson_interval()),
+        "coverage without 1.5": covers(accuracy.wilson_interval(inflation=1), accuracies[0]),
+        "d′ difference coverage": covers(
+            (separation - weak.dprime.estimate).interval(), dprimes[0] - dprimes[1]
+        ),
+        "accuracy difference coverage": covers(
+            (accuracy - weak.accuracy).interval(FOLD_OVERLAP), accuracies[0] - accuracies[1]
+        ),
+        "power": p_values([strong.contrasts])[0][0, 0] <= 0.05,
+    }
+
+
+def with_confounds(design, generator):
     clean, long, marked = (
         draw_sentences(design, generator, **own) for own in ({}, {"longer": 4}, {"marked": 1})
     )
     return {
-        "false positives": p[0, 0] <= 0.05,
-        "family-wise": adjusted.min() <= 0.05,
-        "d′ coverage": d_low <= true_dprime <= d_high,
-        "d′ width": d_high - d_low,
-        "accuracy coverage": low <= true_accuracy <= high,
-        "accuracy width": high - low,
-        "coverage without 1.5": plain_low <= true_accuracy <= plain_high,
-        "power": p_values([measured.contrasts])[0][0, 0] <= 0.05,
         "length caveat": bool(length_confounds(long.lengths, design)),
         "word caveat": bool(word_confounds(marked.bag_of_words, marked.words, design)),
         "caveat when clean": bool(
@@ -119,12 +147,23 @@ def one_data_set(kind, groups, generator, true_dprime, true_accuracy):
     }
 
 
+def one_data_set(kind, groups, generator, truth):
+    design, seed = draw_design(kind, groups, generator), int(generator.integers(2**31))
+    folds = assign_folds(design.labels, design.groups, 5, seed)
+    contrast = Contrast(design, folds, design.groups, resamples=RESAMPLES, seed=seed)
+    return {
+        **without_effect(contrast, generator),
+        **with_effect(contrast, generator, *truth),
+        **with_confounds(design, generator),
+    }
+
+
 def simulate(kind, groups, data_sets):
     generator = np.random.default_rng([DESIGNS.index(kind), groups])
     with threadpool_limits(1):
         truth = truths(kind, groups, generator, max(data_sets // 5, 40))
-        rows = [one_data_set(kind, groups, generator, *truth) for _ in range(data_sets)]
-    return {"true d′": truth[0], "true accuracy": truth[1], **pd.DataFrame(rows).mean()}
+        rows = [one_data_set(kind, groups, generator, truth) for _ in range(data_sets)]
+    return {"true d′": truth[0][0], "true accuracy": truth[1][0], **pd.DataFrame(rows).mean()}
 
 
 if __name__ == "__main__":

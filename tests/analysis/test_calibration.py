@@ -11,6 +11,9 @@ def test_tests_intervals_and_caveats_keep_their_promises(design):
     rates = calibration.simulate(design, 24, 200)
     assert rates["false positives"] <= 0.09 and rates["family-wise"] <= 0.09
     assert rates["d′ coverage"] >= 0.9 and rates["accuracy coverage"] >= 0.9
+    assert rates["d′ difference coverage"] >= 0.9 and rates["accuracy difference coverage"] >= 0.9
+    assert rates["nested coverage"] >= 0.88 and rates["equal layer kept"] >= 0.9
+    assert abs(rates["nested accuracy"] - 0.5) < 0.025 < rates["top accuracy"] - 0.55
     assert rates["power"] >= 0.4
     assert rates["length caveat"] >= 0.95 and rates["word caveat"] >= 0.95
     assert rates["caveat when clean"] <= 0.02

@@ -78,7 +78,7 @@ def test_a_tie_names_every_winner(resamples):
     assert "a layer1-3, b knowing." in result.answer[0]
     if resamples:
         assert result.answer[0].startswith("These tie")
-        assert result.answer[1].startswith("Within a there is a tie between layer1-3")
+        assert result.answer[1].startswith("Within a, layer1-3 tie for best")
 
 
 def test_a_narrow_lead_is_called_one():

@@ -87,12 +87,12 @@ def _within_models(table: pd.DataFrame, means: pd.DataFrame) -> Iterator[str]:
         if row["tied"] == row["best"]:
             top = f"the best variant is {row['best']}"
         else:
-            top = f"there is a tie between {_commas(row['tied'])}"
+            top = f"{_commas(row['tied'])} tie for best"
         if row["n_indistinguishable"] == 1:
             rivals = "It is clearly ahead of the others."
         else:
             rivals = f"The data cannot rank these: {_commas(row['indistinguishable'])}."
-        yield f"Within {model} {top} (held-out accuracy {number(row['accuracy'])}). {rivals}"
+        yield f"Within {model}, {top} (held-out accuracy {number(row['accuracy'])}). {rivals}"
 
 
 def _by_cosine(table: pd.DataFrame) -> Iterator[str]:
