@@ -106,8 +106,13 @@ def atomic_folder(target: Path, *, scratch: Path | None = None) -> Iterator[Path
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _plain(value: Any) -> Any:
+    """NumPy's values as Python's, and anything else that JSON lacks as text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
 def write_json(path: Path, content: Any) -> None:
-    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False, default=str)
+    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False, default=_plain)
     path.write_text(text + "\n", encoding="utf-8")
 
 
@@ -118,4 +123,4 @@ def sha256_of(path: Path) -> str:
 
 def digest(*parts: object) -> str:
     """A stable hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_plain).encode()).hexdigest()

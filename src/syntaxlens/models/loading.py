@@ -2,15 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from syntaxlens.core import limits
-from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.files import PathLike
@@ -73,7 +70,7 @@ def _layer_numbers(layers: Layers) -> list[int] | None:
     if layers is None:
         return None
     numbers: list[int] = []
-    for part in as_list(layers, commas=True):  # type: ignore[arg-type]
+    for part in as_list(layers, commas=True) or [""]:  # type: ignore[arg-type]
         match = re.fullmatch(r"(?:layer)?(-?\d{1,4})(?:-(\d{1,4}))?", part)
         if not match or int(match[2] or match[1]) < int(match[1]):
             raise SyntaxLensError(
@@ -89,11 +86,15 @@ def name_of(model: Model) -> str:
     return str(getattr(model, "name", type(model).__name__))
 
 
+def _is_one(models: object) -> bool:
+    return isinstance(models, str | Encoder | Scorer) or not isinstance(models, Iterable)
+
+
 def by_name(models: Models) -> dict[str, Model]:
     if isinstance(models, Mapping):
         named = dict(models)
     else:
-        listed: list[Any] = list(models) if isinstance(models, list | tuple) else [models]
+        listed: list[Any] = [models] if _is_one(models) else list(models)  # type: ignore[arg-type]
         names = [name_of(model) for model in listed]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise SyntaxLensError(
@@ -239,24 +240,3 @@ def _language_task(config: dict[str, Any]) -> str | None:
     if re.search("ForMaskedLM|ForPreTraining|WithLMHeadModel", saved_as):
         return "pseudo"
     return "causal" if re.search("ForCausalLM|LMHeadModel", saved_as) else None
-
-
-def checked_encoding(encoder: Encoder, name: str, sentences: Sequence[str]) -> dict[str, Array]:
-    """Encode, and refuse anything that would make a wrong number downstream."""
-    encoded = encoder.encode(sentences)
-    if not isinstance(encoded, Mapping) or not encoded:
-        raise SyntaxLensError(f"{name}: encode() must return a dict from variant names to arrays.")
-    checked = {}
-    for variant, values in encoded.items():
-        checked[str(variant)] = array = np.asarray(values, np.float32)
-        if array.ndim != 2 or len(array) != len(sentences) or not array.shape[1]:
-            raise SyntaxLensError(
-                f"{name}, variant {variant!r}: encode() gave shape {array.shape} for "
-                f"{len(sentences):,} sentences. It must give one row for each."
-            )
-        if not (finite := np.isfinite(array).all(axis=1)).all():
-            raise SyntaxLensError(
-                f"{name}, variant {variant!r}: the vector of {sentences[int(finite.argmin())]!r} "
-                "holds NaN or infinity. Check the model's weights."
-            )
-    return checked

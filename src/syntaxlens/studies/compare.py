@@ -16,8 +16,9 @@ from syntaxlens.analysis.selection import leaders
 from syntaxlens.analysis.separability import Measured
 from syntaxlens.core.errors import SyntaxLensError, counted
 from syntaxlens.core.executor import Scheduler
-from syntaxlens.core.options import Names, require_choice, require_range
+from syntaxlens.core.options import Names, plain_numbers, require_choice, require_range
 from syntaxlens.core.progress import collecting_notes, note, progress
+from syntaxlens.models.lexicon import LexiconEncoder
 from syntaxlens.models.loading import (
     EncoderOptions,
     Layers,
@@ -49,6 +50,7 @@ from syntaxlens.text.tokenizer import Tokenizer
 _SAMPLE = 2000
 
 
+@plain_numbers
 def compare(
     stimuli: StimulusSource,
     models: Models,
@@ -159,6 +161,11 @@ def _load(models: Models, options: EncoderOptions, *, untrained: bool) -> dict[s
         encoders[name] = encoder = load_encoder(model, options)
         if untrained and isinstance(encoder, TransformerEncoder):
             encoders[name + UNTRAINED] = encoder.untrained(options.seed)
+    kinds = tuple(map(type, encoders.values()))
+    if options.layers is not None and TransformerEncoder not in kinds:
+        note("--layers has no effect, since no model is a transformer.")
+    if options.compose and LexiconEncoder not in kinds:
+        note("--compose has no effect, since no model has word vectors.")
     if untrained and not any(name.endswith(UNTRAINED) for name in encoders):
         raise SyntaxLensError(
             "--untrained applies to transformers, and none was given. Leave it out."

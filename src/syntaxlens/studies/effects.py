@@ -11,7 +11,7 @@ from syntaxlens.core import limits
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.executor import Scheduler
-from syntaxlens.core.options import Names, require_choice
+from syntaxlens.core.options import Names, plain_numbers, require_choice
 from syntaxlens.core.progress import note
 from syntaxlens.models.loading import Models
 from syntaxlens.studies.scoring import UNITS, Segmented
@@ -48,6 +48,7 @@ class ConditionEffects:
         return condition_profiles(self.profile)
 
 
+@plain_numbers
 def condition_effects(
     stimuli: StimulusSource,
     models: Models,

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError, listing
-from syntaxlens.core.options import require_choice
+from syntaxlens.core.options import plain_numbers, require_choice
 from syntaxlens.models.composition import COMPOSITIONS
 from syntaxlens.models.loading import EncoderOptions, Model, load_encoder, name_of
 from syntaxlens.studies.embedding import encode_stimuli, require_encodable
@@ -66,7 +66,7 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
         stimuli = stimuli_from_sentences(sentences)
         require_encodable(stimuli)
         encoded = encode_stimuli(
-            load_encoder(model, EncoderOptions(**options)), name_of(model), stimuli
+            load_encoder(model, plain_numbers(EncoderOptions)(**options)), name_of(model), stimuli
         )
         if variant is None and len(encoded) > 1:
             raise SyntaxLensError(

@@ -1,25 +1,24 @@
 """`embed`: sentence vectors, for analyses of one's own."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
 from syntaxlens.core import limits
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.executor import Scheduler
-from syntaxlens.core.options import Names
+from syntaxlens.core.options import Names, plain_numbers
 from syntaxlens.core.progress import note
-from syntaxlens.models.loading import (
-    EncoderOptions,
-    Layers,
-    Model,
-    checked_encoding,
-    load_encoder,
-    name_of,
-)
+from syntaxlens.models.loading import EncoderOptions, Layers, Model, load_encoder, name_of
 from syntaxlens.models.protocols import Encoder, HasVocabulary
 from syntaxlens.text.stimuli import Stimuli
 from syntaxlens.text.stimulus_reader import StimulusSource, WideColumns, read_stimuli
 from syntaxlens.text.tokenizer import Tokenizer
 
 
+@plain_numbers
 def embed(
     stimuli: StimulusSource,
     model: Model,
@@ -86,3 +85,35 @@ def require_encodable(stimuli: Stimuli) -> None:
 def encode_stimuli(encoder: Encoder, name: str, stimuli: Stimuli) -> dict[str, Array]:
     with stimuli.naming_rows():
         return checked_encoding(encoder, name, stimuli.sentences)
+
+
+def _as_array(values: Any) -> Array:
+    if hasattr(values, "detach"):  # a torch tensor, which may be on a GPU
+        values = values.detach().float().cpu()
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float32)
+
+
+def checked_encoding(encoder: Encoder, name: str, sentences: Sequence[str]) -> dict[str, Array]:
+    """Encode, and refuse anything that would make a wrong number downstream."""
+    encoded = encoder.encode(sentences)
+    if not isinstance(encoded, Mapping) or not encoded:
+        raise SyntaxLensError(f"{name}: encode() must return a dict from variant names to arrays.")
+    checked = {}
+    for variant, values in encoded.items():
+        try:
+            checked[str(variant)] = array = _as_array(values)
+        except (TypeError, ValueError) as error:
+            raise SyntaxLensError(
+                f"{name}, variant {variant!r}: encode() must give a matrix of numbers ({error})."
+            ) from error
+        if array.ndim != 2 or len(array) != len(sentences) or not array.shape[1]:
+            raise SyntaxLensError(
+                f"{name}, variant {variant!r}: encode() gave shape {array.shape} for "
+                f"{len(sentences):,} sentences. It must give one row for each."
+            )
+        if not (finite := np.isfinite(array).all(axis=1)).all():
+            raise SyntaxLensError(
+                f"{name}, variant {variant!r}: the vector of {sentences[int(finite.argmin())]!r} "
+                "holds NaN or infinity. Check the model's weights."
+            )
+    return checked

@@ -10,7 +10,7 @@ import pandas as pd
 from syntaxlens.core.arrays import unit_rows
 from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
 from syntaxlens.core.files import PathLike, atomic_file
-from syntaxlens.core.options import require_range
+from syntaxlens.core.options import plain_numbers, require_range
 from syntaxlens.core.progress import note, progress
 from syntaxlens.models.lexicon import FileLexicon, StoredLexicon
 from syntaxlens.models.loading import load_network, locate
@@ -36,6 +36,7 @@ def _open(model: PathLike) -> WordNetwork | Levels:
     return {level: StoredLexicon(found, array) for level, array in enumerate(found.arrays, 1)}
 
 
+@plain_numbers
 def inspect(
     model: PathLike, text: str, *, top: int = 10, figure: PathLike | None = None
 ) -> pd.DataFrame:
@@ -104,6 +105,7 @@ def _neighbours(levels: Levels, text: str, top: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["level", "word", "neighbour", "cosine"])
 
 
+@plain_numbers
 def export(model: PathLike, out: PathLike, *, level: int | None = None) -> Path:
     """Write a lexicon in word2vec text format, gzipped if `out` ends in `.gz`.
 

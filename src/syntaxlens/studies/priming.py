@@ -12,7 +12,7 @@ from syntaxlens.analysis.intervals import grouped_mean
 from syntaxlens.core.arrays import Array, unit_rows
 from syntaxlens.core.errors import SentenceError, SyntaxLensError
 from syntaxlens.core.executor import Scheduler
-from syntaxlens.core.options import Names, require_choice, require_range
+from syntaxlens.core.options import Names, plain_numbers, require_choice, require_range
 from syntaxlens.core.progress import progress, warn
 from syntaxlens.models.loading import (
     EncoderOptions,
@@ -20,11 +20,11 @@ from syntaxlens.models.loading import (
     Model,
     Models,
     by_name,
-    checked_encoding,
     find_scorer,
     load_encoder,
 )
 from syntaxlens.models.protocols import Encoder, Learner, Scorer
+from syntaxlens.studies.embedding import checked_encoding
 from syntaxlens.studies.surprisal import score_words
 from syntaxlens.text.priming import PrimingSet, read_priming
 from syntaxlens.text.table_reader import TableSource
@@ -34,6 +34,7 @@ _Measured = Iterator[tuple[str, str, Array]]
 """A variant, a measure, and its values for each (row, prime, target)."""
 
 
+@plain_numbers
 def prime(
     stimuli: TableSource,
     models: Models,

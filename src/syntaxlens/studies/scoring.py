@@ -10,7 +10,7 @@ import pandas as pd
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError, counted
 from syntaxlens.core.executor import Scheduler
-from syntaxlens.core.options import Names, as_list, require_choice, require_range
+from syntaxlens.core.options import Names, as_list, plain_numbers, require_choice, require_range
 from syntaxlens.core.progress import note, warn
 from syntaxlens.models.loading import Models
 from syntaxlens.models.protocols import Scorer
@@ -22,6 +22,7 @@ from syntaxlens.text.words import Attached, join_words, region_words
 UNITS = ("word", "region", "sentence")
 
 
+@plain_numbers
 def score(
     stimuli: StimulusSource,
     models: Models,

@@ -17,7 +17,7 @@ from syntaxlens.analysis.formulas import TIE
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError, listing
 from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import require_choice, require_range
+from syntaxlens.core.options import plain_numbers, require_choice, require_range
 from syntaxlens.core.progress import quietly
 from syntaxlens.models.loading import load_network
 from syntaxlens.models.network import WordNetwork
@@ -59,6 +59,7 @@ def _grammar(grammar: PathLike) -> Grammar:
     return parse_grammar(read_text(Path(grammar)), os.fspath(grammar))
 
 
+@plain_numbers
 def sample_grammar(grammar: PathLike, sentences: int, *, seed: int = 0) -> pd.DataFrame:
     """A row for each word, with its `tag` and its depth in each kind of phrase.
 
@@ -84,6 +85,7 @@ def sample_grammar(grammar: PathLike, sentences: int, *, seed: int = 0) -> pd.Da
     )
 
 
+@plain_numbers
 def phrase_structure(
     grammar: PathLike,
     *,
@@ -150,6 +152,7 @@ def phrase_structure(
     )
 
 
+@plain_numbers
 def recursion(
     language: str,
     model: str | Trainer = "sp",

@@ -13,7 +13,7 @@ from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError, counted, listing
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import require_choice, require_range
+from syntaxlens.core.options import plain_numbers, require_choice, require_range
 from syntaxlens.core.progress import note
 from syntaxlens.models.loading import Models
 from syntaxlens.studies.surprisal import load_scorers, score_words
@@ -29,6 +29,7 @@ class _Sentence(NamedTuple):
     """The words of each region that a formula names."""
 
 
+@plain_numbers
 def suite(
     files: PathLike | Sequence[PathLike],
     models: Models,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SentenceError, SyntaxLensError
+from syntaxlens.core.errors import SentenceError, SyntaxLensError, listing
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.models.loading import Models, by_name, load_scorer
 from syntaxlens.models.protocols import Scorer, SelectiveScorer, Sentences, WordScores
@@ -49,6 +49,11 @@ def score_words(
     if len(results) != len(seen) or not all(isinstance(own, WordScores) for own in results):
         raise SyntaxLensError(f"{name}: score() must return one WordScores for each sentence.")
     scores = [_filled(own) for own in results]
+    if (measures := {own.measure for own in scores}) not in ({"causal"}, {"pseudo"}):
+        raise SyntaxLensError(
+            f"{name}: score() gave the measure {listing(measures)}. It must be 'causal' for all "
+            "sentences, or 'pseudo'."
+        )
     for index, (words, own) in enumerate(zip(seen, scores, strict=True)):
         if any(array.shape != (len(words),) for array in own[1:]):
             raise SyntaxLensError(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from syntaxlens.core import limits
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.executor import Scheduler, thread_count
 from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import require_choice, require_range
+from syntaxlens.core.options import plain_number, plain_numbers, require_choice, require_range
 from syntaxlens.core.progress import note
 from syntaxlens.models.network_training import train_network
 from syntaxlens.models.sp import SpSettings, SpWeights
@@ -66,6 +67,7 @@ class TrainedModel:
         return str(self.path)
 
 
+@plain_numbers
 def train(
     kind: str,
     corpus: CorpusSource,
@@ -106,6 +108,8 @@ def train(
     given = {
         name: value for name, value in arguments.items() if name in known and value is not None
     }
+    if isinstance(stop_words, Real):
+        given["stop_words"] = stop_words = plain_number("stop_words", stop_words, int)
     _check(kind, given)
     require_range("--seed", seed, 0)
     require_range("--max-tokens", 1 if max_tokens is None else max_tokens, 1)

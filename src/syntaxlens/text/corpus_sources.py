@@ -3,11 +3,11 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import ParseError, XMLParser
@@ -23,6 +23,7 @@ from syntaxlens.text.treebank import read_treebank
 CorpusSource = PathLike | Iterable[PathLike] | Iterable[Sequence[str]]
 LAYOUTS = ("auto", "paragraphs", "wrapped", "sentences")
 _CORPUS_SUFFIXES = (".txt", ".text", ".xml", ".tei", ".conllu", "")
+_FILE_NAME = re.compile(r"\S\.(txt|xml|tei|conllu|gz|bz2|xz)$")
 _PASSAGE = 2**20
 _UNSPACED_END = re.compile(r"([。！？]+[」』”）]*)")
 
@@ -36,6 +37,7 @@ class Passage(NamedTuple):
 
 def passages(source: CorpusSource, *, layout: str, pretokenized: bool) -> Iterator[Passage]:
     layout = "sentences" if pretokenized else layout
+    source = _with_paths_listed(source)
     files = corpus_files(source)
     if files is None:
         lines = (_line_of(item, index) for index, item in enumerate(source))  # type: ignore[arg-type]
@@ -45,6 +47,25 @@ def passages(source: CorpusSource, *, layout: str, pretokenized: bool) -> Iterat
         return
     for path in files:
         yield from file_passages(path, layout, pretokenized)
+
+
+def _with_paths_listed(source: Any) -> CorpusSource:
+    """Tell an iterator of paths, such as a glob, from one of lines, by its first item."""
+    if isinstance(source, str | os.PathLike | list | tuple):
+        return source
+    if isinstance(source, Mapping) or hasattr(source, "columns"):  # a loop would give their keys
+        raise SyntaxLensError(
+            f"The corpus cannot be a {type(source).__name__}. Give its column of text, or a path."
+        )
+    items = iter(sorted(source) if isinstance(source, Set) else source)
+    first = list(islice(items, 1))
+    if first and isinstance(first[0], str | os.PathLike) and _is_file(first[0]):
+        return sorted(chain(first, items))  # a glob's own order depends on the file system
+    return chain(first, items)
+
+
+def _is_file(name: PathLike) -> bool:
+    return not isinstance(name, str) or (bool(_FILE_NAME.search(name)) and os.path.isfile(name))  # noqa: PTH113
 
 
 def file_passages(
@@ -85,7 +106,7 @@ def corpus_files(source: CorpusSource) -> list[Path] | None:
 
 
 def _is_path(name: PathLike) -> bool:
-    if not isinstance(name, str) or re.search(r"\S\.(txt|xml|tei|conllu|gz|bz2|xz)$", name):
+    if not isinstance(name, str) or _FILE_NAME.search(name):
         return True
     return bool(re.fullmatch(r"\S+/\S*", name)) or (len(name) > 1 and os.path.exists(name))  # noqa: PTH110
 

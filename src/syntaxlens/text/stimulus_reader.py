@@ -1,9 +1,11 @@
 """From a long or a wide table, and the column options, to stimuli."""
 
+import os
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
-from os import PathLike
+from io import IOBase
 from typing import TypeAlias
 
 import pandas as pd
@@ -88,6 +90,11 @@ def read_stimuli(
         stimuli = _keep_conditions(stimuli, as_list(conditions, commas=True))
     if len(table.header) > 1 or table.path:
         _describe(stimuli, bool(slots))
+    if need_labels and entries[0].group is None:
+        note(
+            "There is no item column, so each sentence is its own group. If some are versions of "
+            "one item, name that column with --group."
+        )
     return stimuli
 
 
@@ -111,8 +118,19 @@ def sentences_anywhere_in(source: StimulusSource) -> list[str]:
 
 
 def _table_of(source: StimulusSource, expected: list[str], sheet: str | None) -> Table:
-    if isinstance(source, str | PathLike | pd.DataFrame):
+    if isinstance(source, str) and _is_sentence(source):
+        raise SyntaxLensError(
+            f"{excerpt(source)}: no such file. If it is a sentence, save it in a text file or, in "
+            "Python, put it in a list."
+        )
+    if isinstance(source, str | os.PathLike | pd.DataFrame):
         return read_table(source, expected=expected, sheet=sheet, bare="sentence")
+    # Looping over these would give column names, a header line, or sentences in no fixed order.
+    if isinstance(source, Mapping | Set | IOBase) or not isinstance(source, Iterable):
+        raise SyntaxLensError(
+            f"The stimuli cannot be a {type(source).__name__}. Give a file's path, a DataFrame or "
+            "a list of sentences."
+        )
     sentences = list(source)
     for index, sentence in enumerate(sentences):
         if not isinstance(sentence, str) or not tidy(sentence):
@@ -122,6 +140,10 @@ def _table_of(source: StimulusSource, expected: list[str], sheet: str | None) ->
     if not sentences:
         raise SyntaxLensError("The list of sentences is empty. Give at least one.")
     return text_table("The list of sentences", "sentence", sentences)
+
+
+def _is_sentence(name: str) -> bool:
+    return " " in name and not re.search(r"[/\\]|\.\w+$", name) and not os.path.exists(name)  # noqa: PTH110 - never raises
 
 
 def _wide_slots(wide: WideColumns) -> list[tuple[str, str]]:

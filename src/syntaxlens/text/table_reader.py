@@ -44,6 +44,9 @@ def read_table(
         return any(len(cell) < 200 and name_key(cell) in keys for cell in row)
 
     if isinstance(source, pd.DataFrame):
+        # A named index, as left by set_index or pivot, is often the item.
+        levels = [name for name in source.index.names if name is not None and name not in source]
+        source = source.reset_index(levels) if levels else source
         cells = ([cell_text(cell) for cell in row] for row in source.itertuples(index=False))
         return _assemble("The DataFrame", [tidy(str(name)) for name in source], enumerate(cells, 1))
     path = decoding.existing_file(source)
