@@ -1,6 +1,7 @@
 """Kill a command at random moments, and check what it leaves.
 
-The tests do this a few times. `python tests/killing.py 20` does it 20 times for each long command.
+The tests do this a few times. `python tests/killing.py 20` does it 20 times for each long command,
+or for those named after the number.
 """
 
 import hashlib
@@ -91,7 +92,10 @@ def commands_on_data(data):
         SYNTAXLENS_MIRROR=f"http://127.0.0.1:{server.server_port}", no_proxy="127.0.0.1"
     )
     return {
-        "replicate": ["replicate", "network", "--quick", "--data", data, "--out", "claims"],
+        **{
+            paper: ["replicate", paper, "--quick", "--data", data, "--out", "claims"]
+            for paper in ("embeddings", "network")
+        },
         "data get": ["data", "get", "blimp"],
     }
 
@@ -168,6 +172,7 @@ if __name__ == "__main__":
         running = {
             name: pool.submit(survives_kills, own, root / f"run-{name}", int(sys.argv[1]))
             for name, own in chosen.items()
+            if name in (sys.argv[2:] or chosen)
         }
         for name, own in running.items():
             print(name, "survived" if own.result() else "WAS DAMAGED", flush=True)
