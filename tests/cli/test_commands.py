@@ -4,10 +4,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 import syntaxlens as sl
+from syntaxlens.text.table_reader import read_table
 
 
 @pytest.fixture
@@ -174,3 +176,33 @@ def test_input_past_a_limit_is_refused_under_a_2_gb_cap(write, tmp_path, line, m
     )
     done = python(code, "embed", path, "-m", "random", "--out", tmp_path / "a.npz")
     assert done.returncode == 2 and message in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
+def test_a_table_is_written_in_the_format_that_its_name_says(cli, trained, write, tmp_path, suffix):
+    words = ["the", "=1+1", "#N/A", '"baker"', "NA", "007", "é"]
+    out = tmp_path / f"words{suffix}"
+    assert cli("score", write("s.txt", " ".join(words)), "-m", trained["sp"], "-o", out).code == 0
+    table = read_table(out, expected=["word"])
+    assert [row[table.find(["word"])] for row in table.rows] == words
+    if suffix == ".xlsx":
+        types = {
+            row[0].value: row[1].data_type for row in openpyxl.load_workbook(out).active.columns
+        }
+        assert (types["word"], types["surprisal"], types["unknown"]) == ("s", "n", "b")
+    else:
+        assert out.read_text().startswith("model," if suffix == ".csv" else "model\t")
+
+
+@pytest.mark.parametrize(
+    ("command", "name"), [("score", "words.csv.gz"), ("embed", "vectors.csv"), ("export", "v.bin")]
+)
+def test_a_name_that_promises_another_format_is_refused(cli, write, tmp_path, command, name):
+    model = [] if command == "export" else ["-m", "random"]
+    outcome = cli(command, write("s.txt", "a b"), *model, "--out", tmp_path / name)
+    assert outcome.code == 2 and "cannot be written as" in outcome.err
+
+
+def test_a_table_given_as_a_corpus_earns_a_warning(cli, write, tmp_path):
+    corpus = write("items.csv", "item,sentence\n1,She ran.")
+    assert "looks like a table" in cli("train", "hhm", corpus, "--out", tmp_path / "model").err

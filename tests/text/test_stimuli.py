@@ -218,3 +218,17 @@ def test_damaged_files_give_sentences_or_our_own_error(write, name, at, cut, noi
     content = content.encode() if isinstance(content, str) else content
     with suppress(SyntaxLensError):
         assert all(read_stimuli(write(name, content[:at] + noise + content[at + cut :])).sentences)
+
+
+def test_columns_with_one_header_stay_apart(write):
+    path = write("items.csv", "item,word,word,kind,kind\n1,She,ran,a,x\n2,He,sat,b,y\n")
+    read = read_stimuli(path, text=["B", "C"], label=["D", "E"])
+    assert (read.region_names, read.factor_names) == (["word", "word (2)"], ["kind", "kind (2)"])
+    assert read_stimuli(path, wide=["B", "C"]).labels[:2] == ["word", "word (2)"]
+    with pytest.raises(SyntaxLensError, match="names 'kind' twice"):
+        read_stimuli(path, text="B", label=["D", "D"])
+
+
+def test_plain_text_may_start_with_a_header_but_a_word_list_keeps_its_first_word(write):
+    assert read_stimuli(write("a.txt", "Sentence\nShe ran.\n")).sentences == ["She ran."]
+    assert read_stimuli(write("b.txt", "sentence\nclause\n")).sentences == ["sentence", "clause"]

@@ -41,7 +41,7 @@ Scorers = Annotated[
 OutFolder = Annotated[Path, Option("--out", "-o", help="The folder to write into.")]
 OutFile = Annotated[Path, Option("--out", "-o", help="The file to write.")]
 OutTable = Annotated[
-    Path | None, Option("--out", "-o", help="Write CSV here instead of to the terminal.")
+    Path | None, Option("--out", "-o", help="Write the table here: .csv, .tsv or .xlsx.")
 ]
 FigureFile = Annotated[Path | None, Option(help="Also draw a figure: .svg, .pdf or .png.")]
 Seed = Annotated[int, Option(help="Seed for everything random.")]

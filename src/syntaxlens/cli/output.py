@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import atomic_file, require_writable
+from syntaxlens.core.files import atomic_file, require_format, require_writable
 from syntaxlens.core.progress import note, printable
 
 if TYPE_CHECKING:
@@ -30,7 +31,12 @@ def say(text: str, style: str = "") -> None:
     _console().print(Text(printable(text), style), soft_wrap=not sys.stdout.isatty())
 
 
-def check_files(*paths: Path | None, figure: Path | None = None, inputs: Any = ()) -> None:
+def check_files(
+    *paths: Path | None,
+    figure: Path | None = None,
+    inputs: Any = (),
+    formats: Sequence[str] = (".csv", ".tsv", ".xlsx"),
+) -> None:
     """Refuse an output that cannot be written, or that is an input, before the work starts."""
     if figure:
         from syntaxlens.report.figures import figure_format
@@ -43,13 +49,19 @@ def check_files(*paths: Path | None, figure: Path | None = None, inputs: Any = (
                 f"{path} is already an input or output of this command. Give another name."
             )
         taken.append(path.resolve())
+    for path in filter(None, paths):
+        require_format(path, *formats)
 
 
 def write_table(table: "pd.DataFrame", path: Path) -> None:
-    from syntaxlens.report.tables import to_csv
+    from syntaxlens.report.tables import to_csv, to_xlsx
 
+    suffix = path.suffix.lower()
     with atomic_file(path) as scratch:
-        scratch.write_bytes(to_csv(table).encode())
+        if suffix == ".xlsx":
+            scratch.write_bytes(to_xlsx(table))
+        else:
+            scratch.write_bytes(to_csv(table, "\t" if suffix == ".tsv" else ",").encode())
     note(f"Wrote {path}.")
 
 

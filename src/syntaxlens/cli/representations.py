@@ -139,7 +139,7 @@ def embed(
 
     if len(model) > 1:
         raise SyntaxLensError("embed takes one model. Run it once for each, with its own --out.")
-    check_files(out, inputs=[stimuli, *model])
+    check_files(out, inputs=[stimuli, *model], formats=[".npz"])
     vectors = sl.embed(stimuli, model[0], **o.keywords(context, "stimuli", "model", "out"))
     with atomic_file(out) as scratch, scratch.open("wb") as file:
         np.savez(file, allow_pickle=False, **vectors)

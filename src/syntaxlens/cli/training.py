@@ -159,7 +159,7 @@ def export(
 
     Example: syntaxlens export my-hhm --level 2 --out hhm.txt
     """
-    check_files(out, inputs=[model])
+    check_files(out, inputs=[model], formats=[".txt", ".vec", ".gz"])
     sl.export(model, out, level=level)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from syntaxlens.core.arrays import unit_rows
 from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
-from syntaxlens.core.files import PathLike, atomic_file
+from syntaxlens.core.files import PathLike, atomic_file, require_format
 from syntaxlens.core.options import plain_numbers, require_range
 from syntaxlens.core.progress import note, progress
 from syntaxlens.models.lexicon import FileLexicon, StoredLexicon
@@ -111,6 +111,7 @@ def export(model: PathLike, out: PathLike, *, level: int | None = None) -> Path:
 
     `level` defaults to the highest.
     """
+    require_format(out, ".txt", ".vec", ".gz")
     levels = _open(model)
     if isinstance(levels, WordNetwork):
         raise SyntaxLensError(

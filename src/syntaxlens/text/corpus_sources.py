@@ -15,7 +15,7 @@ from defusedxml.ElementTree import ParseError, XMLParser
 from syntaxlens.core import limits
 from syntaxlens.core.errors import SyntaxLensError, counted, listing
 from syntaxlens.core.files import PathLike
-from syntaxlens.core.progress import note
+from syntaxlens.core.progress import note, warn
 from syntaxlens.text.decoding import content_suffix, existing_file, text_blocks
 from syntaxlens.text.tokenizer import may_end_sentence
 from syntaxlens.text.treebank import read_treebank
@@ -81,6 +81,11 @@ def file_passages(
         return _plain(str(path), _gathered(lines), "sentences")
     if suffix in (".xml", ".tei"):
         return _plain(str(path), _tei_blocks(path), "sentences" if pretokenized else "paragraphs")
+    if suffix in (".csv", ".tsv", ".json", ".jsonl"):
+        warn(
+            f"{path} looks like a table, but is read as running text, headers and all. To train "
+            "on one column, save that as a .txt file."
+        )
     return _plain(str(path), _read_ahead(text_blocks(path)), layout)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from io import IOBase
+from itertools import chain, count
 from typing import TypeAlias
 
 import pandas as pd
@@ -71,16 +72,18 @@ def read_stimuli(
         label_columns = [table.column("--label (or use --wide or --cycle)", None, LABEL_NAMES)]
     group_column = table.column("--group", group) if group is not None else table.find(GROUP_NAMES)
 
-    slot_labels = [
-        name or table.name(column) for (_, name), column in zip(slots, text_columns, strict=False)
-    ]
+    headers = _distinct(map(table.name, text_columns))
+    slot_labels = [name or header for (_, name), header in zip(slots, headers, strict=False)]
+    for option, chosen in (("--label", label_columns), ("--wide", text_columns if slots else [])):
+        if twice := [column for column in chosen if chosen.count(column) > 1]:
+            raise SyntaxLensError(f"{option} names {table.name(twice[0])!r} twice. Give it once.")
     entries = _entries(table, text_columns, label_columns, group_column, slot_labels, wants_labels)
     if turns:
         entries = _cycled(table, entries, turns)
     stimuli = Stimuli(
         table,
         _with_one_spelling(table, entries),
-        region_names=["sentence"] if slots else [table.name(column) for column in text_columns],
+        region_names=["sentence"] if slots else headers,
         factor_names=_factor_names(table, label_columns, extra=bool(slots or turns)),
         text_columns=text_columns,
         label_columns=label_columns,
@@ -159,7 +162,16 @@ def _factor_names(table: Table, columns: list[int], *, extra: bool) -> list[str]
     names = [table.name(column) for column in columns]
     if extra:
         names.append("version" if "condition" in map(str.lower, names) else "condition")
-    return names
+    return _distinct(names)
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """Columns with one header, chosen by letter, must not be pooled in the results."""
+    distinct: list[str] = []
+    for name in names:
+        numbered = chain([name], (f"{name} ({number})" for number in count(2)))
+        distinct.append(next(own for own in numbered if own not in distinct))
+    return distinct
 
 
 def _entries(
@@ -300,7 +312,7 @@ def _describe(stimuli: Stimuli, wide: bool) -> None:
             sum(cell[:1].isupper() and cell[-1:] in ".!?" and " " in cell for cell in column)
             for column in zip(*(entry.regions for entry in stimuli.entries), strict=True)
         ]
-        if sum(count > len(stimuli) / 2 for count in whole) > 1:
+        if sum(rows > len(stimuli) / 2 for rows in whole) > 1:
             warn(
                 "The joined columns each look like whole sentences. If they are versions of one "
                 "item, use --wide instead of --text."

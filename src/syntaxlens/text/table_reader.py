@@ -52,7 +52,7 @@ def read_table(
     path = decoding.existing_file(source)
     table = _read_file(path, is_header, sheet, bare)
     return replace(
-        _unguarded(table) if decoding.content_suffix(path) == ".csv" else table, path=path
+        _unguarded(table) if decoding.content_suffix(path) in (".csv", ".tsv") else table, path=path
     )
 
 
@@ -83,11 +83,20 @@ def _read_file(
         for line in start
     )
     if bare and suffix not in _DELIMITERS and not tabular:
-        return text_table(str(path), bare, lines_of(text))
+        return _without_heading(text_table(str(path), bare, lines_of(text)), is_header)
     rows = delimited_rows(
         text, str(path), default=_DELIMITERS.get(suffix, "\t"), is_header=is_header
     )
     return _with_header(str(path), rows, is_header)
+
+
+def _without_heading(table: Table, is_header: Callable[[list[str]], bool]) -> Table:
+    """A sheet of one column, saved as text, starts with its header. In a word list it is a word."""
+    first, *rest = table.rows
+    if not (is_header(first) and any(" " in text for (text,) in rest)):
+        return table
+    note(f"{table.source}: the first line, {first[0]!r}, was taken as a header.")
+    return replace(table, rows=rest, row_numbers=table.row_numbers[1:])
 
 
 def _with_header(
