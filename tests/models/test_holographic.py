@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -131,6 +133,7 @@ def test_the_published_nine_sentence_cosines(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["vectors.txt", "vectors.txt.gz"])
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="gensim has no build for this Python")
 def test_gensim_loads_an_export(trained, tmp_path, cli, name):
     from gensim.models import KeyedVectors
 

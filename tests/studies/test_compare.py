@@ -74,7 +74,7 @@ def test_a_tie_names_every_winner(resamples):
             noise, knowing = super().encode(sentences).values()
             return {"layer0": noise, **{f"layer{layer}": layer * knowing for layer in (1, 2, 3)}}
 
-    result = sl.compare(pairs(), {"a": Layers("yes"), "b": Oracle("yes")}, resamples=resamples)
+    result = sl.compare(pairs(), {"lab/a": Layers("yes"), "b": Oracle("yes")}, resamples=resamples)
     assert "a layer1-3, b knowing." in result.answer[0]
     if resamples:
         assert result.answer[0].startswith("These tie")

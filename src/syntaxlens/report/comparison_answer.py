@@ -7,7 +7,7 @@ import pandas as pd
 
 from syntaxlens.analysis.selection import leaders
 from syntaxlens.report.comparison import ALL_MODELS, BASELINE, MEAN, Comparison, is_candidate
-from syntaxlens.report.tables import layer_runs, number, shortened
+from syntaxlens.report.tables import layer_runs, number, short_names, shortened
 
 
 def answer(result: Comparison) -> list[str]:
@@ -81,6 +81,7 @@ def _winner(row: Any, subject: str) -> str:
 
 def _within_models(table: pd.DataFrame, means: pd.DataFrame) -> Iterator[str]:
     variants = table.groupby("model")["variant"].nunique()
+    names = short_names(variants.index)
     for model, row in means.iterrows():
         if variants[model] == 1 or not is_candidate(model):
             continue
@@ -92,7 +93,8 @@ def _within_models(table: pd.DataFrame, means: pd.DataFrame) -> Iterator[str]:
             rivals = "It is clearly ahead of the others."
         else:
             rivals = f"The data cannot rank these: {_commas(row['indistinguishable'])}."
-        yield f"Within {model}, {top} (held-out accuracy {number(row['accuracy'])}). {rivals}"
+        accuracy = number(row["accuracy"])
+        yield f"Within {names[model]}, {top} (held-out accuracy {accuracy}). {rivals}"
 
 
 def _by_cosine(table: pd.DataFrame) -> Iterator[str]:
