@@ -8,27 +8,19 @@ import torch
 from minicons import cwe
 
 import syntaxlens as sl
-from common import BERT, best_times, ewt_sentences, report, timed
+from common import BERT, ewt_sentences, report, timed
 
 
 def matmul_rates():
-    """GFLOP/s of torch and NumPy at BERT's largest shape, sustained for about two seconds."""
+    """GFLOP/s of torch and NumPy at BERT's largest shape, sustained for several seconds."""
     left, right = torch.randn(2048, 768), torch.randn(768, 3072)
     out = left @ right
     products = (
         lambda: torch.mm(left, right, out=out),
         lambda: np.matmul(left.numpy(), right.numpy(), out=out.numpy()),
     )
-    return [
-        30
-        * 2
-        * 2048
-        * 768
-        * 3072
-        / 1e9
-        / best_times(lambda p=p: [p() for _ in range(30)], rounds=1)[0]
-        for p in products
-    ]
+    work = 100 * 2 * 2048 * 768 * 3072 / 1e9
+    return [work / timed(lambda p=p: [p() for _ in range(100)])[0] for p in products]
 
 
 def with_minicons(model, sentences):
@@ -42,14 +34,22 @@ def with_minicons(model, sentences):
     return torch.cat(pooled, dim=1).numpy()
 
 
+def cold_run(sentences):
+    """The machine's speed drifts, so each of several runs is flanked by the matmul rate."""
+    sl.clear_cache("sentences")
+    before = matmul_rates()
+    cold, _ = timed(sl.embed, sentences, BERT)
+    return cold, np.mean([before, matmul_rates()], axis=0)
+
+
 with tempfile.TemporaryDirectory() as os.environ["SYNTAXLENS_CACHE"]:
     sentences, rival = ewt_sentences(2000), cwe.CWE(BERT)
     sl.embed(["Both tools start with the model loaded."], BERT)
-    rates = [matmul_rates()]
-    cold, ours = timed(sl.embed, sentences, BERT)
-    rates.append(matmul_rates())
-    warm, _ = timed(sl.embed, sentences, BERT)
+    rounds = [cold_run(sentences) for _ in range(2)]
     theirs, vectors = timed(with_minicons, rival, sentences)
+    rounds += [cold_run(sentences)]
+    warm, ours = timed(sl.embed, sentences, BERT)
+cold, rates = np.mean([seconds for seconds, _ in rounds]), [rate for _, rate in rounds]
 
 lengths = np.array([len(ids) for ids in rival.tokenizer(sentences)["input_ids"]])
 useful = (

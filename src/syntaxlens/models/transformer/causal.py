@@ -6,7 +6,6 @@ only to its ancestors. A shared prefix is thus computed once, and there is almos
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +13,13 @@ import torch
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.executor import Scheduler, run_tasks
+from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import progress
 from syntaxlens.models.protocols import Sentences, WordScores
 from syntaxlens.models.transformer.alignment import Aligned, align
+from syntaxlens.models.transformer.batching import plan_batches, run_batches
 from syntaxlens.models.transformer.head import head_of
-from syntaxlens.models.transformer.runtime import TOKENS_IN_A_BATCH, Loaded, Network, plan_batches
+from syntaxlens.models.transformer.runtime import Loaded, Network, once_per_model
 
 _NODES_IN_A_TREE = 128
 _SPACE_MARKS = ("Ġ", "▁")
@@ -89,7 +89,7 @@ class CausalScorer:
                     f"{self.network.checkpoint.name} is saved as a causal model, but sees the "
                     "words to come. Check is_decoder and architectures in its config.json."
                 )
-            capacity = _tree_capacity(loaded)
+            capacity, budget = _tree_capacity(loaded), loaded.batch_tokens
             correcting = wanted is None and _boundary_sets(loaded) is not None
         windows: list[Window] = []
         for index, own in enumerate(aligned):
@@ -103,12 +103,13 @@ class CausalScorer:
                 trees.append(Tree())
                 trees[-1].add(window, capacity)
         bits = [np.full((len(own.ids) + 1, 3), np.nan) for own in aligned]
-        batches = _batches(trees, capacity)
+        batches = _batches(trees, capacity, budget)
         tasks = (self._task(batch, aligned, correcting) for batch in batches)
+        results = run_batches(_read, self.network, tasks, len(batches), self.scheduler)
         with progress(
             f"Scoring with {self.network.checkpoint.name}", len(windows), "texts"
         ) as advance:
-            for batch, read in zip(batches, run_tasks(_read, tasks, self.scheduler), strict=True):
+            for batch, read in zip(batches, results, strict=True):
                 done = 0
                 for window, _ in (path for tree in batch for path in tree.paths):
                     bits[window.sentence][window.positions] = read[
@@ -128,7 +129,7 @@ class CausalScorer:
                 following = [*aligned[window.sentence].ids, 0]
                 reads += [(row, path[at - window.offset], following[at]) for at in window.positions]
         shapes = [(tree.tokens, tree.parents) for tree in batch]
-        return self.network, shapes, np.array(reads), correcting
+        return shapes, np.array(reads), correcting
 
 
 def _windows(
@@ -144,14 +145,14 @@ def _windows(
         offset = first - (size + 1) // 2
 
 
-def _batches(trees: list[Tree], capacity: int) -> list[list[Tree]]:
+def _batches(trees: list[Tree], capacity: int, budget: int) -> list[list[Tree]]:
     """Full trees differ little in size, so only the rest are worth sorting by length."""
     packed = [tree for tree in trees if len(tree.tokens) <= capacity]
     alone = [tree for tree in trees if len(tree.tokens) > capacity]
     packed.sort(key=lambda tree: len(tree.tokens))
-    step = TOKENS_IN_A_BATCH // max(capacity, 1)
+    step = budget // max(capacity, 1)
     batches = [packed[start : start + step] for start in range(0, len(packed), step)]
-    plan = plan_batches([len(tree.tokens) for tree in alone])
+    plan = plan_batches([len(tree.tokens) for tree in alone], budget)
     return batches + [[alone[index] for index in batch] for batch in plan]
 
 
@@ -176,7 +177,7 @@ def _start_token(loaded: Loaded, network: Network) -> int:
     )
 
 
-@lru_cache(maxsize=1)
+@once_per_model
 def _boundary_sets(loaded: Loaded) -> torch.Tensor | None:
     """Two columns: the tokens that can follow a word, and those that can start a text."""
     tokenizer, size = loaded.tokenizer, head_of(loaded).vocabulary_size
@@ -208,13 +209,13 @@ def _inputs(loaded: Loaded, trees: list[tuple[list[int], list[int]]]) -> dict[st
     return inputs
 
 
-@lru_cache(maxsize=1)
+@once_per_model
 def _sees_ahead(loaded: Loaded) -> bool:
     first, second = head_of(loaded).states(**loaded.padded([[5, 6, 7], [5, 6, 8]]))[:, :2]
     return bool((first - second).norm() > 1e-4 * first.norm())
 
 
-@lru_cache(maxsize=1)
+@once_per_model
 def _tree_capacity(loaded: Loaded) -> int:
     """How many nodes a tree may have; 0 for a model that gives other results on a tree.
 

@@ -9,7 +9,7 @@ import numpy as np
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.cache import EntryCache
 from syntaxlens.core.errors import SentenceError, SyntaxLensError, counted
-from syntaxlens.core.executor import Scheduler, run_tasks
+from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.files import digest
 from syntaxlens.core.progress import progress, warn
 from syntaxlens.models.transformer.checkpoint import Checkpoint
@@ -96,7 +96,8 @@ class TransformerEncoder:
                 yield from entries.items()
 
     def _compute(self, rows: dict[str, list[int]]) -> Iterator[dict[str, bytes]]:
-        from syntaxlens.models.transformer.runtime import Network, plan_batches
+        from syntaxlens.models.transformer.batching import plan_batches, run_batches
+        from syntaxlens.models.transformer.runtime import Network
 
         network = Network(self.checkpoint, "encode", self.device, self.untrained_seed)
         texts = sorted(rows)  # so that batches, and their rounding, do not depend on input order
@@ -118,25 +119,24 @@ class TransformerEncoder:
             if all(special[index]):
                 cause = f"{self.checkpoint.name} finds no words in it. Fill it in, or remove it."
                 raise SentenceError(rows[texts[index]][0], cause)
-        batches = plan_batches([len(own) for own in ids])
+        batches = plan_batches([len(own) for own in ids], loaded.batch_tokens)
         tasks = (
-            (network, [ids[i] for i in batch], [special[i] for i in batch], self.pooling)
+            ([ids[i] for i in batch], [special[i] for i in batch], self.pooling)
             for batch in batches
         )
+        pooled = run_batches(_pool, network, tasks, len(batches), self.scheduler)
         with progress(f"Encoding with {self.checkpoint.name}", len(texts), "sentences") as advance:
-            for batch, layers in zip(batches, run_tasks(_pool, tasks, self.scheduler), strict=True):
-                widths, values = (
-                    [layer.shape[1] for layer in layers],
-                    np.hstack(layers).astype("<f4"),
-                )
+            for batch, layers in zip(batches, pooled, strict=True):
                 yield {
-                    texts[index]: np.array(
-                        [len(widths), full_lengths[index] > window, *widths], "<i4"
-                    ).tobytes()
-                    + row.tobytes()
-                    for index, row in zip(batch, values, strict=True)
+                    texts[index]: _packed(own, truncated=full_lengths[index] > window)
+                    for index, *own in zip(batch, *layers, strict=True)
                 }
                 advance(len(batch))
+
+
+def _packed(layers: Sequence[Array], *, truncated: bool) -> bytes:
+    header = np.array([len(layers), truncated, *map(len, layers)], "<i4")
+    return header.tobytes() + np.concatenate(layers, dtype="<f4").tobytes()
 
 
 def _pool(

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from syntaxlens.models.transformer.runtime import Loaded
+from syntaxlens.models.transformer.runtime import Loaded, once_per_model
 
 _POSITIONS_IN_A_TILE = 1024
 _WORDS_IN_A_TILE = 1024  # a tile of logits then stays in the processor's cache
@@ -90,6 +89,6 @@ class Head:
             return self._model(**self._probe).logits[0]
 
 
-@lru_cache(maxsize=1)
+@once_per_model
 def head_of(loaded: Loaded) -> Head:
     return Head(loaded)

@@ -9,12 +9,13 @@ import torch
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SentenceError, SyntaxLensError
-from syntaxlens.core.executor import Scheduler, run_tasks
+from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import progress
 from syntaxlens.models.protocols import Sentences, WordScores
 from syntaxlens.models.transformer.alignment import Aligned, align
+from syntaxlens.models.transformer.batching import plan_batches, run_batches
 from syntaxlens.models.transformer.head import head_of
-from syntaxlens.models.transformer.runtime import Loaded, Network, plan_batches
+from syntaxlens.models.transformer.runtime import Loaded, Network
 from syntaxlens.text.tokenizer import sentence_spans
 
 
@@ -50,21 +51,20 @@ class MaskedScorer:
             for position in own.wanted_tokens(wanted[index][span]).tolist():
                 jobs[key, position] = (own, results, position)
         queue = list(jobs.values())
-        batches = [
-            [queue[i] for i in batch] for batch in plan_batches([len(job[0].ids) for job in queue])
-        ]
+        plan = plan_batches([len(own.ids) for own, _, _ in queue], loaded.batch_tokens)
+        batches = [[queue[index] for index in batch] for batch in plan]
         tasks = (
             (
-                self.network,
                 [_masked(own, at, mask) for own, _, at in batch],
                 [(at, own.ids[at]) for own, _, at in batch],
             )
             for batch in batches
         )
+        reads = run_batches(_read, self.network, tasks, len(batches), self.scheduler)
         with progress(
             f"Scoring with {self.network.checkpoint.name}", len(queue), "tokens"
         ) as advance:
-            for batch, read in zip(batches, run_tasks(_read, tasks, self.scheduler), strict=True):
+            for batch, read in zip(batches, reads, strict=True):
                 for (_, results, position), value in zip(batch, read, strict=True):
                     results[position] = value
                 advance(len(batch))
@@ -113,6 +113,6 @@ def _read(network: Network, rows: list[list[int]], reads: list[tuple[int, int]])
     positions, targets = torch.tensor(reads).T
     with network.running() as loaded:
         head, each = head_of(loaded), torch.arange(len(rows))
-        return head.read(head.states(**loaded.padded(rows))[each, positions], each, targets)[
-            0
-        ].numpy()
+        states = head.states(**loaded.padded(rows))[each, positions]
+        bits, _ = head.read(states, each, targets)
+    return bits.numpy()

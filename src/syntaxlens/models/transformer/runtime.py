@@ -1,11 +1,13 @@
-"""Loads a transformer safely, and feeds it batches."""
+"""Loads a transformer safely, and lends it to one thread at a time."""
 
+import copy
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import lru_cache, wraps
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 import transformers
@@ -16,15 +18,14 @@ from syntaxlens.core.executor import worker_threads
 from syntaxlens.core.files import digest
 from syntaxlens.models.transformer.checkpoint import Checkpoint, hub_checkpoint
 
-TOKENS_IN_A_BATCH = 2048
-# A further pass over the weights costs about as much as this many padding tokens.
-_PADDING_WORTH_A_BATCH = 64
 _CLASSES = {
     "encode": "AutoModel",
     "causal": "AutoModelForCausalLM",
     "pseudo": "AutoModelForMaskedLM",
 }
 _in_use = threading.RLock()
+_this_thread = threading.local()
+_Derived = TypeVar("_Derived")
 
 
 @dataclass(frozen=True)
@@ -38,25 +39,34 @@ class Network:
 
     @contextmanager
     def running(self) -> Iterator["Loaded"]:
-        """Threads of one worker share the loaded model, so they take turns."""
-        checkpoint = self.checkpoint
-        if not checkpoint.folder.exists() and checkpoint.revision:  # a worker with its own disk
-            checkpoint = hub_checkpoint(
-                f"{checkpoint.name.partition('@')[0]}@{checkpoint.revision}"
-            )
-        with _in_use:
-            if threads := worker_threads():  # Dask starts its workers with torch held to one thread
-                torch.set_num_threads(threads)
-            loaded = _load(
-                self, checkpoint, digest([file_stamp(path) for path in checkpoint.files])
-            )
+        """Threads take turns with the loaded model, unless they have a copy of their own."""
+        own = getattr(_this_thread, "loaded", None)
+        with nullcontext() if own else _in_use:
+            loaded = own or self._loaded()
             try:
                 with torch.inference_mode():
                     yield loaded
             except torch.OutOfMemoryError as error:
                 raise SyntaxLensError(
-                    f"{checkpoint.name} ran out of memory on {loaded.device}. Use --device cpu."
+                    f"{self.checkpoint.name} ran out of memory on {loaded.device}. Use --device "
+                    "cpu."
                 ) from error
+
+    def keep_a_copy_in_this_thread(self) -> None:
+        """The copy shares the weights, but no hook or other state that a forward pass may set."""
+        with _in_use:
+            loaded = self._loaded()
+            weights = {id(weight): weight for weight in loaded.model.parameters()}
+            _this_thread.loaded = replace(loaded, model=copy.deepcopy(loaded.model, weights))
+
+    def _loaded(self) -> "Loaded":
+        checkpoint = self.checkpoint
+        if not checkpoint.folder.exists() and checkpoint.revision:  # a worker with its own disk
+            repository = checkpoint.name.partition("@")[0]
+            checkpoint = hub_checkpoint(f"{repository}@{checkpoint.revision}")
+        if threads := worker_threads():  # Dask starts its workers with torch held to one thread
+            torch.set_num_threads(threads)
+        return _load(self, checkpoint, digest([file_stamp(path) for path in checkpoint.files]))
 
 
 @dataclass(eq=False)
@@ -65,6 +75,11 @@ class Loaded:
     tokenizer: Any
     device: torch.device
     window: int
+
+    @property
+    def batch_tokens(self) -> int:
+        """On a CPU, larger batches gain nothing, and their activations cost page faults."""
+        return 1024 if self.device.type == "cpu" else 4096
 
     def tokenize(self, texts: Sequence[str], **options: Any) -> Any:
         """Users' text stays text: a typed `[MASK]` is never the special token."""
@@ -78,18 +93,18 @@ class Loaded:
         return {"input_ids": ids.to(self.device), "attention_mask": mask.long().to(self.device)}
 
 
-def plan_batches(lengths: Sequence[int]) -> list[list[int]]:
-    """Group rows of similar length, within the token budget and with little padding."""
-    batches: list[list[int]] = []
-    width = padding = 0
-    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        padding += width - lengths[index]
-        full = not batches or (len(batches[-1]) + 1) * width > TOKENS_IN_A_BATCH
-        if full or padding > _PADDING_WORTH_A_BATCH:
-            batches.append([])
-            width, padding = lengths[index], 0
-        batches[-1].append(index)
-    return batches
+def once_per_model(derive: Callable[[Loaded], _Derived]) -> Callable[[Loaded], _Derived]:
+    """Remember a result for as long as its model is loaded, and no longer."""
+    known: WeakKeyDictionary[Loaded, _Derived] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def remembered(loaded: Loaded) -> _Derived:
+        if loaded not in known:
+            with _in_use:
+                known[loaded] = derive(loaded)
+        return known[loaded]
+
+    return remembered
 
 
 def choose_device(name: str) -> torch.device:

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import syntaxlens as sl
+import tiny
+from syntaxlens.models.transformer import batching, encoder, runtime
+
+SENTENCES = tiny.toy_corpus(120)
+
+
+@pytest.fixture
+def two_threads(monkeypatch):
+    monkeypatch.setattr(runtime.Loaded, "batch_tokens", 128)
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+@given(st.lists(st.integers(1, 300)), st.integers(32, 1024))
+def test_batches_hold_each_row_once_within_the_budget(lengths, budget):
+    batches = batching.plan_batches(lengths, budget)
+    assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
+    for batch in batches:
+        assert len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= budget
+
+
+@pytest.mark.usefixtures("two_threads")
+@pytest.mark.parametrize("architecture", ["bert", "gpt2", "gemma2"])
+def test_two_streams_equal_one(transformer, monkeypatch, architecture):
+    model, copies, keep = transformer(architecture), [], runtime.Network.keep_a_copy_in_this_thread
+    monkeypatch.setattr(
+        runtime.Network, "keep_a_copy_in_this_thread", lambda own: copies.append(keep(own))
+    )
+
+    def results():
+        scores = sl.score(SENTENCES, model)[["surprisal", "surprisal_corrected"]]
+        return scores.to_numpy(), np.stack(list(sl.embed(SENTENCES, model, cache=False).values()))
+
+    streamed = results()
+    assert len(copies) == 4 and torch.get_num_threads() == 2
+    monkeypatch.setattr(batching, "_FEWEST_BATCHES_FOR_STREAMS", 10**9)
+    for found, expected in zip(streamed, results(), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert len(copies) == 4
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_a_fault_in_a_stream_ends_the_run_and_restores_the_threads(transformer, monkeypatch):
+    calls, pool = [], encoder._pool
+
+    def failing(*task):
+        calls.append(task)
+        if len(calls) == 3:
+            raise MemoryError
+        return pool(*task)
+
+    monkeypatch.setattr(encoder, "_pool", failing)
+    with pytest.raises(MemoryError):
+        sl.embed(SENTENCES, transformer("bert"), cache=False)
+    assert len(calls) < 10 and torch.get_num_threads() == 2
