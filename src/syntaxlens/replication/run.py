@@ -43,7 +43,7 @@ def replicate(
         for name in module.DATA
     ]
     sections = [
-        *[Section("Quick run", [_QUICK], style="caveats")] * quick,
+        *([Section("Quick run", [_QUICK], style="caveats")] if quick else []),
         Section(
             "The answer",
             [summary],

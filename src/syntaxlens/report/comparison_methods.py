@@ -82,12 +82,14 @@ def methods(result: Comparison) -> tuple[str, list[str]]:
             "Unit-length word vectors were composed as in Kelly et al. (2020): "
             f"{', '.join(compositions)}."
         )
-        * bool(compositions),
+        if compositions
+        else "",
         "Each condition was classified against the rest by L2 logistic regression (C = "
         f"{options['probe_c']:g}) on standardised features with balanced class weights.",
         f"{validation}, and accuracy is the mean of the hit and rejection rates.",
         "Training folds were subsampled to equally many sentences of each condition."
-        * options["balance"],
+        if options["balance"]
+        else "",
         "Following Kelly et al. (2020), d′ compares the cosines within a condition with those "
         "between it and the rest; we divide by their pooled standard deviation and leave out "
         "pairs from the same group.",

@@ -89,10 +89,9 @@ def comparison_page(result: Comparison) -> Page:
 def _factor_sections(result: Comparison) -> Iterator[Section]:
     for index, (factor, table) in enumerate(result.table.groupby("factor", sort=False)):
         title, suffix = (f": {factor} alone", f"-factor{index}") if index else ("", "")
-        bands = " Bands are 95% intervals." * bool(result.run["options"]["resamples"])
-        cut = f" Only the first {figures.MOST_PANELS} conditions are drawn." * (
-            table["condition"].nunique() > figures.MOST_PANELS
-        )
+        bands = " Bands are 95% intervals." if result.run["options"]["resamples"] else ""
+        is_cut = table["condition"].nunique() > figures.MOST_PANELS
+        cut = f" Only the first {figures.MOST_PANELS} conditions are drawn." if is_cut else ""
         if curves := figures.layer_curves(table):
             text = f"Layer 0 is the embedding output.{bands} {DPRIME_WARNING}{cut}"
             yield Section(f"Layers{title}", [text], figure=curves, figure_name=f"layers{suffix}")
@@ -201,9 +200,8 @@ def _table_sections(result: Comparison) -> Iterator[Section]:
             "Best variants", [text], table=pd.DataFrame(shown).head(_MOST_ROWS), style="folded"
         )
     table = result.table.head(_MOST_ROWS)
-    cut = f" These are the first {_MOST_ROWS:,} rows of results.csv." * (
-        len(result.table) > _MOST_ROWS
-    )
+    is_cut = len(result.table) > _MOST_ROWS
+    cut = f" These are the first {_MOST_ROWS:,} rows of results.csv." if is_cut else ""
     shown = main_table(table).assign(**({"Note": table["note"]} if table["note"].any() else {}))
     yield Section("All results", [f"{CAPTION} {DPRIME_WARNING}{cut}"], table=shown, style="folded")
     if controls := {

@@ -89,7 +89,7 @@ def _plotted(scatter: pd.DataFrame) -> dict[str, list[dict[str, object]]]:
             **styles[row.condition],
             "x": round(450 + scale * x, 1),
             "y": round(240 - scale * y, 1),
-            "sentence": row.sentence[:400] + "…" * (len(row.sentence) > 400),
+            "sentence": row.sentence if len(row.sentence) <= 400 else f"{row.sentence[:400]}…",
         }
         for row, (x, y) in zip(scatter.itertuples(), points.tolist(), strict=True)
     ]

@@ -18,16 +18,16 @@ _METHOD = (
 )
 
 
+def _finding(row: Any) -> str:
+    verb = "improves" if row.gain_low > 0 else "is not shown to improve"
+    finding = f"{row.model} {verb} the prediction of held-out reading times."
+    if row.measure != "causal":
+        finding += " It sees the words to come, so this is no evidence about prediction by readers."
+    return finding
+
+
 def reading_page(table: pd.DataFrame, figure: Figure, run: Mapping[str, Any]) -> Page:
-    answer = [
-        (
-            f"{row.model} {'improves' if row.gain_low > 0 else 'is not shown to improve'} the "
-            "prediction of held-out reading times."
-        )
-        + " It sees the words to come, so this is no evidence about prediction by readers."
-        * (row.measure != "causal")
-        for row in table.itertuples()
-    ]
+    answer = [_finding(row) for row in table.itertuples()]
     sections = [
         Section("The answer", answer, style="answer"),
         Section(

@@ -98,7 +98,7 @@ def distribution_map(candidates: pd.DataFrame) -> Figure:
         numbers=len(order) <= 20,
     )
     axes.tick_params("x", rotation=90 if len(order) > 10 else 0)
-    cut = f" (first {_MOST_WORDS})" * (len(shown) < len(candidates))
+    cut = f" (first {_MOST_WORDS})" if len(shown) < len(candidates) else ""
     axes.set(xlabel="What could stand there (the likeliest)", ylabel=f"Word{cut}")
     figure.colorbar(image, label="Probability")
     return figure

@@ -33,6 +33,7 @@ BEST_COLUMNS = [
     "indistinguishable",
     "n_indistinguishable",
 ]
+_BLIND = "blind to this contrast: the versions of each item get the same vector"
 _BASELINES = {"length": (BASELINE, "length"), "bag_of_words": (BASELINE, "bag-of-words")}
 
 
@@ -66,7 +67,7 @@ def results_table(
             applies = key in measured and key != (model, variant)
             gains |= _gain_columns(name, own.accuracy - measured[key].accuracy if applies else None)
         counts = design.members.T @ unknown[model] if model in unknown else None
-        blind = "blind to this contrast: the versions of each item get the same vector" * own.blind
+        blind = _BLIND if own.blind else ""
         columns = {
             "model": model,
             "variant": variant,

@@ -80,42 +80,29 @@ def prime(
             )
         else:
             measured = (_by_context if how == "context" else _by_cosine)(model, name, pairs)
-        for (variant, measure, values), own in product(measured, (0, 1)):
-            targets = [both[own] for both in pairs.targets]
-            effect = grouped_mean(
-                values[:, own, own] - values[:, 1 - own, own], np.array(targets, object)
-            )
-            (low,), (high,) = effect.interval() if len(set(targets)) > 1 else ([np.nan], [np.nan])
-            rows.append(
-                (
-                    name,
-                    variant,
-                    measure,
-                    pairs.structures[own],
-                    len(targets),
-                    effect.value[0],
-                    low,
-                    high,
-                    len(set(targets)),
-                )
-            )
-    table = pd.DataFrame(
-        rows,
-        columns=[
-            "model",
-            "variant",
-            "measure",
-            "structure",
-            "n",
-            "effect",
-            "effect_low",
-            "effect_high",
-            "n_targets",
-        ],
-    )
+        rows += [
+            {"model": name, "variant": variant, "measure": measure, **_effect(values, pairs, own)}
+            for (variant, measure, values), own in product(measured, (0, 1))
+        ]
+    table = pd.DataFrame(rows)
     if table["n_targets"].min() < 2:
         warn("Intervals resample targets, and there is only one, so they are left empty.")
     return table
+
+
+def _effect(values: Array, pairs: PrimingSet, structure: int) -> dict[str, Any]:
+    targets = np.array([both[structure] for both in pairs.targets], object)
+    differences = values[:, structure, structure] - values[:, 1 - structure, structure]
+    effect, distinct = grouped_mean(differences, targets), len(set(targets))
+    (low,), (high,) = effect.interval() if distinct > 1 else ([np.nan], [np.nan])
+    return {
+        "structure": pairs.structures[structure],
+        "n": len(targets),
+        "effect": effect.value[0],
+        "effect_low": low,
+        "effect_high": high,
+        "n_targets": distinct,
+    }
 
 
 def _plan(name: str, model: Model, method: str, options: EncoderOptions) -> tuple[str, Any]:
@@ -126,11 +113,10 @@ def _plan(name: str, model: Model, method: str, options: EncoderOptions) -> tupl
     )
     if method == "cosine" or (method == "auto" and scorer is None):
         return "cosine", load_encoder(model, options)
-    able = ["learning"] * isinstance(scorer, Learner)
+    able: list[str] = ["learning"] if isinstance(scorer, Learner) else []
     # A trained network starts afresh at each sentence, so context could have no effect on it.
-    able += ["context"] * (
-        scorer is not None and not (able and getattr(scorer, "sentence_level", False))
-    )
+    if scorer is not None and not (able and getattr(scorer, "sentence_level", False)):
+        able.append("context")
     if method not in ("auto", *able):
         raise SyntaxLensError(f"{name} cannot be primed by {method}. Leave out --method.")
     return able[0] if method == "auto" else method, scorer

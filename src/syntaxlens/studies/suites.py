@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from syntaxlens.core.files import PathLike
 from syntaxlens.core.options import plain_numbers, require_choice, require_range
 from syntaxlens.core.progress import note
 from syntaxlens.models.loading import Models
-from syntaxlens.studies.surprisal import load_scorers, score_words
+from syntaxlens.studies.surprisal import Scores, load_scorers, score_words
 from syntaxlens.text.decoding import files_in
 from syntaxlens.text.suites import Item, Suite, condition_key, read_suites
 from syntaxlens.text.words import region_words
@@ -27,6 +28,13 @@ class _Sentence(NamedTuple):
     words: list[str]
     regions: dict[Region, Array]
     """The words of each region that a formula names."""
+
+
+class _Trial(NamedTuple):
+    suite: str
+    item: str
+    formulas: list[Formula]
+    sentences: list[_Sentence]
 
 
 @plain_numbers
@@ -49,81 +57,65 @@ def suite(
     """
     require_choice("--by", by, ("suite", "item"))
     require_range("--every", every, 1)
-    trials: list[tuple[str, str, list[Formula], list[_Sentence]]] = []
-    for own in _distinctly_named(
-        [one for path in files_in(files, (".json", ".jsonl")) for one in read_suites(path)]
-    ):
-        formulas = _formulas(own, skip_equalities)
-        items = [
-            (own.name, item.name, formulas, list(_sentences(own, item, formulas)))
-            for item in own.items
-        ]
-        trials += items[::every] if formulas else []
+    read = [one for path in files_in(files, (".json", ".jsonl")) for one in read_suites(path)]
+    trials: list[_Trial] = []
+    for own in _distinctly_named(read):
+        if formulas := _formulas(own, skip_equalities):
+            trials += [  # items outside the sample are checked too
+                _Trial(own.name, item.name, formulas, list(_sentences(own, item, formulas)))
+                for item in own.items
+            ][::every]
     if not trials:
         raise SyntaxLensError("Every prediction is an equality. Leave out --skip-equalities.")
-    sentences = [sentence for *_, own in trials for sentence in own]
+    sentences = [sentence for trial in trials for sentence in trial.sentences]
+    words = [sentence.words for sentence in sentences]
     wanted = [np.any(list(sentence.regions.values()), axis=0) for sentence in sentences]
     rows = []
     for name, scorer in load_scorers(models, device, scheduler).items():
-        words = [sentence.words for sentence in sentences]
-        scores = iter(
-            score_words(scorer, name, words, lambda index: sentences[index].place, wanted)
-        )
-        for suite_name, item, formulas, own_sentences in trials:
-            bits: dict[Region, float] = {}
-            unknown = False
-            for sentence, scored in zip(own_sentences, scores, strict=False):
-                bits |= {
-                    region: scored.surprisal[inside].sum()
-                    for region, inside in sentence.regions.items()
-                }
-                unknown |= bool(scored.unknown.any())
-            held = [formula.holds(bits.__getitem__) for formula in formulas]
-            rows.append(
-                (name, suite_name, item, all(held), sum(held), len(held), scored.measure, unknown)
-            )
-    table = pd.DataFrame(
-        rows,
-        columns=[
-            "model",
-            "suite",
-            "item",
-            "correct",
-            "predictions_held",
-            "predictions",
-            "measure",
-            "unknown",
-        ],
-    )
+        scores = iter(score_words(scorer, name, words, lambda at: sentences[at].place, wanted))
+        rows += [
+            {"model": name, **_outcome(trial, list(islice(scores, len(trial.sentences))))}
+            for trial in trials
+        ]
+    table = pd.DataFrame(rows)
     return table if by == "item" else _by_suite(table)
 
 
+def _outcome(trial: _Trial, scores: list[Scores]) -> dict[str, Any]:
+    bits = {
+        region: scored.surprisal[inside].sum()
+        for sentence, scored in zip(trial.sentences, scores, strict=True)
+        for region, inside in sentence.regions.items()
+    }
+    held = [formula.holds(bits.__getitem__) for formula in trial.formulas]
+    return {
+        "suite": trial.suite,
+        "item": trial.item,
+        "correct": all(held),
+        "predictions_held": sum(held),
+        "predictions": len(held),
+        "measure": scores[0].measure,
+        "unknown": any(scored.unknown.any() for scored in scores),
+    }
+
+
 def _by_suite(items: pd.DataFrame) -> pd.DataFrame:
-    rows = [
-        (
-            model,
-            name,
-            len(own),
-            own["correct"].mean(),
-            *proportion_interval(own["correct"].sum(), len(own)),
-            measure,
-            own["unknown"].sum(),
+    rows = []
+    for (model, name, measure), own in items.groupby(["model", "suite", "measure"], sort=False):
+        low, high = proportion_interval(own["correct"].sum(), len(own))
+        rows.append(
+            {
+                "model": model,
+                "suite": name,
+                "n": len(own),
+                "accuracy": own["correct"].mean(),
+                "accuracy_low": low,
+                "accuracy_high": high,
+                "measure": measure,
+                "n_unknown": own["unknown"].sum(),
+            }
         )
-        for (model, name, measure), own in items.groupby(["model", "suite", "measure"], sort=False)
-    ]
-    return pd.DataFrame(
-        rows,
-        columns=[
-            "model",
-            "suite",
-            "n",
-            "accuracy",
-            "accuracy_low",
-            "accuracy_high",
-            "measure",
-            "n_unknown",
-        ],
-    )
+    return pd.DataFrame(rows)
 
 
 def _distinctly_named(suites: list[Suite]) -> list[Suite]:
