@@ -314,3 +314,10 @@ def test_a_model_that_sees_ahead_earns_a_warning_and_counts_come_from_a_file(
 def test_bad_reading_times(readings, change, message):
     with pytest.raises(sl.SyntaxLensError, match=message):
         sl.reading_times(readings.assign(**change), Unused(), frequency="zipf")
+
+
+def test_a_time_of_zero_earns_a_warning(trained):
+    times = [0 if index in (4, 50) else 200 + index for index in range(90)]
+    words = pd.DataFrame({"word": ["the", "baker", "saw"] * 30, "time": times, "item": [1, 2] * 45})
+    notes = " ".join(sl.reading_times(words, trained["sp-left"]).run["notes"])
+    assert "row 5: the time is 0, here and in 1 other row" in notes

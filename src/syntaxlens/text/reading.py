@@ -68,6 +68,12 @@ def read_times(
     )
     words["group"] = words["group"].map(identifier)
     words["time"] = pd.Series(table.numbers(timed, columns["time"]), timed, dtype=float)
+    if len(zeros := words.index[words["time"] == 0]):
+        warn(
+            f"{table.place(zeros[0])}: the time is 0, here and in "
+            f"{counted(len(zeros) - 1, 'other row')}, and is analysed as that. If it marks a "
+            "skipped word, leave the cell empty."
+        )
     if ordered_by is None:
         warn(
             "There is no position column, so the rows are taken to be in reading order, each "
