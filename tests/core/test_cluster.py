@@ -1,5 +1,6 @@
 """A real Dask scheduler with two worker processes, on loopback."""
 
+import os
 import threading
 import time
 
@@ -16,8 +17,9 @@ distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
+    """A cluster for each test, since a killed worker's successor may still be starting."""
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,
@@ -36,7 +38,7 @@ def with_a_worker_killed(client, work):
     """Run `work`, and kill a worker of our own cluster while it has a task."""
     client.wait_for_workers(2)
     finished, killed = threading.Event(), []
-    processes = {worker.worker_address: worker.pid for worker in client.cluster.workers.values()}
+    processes = client.run(os.getpid)
 
     def kill():
         while not (finished.is_set() or killed):
