@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import syntaxlens as sl
+from syntaxlens.report.figures import panels
 from syntaxlens.report.tables import latex_text, to_csv
 from syntaxlens.text.demo_stimuli import demo_stimuli
 
@@ -111,3 +112,8 @@ def test_saving_over_format_1_removes_its_files_and_nothing_else(saved, tmp_path
         and (out / "mine.txt").exists()
         and (tmp_path / "outside.txt").exists()
     )
+
+
+def test_the_lowest_panel_of_each_column_has_numbers_on_its_axis():
+    _, grid = panels(4, 2, sharex=True)
+    assert [bool(axes.get_xticklabels()) for axes in grid] == [False, True, True, True]

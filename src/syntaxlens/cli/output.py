@@ -35,7 +35,7 @@ def check_files(
     *paths: Path | None,
     figure: Path | None = None,
     inputs: Any = (),
-    formats: Sequence[str] = (".csv", ".tsv", ".xlsx"),
+    formats: Sequence[str] | None = (".csv", ".tsv", ".xlsx"),
 ) -> None:
     """Refuse an output that cannot be written, or that is an input, before the work starts."""
     if figure:
@@ -49,8 +49,9 @@ def check_files(
                 f"{path} is already an input or output of this command. Give another name."
             )
         taken.append(path.resolve())
-    for path in filter(None, paths):
-        require_format(path, *formats)
+    if formats:
+        for path in filter(None, paths):
+            require_format(path, *formats)
 
 
 def write_table(table: "pd.DataFrame", path: Path) -> None:

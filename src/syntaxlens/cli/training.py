@@ -159,7 +159,7 @@ def export(
 
     Example: syntaxlens export my-hhm --level 2 --out hhm.txt
     """
-    check_files(out, inputs=[model], formats=[".txt", ".vec", ".gz"])
+    check_files(out, inputs=[model], formats=None)  # the call checks its own formats
     sl.export(model, out, level=level)
 
 

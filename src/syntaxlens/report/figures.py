@@ -63,6 +63,8 @@ def panels(
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in axes[count:]:
         spare.remove()
+    for last_in_column in axes[count - columns : count]:  # shared axes number only the bottom row
+        last_in_column.tick_params(labelbottom=True)
     return figure, axes[:count]
 
 
