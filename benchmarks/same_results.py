@@ -1,0 +1,111 @@
+"""Runs every command on the example files and the dative completions, to compare two versions.
+
+    PYTHONPATH=OLD/src python benchmarks/same_results.py record before
+    python benchmarks/same_results.py record after
+    python benchmarks/same_results.py compare before after
+
+Use it around a change that should alter no result. Each recording has a cache of its own.
+"""
+
+import io
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from common import BERT, DATA, GPT2
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+COMPLETIONS = (
+    "data/completions/coded_results_exp1.csv --text prime --text completion --label code "
+    "--group prime --conditions P,D,O"
+)
+GLOVE = "data/glove/glove.6B.50d.top50k.txt.gz"
+TARGET = "--target verb_position --spillover 2"
+COMMANDS = f"""
+train hhm corpus.txt --dimensions 64 --out hhm
+train beagle corpus.txt --dimensions 64 --stop-words 3 --out beagle
+train sp corpus.txt --include-words relatives.csv --epochs 5 --out sp
+train sp data/ewt/en_ewt-ud-dev.conllu --vocabulary 500 --context left --out sp-left
+train srn data/ewt/en_ewt-ud-dev.conllu --vocabulary 500 --hidden 16 --threads 1 --out srn
+demo --out demo
+compare relatives.csv -m {BERT} -m random -m hhm -m beagle -m sp --untrained --out relatives
+compare relatives.csv -m embeddings:{BERT} --test relatives.csv --code-length --out transfer
+compare {COMPLETIONS} -m {BERT} -m random -m {GLOVE} --standardized --out completions
+compare {COMPLETIONS} --label type -m {GLOVE} --unknown drop --resamples 0 --out crossed
+embed relatives.csv -m {GPT2} --pooling last --out gpt2.npz
+embed {COMPLETIONS} -m hhm --out hhm.npz
+score relatives.csv -m {GPT2} -m {BERT} -m sp -m srn --out words.csv
+score relatives.csv -m {GPT2} {TARGET} --by region --effects effects.csv --figure profile.svg
+score {COMPLETIONS} -m {GPT2} -m sp-left --by region --out regions.tsv
+score {COMPLETIONS} -m sp-left --by sentence
+suite agreement.json data/syntaxgym/mvrr.json -m {GPT2} -m sp-left --by item
+suite agreement.json data/blimp/passive_1.jsonl --every 50 -m {BERT}
+prime primes.csv -m {GPT2} -m {BERT} -m random -m sp-left -m srn
+prime primes.csv -m {BERT} --method cosine --layers 0,7
+reading-times data/natural-stories/processed_wordinfo.tsv -m sp-left -m {GPT2} --out reading
+inspect hhm "nurse gave"
+inspect sp "the nurse gave a note" --figure distributions.svg
+export hhm --out hhm.txt
+phrase-structure grammar.txt --sentences 500
+recursion mirror --depths 1,2 --sentences 2000
+contrast voice data/pud
+contrast dative data/ewt/en_ewt-ud-dev.conllu
+replicate network --quick --data data --out network
+replicate embeddings --quick --data data --out embeddings
+data list
+"""
+
+
+def record(folder):
+    shutil.copytree(EXAMPLES, folder)
+    (folder / "data").symlink_to(DATA.absolute())
+    environment = {**os.environ, "SYNTAXLENS_CACHE": str(folder.absolute() / ".cache")}
+    for number, line in enumerate(COMMANDS.strip().splitlines(), 1):
+        print(line, flush=True)
+        arguments = shlex.split(line)
+        with (folder / f"{number}-{arguments[0]}.stdout").open("wb") as stdout:
+            command = [sys.executable, "-m", "syntaxlens", *arguments]
+            subprocess.run(command, cwd=folder, env=environment, stdout=stdout, check=True)
+
+
+def require_same(before, after):
+    if before.suffix == ".npz":
+        with np.load(before) as old, np.load(after) as new:
+            assert list(old) == list(new)
+            for name in old:
+                np.testing.assert_allclose(new[name], old[name], rtol=1e-4, atol=1e-5)
+    elif before.suffix in (".csv", ".tsv") or before.read_bytes().startswith(b"model,"):
+        separator = "\t" if before.suffix == ".tsv" else ","
+        old, new = (pd.read_csv(io.BytesIO(p.read_bytes()), sep=separator) for p in (before, after))
+        pd.testing.assert_frame_equal(new[old.columns], old, rtol=1e-4, atol=1e-5)
+    elif before.suffix == ".html":  # its figures are compared as files
+        old, new = (re.sub("base64,[^\"]*", "", path.read_text()) for path in (before, after))
+        assert old == new, "the text differs"
+    else:
+        assert before.read_bytes() == after.read_bytes(), "the bytes differ"
+
+
+def compare(before, after):
+    files = [path.relative_to(before) for path in sorted(before.rglob("*")) if path.is_file()]
+    files = [name for name in files if name.parts[0] not in (".cache", "data")]
+    files = [name for name in files if name.name != "run.json"]  # it holds paths and versions
+    different = 0
+    for name in files:
+        try:
+            require_same(before / name, after / name)
+        except (AssertionError, KeyError, OSError) as error:
+            different += 1
+            print(f"{name}: {' '.join(str(error).split())[:200]}")
+    print(f"{len(files) - different} of {len(files)} files are the same.")
+    sys.exit(bool(different))
+
+
+if __name__ == "__main__":
+    {"record": record, "compare": compare}[sys.argv[1]](*map(Path, sys.argv[2:]))
