@@ -9,7 +9,7 @@ demo: install
 	$(BIN)/syntaxlens demo --out demo-out
 
 test: .venv/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -18,16 +18,16 @@ MODELS = [BERT, "random", str(DATA / "glove" / "glove.6B.50d.top50k.txt.gz")]
 
 def measure(size, resamples, folder):
     import syntaxlens as sl
-    from syntaxlens.studies import compare
+    from syntaxlens.studies.compare import study
 
-    spent, encode = [], compare.encode_stimuli
+    spent, encode = [], study.encode
 
     def clocked(*arguments):
         seconds, vectors = timed(encode, *arguments)
         spent.append(seconds)
         return vectors
 
-    compare.encode_stimuli = clocked
+    study.encode = clocked
     if size:  # as many distinct Prime-LM datives, in minimal pairs
         pairs = (
             pd.read_csv(DATA / "prime-lm" / "CORE_dative_15000sampled_10-1.csv")

@@ -15,13 +15,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from syntaxlens.analysis.confounds import Surface, length_confounds, word_confounds
-from syntaxlens.analysis.design import Design, assign_folds
-from syntaxlens.analysis.dprime import dprime
-from syntaxlens.analysis.intervals import FOLD_OVERLAP
-from syntaxlens.analysis.permutation import p_values
-from syntaxlens.analysis.selection import choose
-from syntaxlens.analysis.separability import Contrast
+from syntaxlens.statistics.confounds import Surface, length_confounds, word_confounds
+from syntaxlens.statistics.design import Design, assign_folds
+from syntaxlens.statistics.dprime import dprime
+from syntaxlens.statistics.intervals import FOLD_OVERLAP
+from syntaxlens.statistics.options import Statistics
+from syntaxlens.statistics.permutation import p_values
+from syntaxlens.statistics.selection import choose
+from syntaxlens.statistics.separability import Task
 
 DESIGNS = ("minimal pairs", "one label a group", "mixed")
 DIMENSIONS, LAYERS, RESAMPLES, SHIFT = 8, 13, 199, 0.7
@@ -97,11 +98,11 @@ def width(interval):
     return interval[1][0] - interval[0][0]
 
 
-def without_effect(contrast, generator):
+def without_effect(task, generator):
     """All the layers are equally good, and each one's true accuracy is 0.5."""
-    layers = [contrast.measure(own) for own in draw_layers(contrast.design, generator, LAYERS)]
-    p, adjusted = p_values([layer.contrasts for layer in layers])
-    choice = choose(contrast, layers)
+    layers = [task.measure(own) for own in draw_layers(task.design, generator, LAYERS)]
+    p, adjusted = p_values([layer.gaps for layer in layers])
+    choice = choose(task, layers)
     return {
         "false positives": p[0, 0] <= 0.05,
         "family-wise": adjusted.min() <= 0.05,
@@ -112,9 +113,9 @@ def without_effect(contrast, generator):
     }
 
 
-def with_effect(contrast, generator, dprimes, accuracies):
+def with_effect(task, generator, dprimes, accuracies):
     strong, weak = (
-        contrast.measure(own, selectable=False) for own in draw_effects(contrast.design, generator)
+        task.measure(own, selectable=False) for own in draw_effects(task.design, generator)
     )
     separation, accuracy = strong.dprime.estimate, strong.accuracy
     return {
@@ -129,7 +130,7 @@ def with_effect(contrast, generator, dprimes, accuracies):
         "accuracy difference coverage": covers(
             (accuracy - weak.accuracy).interval(FOLD_OVERLAP), accuracies[0] - accuracies[1]
         ),
-        "power": p_values([strong.contrasts])[0][0, 0] <= 0.05,
+        "power": p_values([strong.gaps])[0][0, 0] <= 0.05,
     }
 
 
@@ -150,10 +151,10 @@ def with_confounds(design, generator):
 def one_data_set(kind, groups, generator, truth):
     design, seed = draw_design(kind, groups, generator), int(generator.integers(2**31))
     folds = assign_folds(design.labels, design.groups, 5, seed)
-    contrast = Contrast(design, folds, design.groups, resamples=RESAMPLES, seed=seed)
+    task = Task(design, folds, design.groups, None, Statistics(RESAMPLES), seed)
     return {
-        **without_effect(contrast, generator),
-        **with_effect(contrast, generator, *truth),
+        **without_effect(task, generator),
+        **with_effect(task, generator, *truth),
         **with_confounds(design, generator),
     }
 

@@ -19,8 +19,8 @@ def novels():
 
 
 def ewt_sentences(count):
-    from syntaxlens.text.treebank import read_treebank
-    from syntaxlens.text.words import normalise
+    from syntaxlens.formats.treebank import read_treebank
+    from syntaxlens.language.normalising import normalise
 
     paths = sorted((DATA / "ewt").glob("*.conllu"))
     distinct = list(

@@ -5,12 +5,16 @@ import tracemalloc
 import numpy as np
 import torch
 import torchhd
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from common import best_times, report, timed
-from syntaxlens.analysis.design import Design
-from syntaxlens.analysis.dprime import dprime
 from syntaxlens.core.arrays import unit_rows
-from syntaxlens.models.composition import Composer
+from syntaxlens.models.lexicons.composition import Composer
+from syntaxlens.statistics.design import Design
+from syntaxlens.statistics.dprime import dprime
+from syntaxlens.statistics.probe import probe_logits
 
 generator = np.random.default_rng(0)
 composer, lexicon = Composer(1024), unit_rows(generator.standard_normal((5000, 1024), np.float32))
@@ -98,3 +102,27 @@ vectors, design = two_conditions(500_000)
 tracemalloc.start()
 dprime(vectors, design)
 report("d′, 500,000 rows", f"{tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB beyond the vectors")
+
+
+def with_scikit_learn(vectors, training, targets):
+    probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, class_weight="balanced"))
+    return np.column_stack(
+        [
+            probe.fit(vectors[rows], truth[rows]).decision_function(vectors)
+            for rows, truth in zip(training.T, targets.T, strict=True)
+        ]
+    )
+
+
+# What `compare` fits for one layer and three conditions: 5 folds, 10 inner ones and 5 shuffled.
+vectors = generator.standard_normal((769, 64), np.float32) @ generator.standard_normal(
+    (64, 768), np.float32
+)
+vectors += 4 * generator.standard_normal(vectors.shape, np.float32)
+training = generator.random((769, 60)) < 0.7
+targets = vectors[:, :60] + generator.normal(0, 4, training.shape) > 3
+ours, theirs = best_times(
+    lambda: probe_logits(vectors, training, targets, 0.01),
+    lambda: with_scikit_learn(vectors, training, targets),
+)
+report("60 probes, 769 × 768", f"{ours:.2f} s; scikit-learn {theirs:.2f} s; {theirs / ours:.0f}×")

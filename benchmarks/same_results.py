@@ -86,7 +86,7 @@ def require_same(before, after):
         old, new = (pd.read_csv(io.BytesIO(p.read_bytes()), sep=separator) for p in (before, after))
         pd.testing.assert_frame_equal(new[old.columns], old, rtol=1e-4, atol=1e-5)
     elif before.suffix == ".html":  # its figures are compared as files
-        old, new = (re.sub("base64,[^\"]*", "", path.read_text()) for path in (before, after))
+        old, new = (re.sub('base64,[^"]*', "", path.read_text()) for path in (before, after))
         assert old == new, "the text differs"
     else:
         assert before.read_bytes() == after.read_bytes(), "the bytes differ"

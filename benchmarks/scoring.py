@@ -9,8 +9,8 @@ from minicons import scorer
 
 import syntaxlens as sl
 from common import DATA, GPT2, command, report, timed
-from syntaxlens.text.priming import read_priming
-from syntaxlens.text.suites import read_suites
+from syntaxlens.formats.suite_reader import read_suites
+from syntaxlens.stimuli.primes import read_priming
 
 rival = scorer.IncrementalLMScorer(GPT2, "cpu")
 sl.score(["Both tools start with the model loaded."], GPT2)

@@ -6,6 +6,8 @@ With `memory`, whole training runs instead: their time and peak memory at two co
 import math
 import sys
 import tempfile
+from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +16,12 @@ from scipy import fft
 
 from common import best_times, command, novels, report, timed
 from syntaxlens.core.executor import thread_count
-from syntaxlens.models.kernels import holographic, sp
-from syntaxlens.text.corpus import encode_corpus
-from syntaxlens.text.tokenizer import Tokenizer
+from syntaxlens.formats.running_text import file_passages
+from syntaxlens.language.tokenizer import Tokenizer
+from syntaxlens.training import holographic_kernel as holographic
+from syntaxlens.training import sp_kernel as sp
+from syntaxlens.training.corpus import _Sentences, encode_corpus
+from syntaxlens.training.word_table import WordTable
 
 CORES, generator = thread_count(), np.random.default_rng(0)
 
@@ -115,6 +120,23 @@ def network_rate(ids, offsets):
     )
 
 
+def word_table_rate():
+    """The compiled scan, beside a dict that likewise tokenises each distinct word only once."""
+    texts = [passage.text for passage in islice(file_passages(novels()[0]), 20)]
+
+    def compiled():
+        table = WordTable(_Sentences(Tokenizer())._marked_ids)
+        return [table.look_up(text) for text in texts]
+
+    def with_a_dict():
+        ids_of = cache(_Sentences(Tokenizer())._marked_ids)
+        looked_up = (chain.from_iterable(map(ids_of, text.split())) for text in texts)
+        return [np.fromiter(ids, np.int32) for ids in looked_up]
+
+    ours, theirs = best_times(compiled, with_a_dict)
+    report("Words to ids, 20 MB", f"{ours:.2f} s; a dict {theirs:.2f} s; {theirs / ours:.1f}×")
+
+
 def kernels(folder):
     encode_corpus(["Compiled first."], folder / "tokens", Tokenizer())
     reading, corpus = timed(encode_corpus, novels(), folder / "tokens", Tokenizer())
@@ -126,6 +148,7 @@ def kernels(folder):
         f"{corpus.tokens:,} tokens in {reading:.1f} s; {reading * rate / corpus.tokens:.1%} of a "
         "level",
     )
+    word_table_rate()
     network_rate(rank[types], offsets)
 
 

@@ -1,5 +1,11 @@
-import io
 import os
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # before NumPy loads: workers would fight over the cores
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+import io
+from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +16,8 @@ from hypothesis import HealthCheck, settings
 import syntaxlens as sl
 import tiny
 from syntaxlens.cli.main import main
-from syntaxlens.models.transformer.checkpoint import HubUnreachableError, hub_checkpoint
-from syntaxlens.text.demo_stimuli import demo_stimuli
+from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
+from syntaxlens.stimuli.demo_items import demo_stimuli
 
 settings.register_profile(
     "quick",
@@ -61,7 +67,7 @@ def data():
 def pretrained():
     def fetched(name):
         try:
-            hub_checkpoint(name)
+            hub_model(name)
         except HubUnreachableError:
             unavailable(f"{name} cannot be downloaded")
         return name
@@ -150,3 +156,20 @@ def cli(capsys):
         return Outcome(ended.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def accepted_or_refused():
+    """For damaged input: our own error is a pass, but not if every example gets it, or none."""
+    outcomes = Counter()
+
+    @contextmanager
+    def attempt():
+        try:
+            yield
+            outcomes["accepted"] += 1
+        except sl.SyntaxLensError:
+            outcomes["refused"] += 1
+
+    yield attempt
+    assert min(outcomes["accepted"], outcomes["refused"]) >= 3, outcomes

@@ -22,9 +22,9 @@ import pandas as pd
 
 import syntaxlens as sl
 import tiny
+from syntaxlens.formats.data_sets import sources
 from syntaxlens.models.store import StoredModel
-from syntaxlens.text.demo_stimuli import demo_stimuli
-from syntaxlens.text.downloads import sources
+from syntaxlens.stimuli.demo_items import demo_stimuli
 
 
 def commands(folder):

@@ -3,15 +3,19 @@
 `console` blocks take too long for that, so their commands are only parsed.
 """
 
+import doctest
+import inspect
 import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from typer.main import get_command
 
+import syntaxlens as sl
 from syntaxlens.cli.main import app
 
 ROOT = Path(__file__).parents[1]
@@ -92,3 +96,49 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+def public_objects():
+    for name in sl.__all__:
+        yield name, (thing := getattr(sl, name))
+        ancestors = [own for own in getattr(thing, "__mro__", ()) if "syntaxlens" in own.__module__]
+        for ancestor in ancestors:
+            for key, member in vars(ancestor).items():
+                if inspect.isfunction(member) and member.__doc__ and not key.startswith("_"):
+                    yield f"{ancestor.__name__}.{key}", member
+
+
+PUBLIC = dict(public_objects())
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_docstring_gives_every_parameter_and_the_result(name):
+    thing, text = PUBLIC[name], inspect.getdoc(PUBLIC[name])
+    names = [key for key in getattr(thing, "__dataclass_fields__", ()) if not key.startswith("_")]
+    if inspect.isfunction(thing) or name == "SentenceEmbedder":
+        names = inspect.signature(thing).parameters.keys() - {"self"}
+    assert all(re.search(rf"^    {key}: \S", text, re.M) for key in names)
+    assert "Returns:" in text or inspect.isclass(thing)
+    assert ">>> " in text or "." in name
+
+
+@pytest.fixture
+def with_the_examples_inputs(as_a_reader, cache, trained, request):
+    for name in ("sp", "hhm"):
+        shutil.copytree(trained[name], f"my-{name}")
+    words = pd.read_csv("relatives.csv").head(8)["sentence"].str.split().explode()
+    times = pd.DataFrame({"item": words.index, "word": words, "rt": 300 + words.str.len()})
+    times.assign(position=times.groupby(level=0).cumcount() + 1).to_csv("times.csv", index=False)
+    Path("trees.conllu").write_text(
+        "1\tShe\t_\tPRON\t_\t_\t2\tnsubj\t_\t_\n2\tran\t_\tVERB\t_\t_\t0\troot\t_\t_\n\n"
+        "1\tSeen\t_\tVERB\t_\tVoice=Pass\t0\troot\t_\t_\n"
+    )
+    if 'data="data"' in PUBLIC[request.getfixturevalue("name")].__doc__:
+        Path("data").symlink_to(request.getfixturevalue("data"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in PUBLIC if ">>> " in PUBLIC[name].__doc__])
+def test_a_docstrings_example_runs(name, with_the_examples_inputs):
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"sl": sl}, name, None, 0)
+    assert doctest.DocTestRunner().run(example) == (0, len(example.examples))

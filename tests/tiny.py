@@ -2,7 +2,7 @@
 
 import random
 
-from syntaxlens.text.demo_stimuli import demo_stimuli
+from syntaxlens.stimuli.demo_items import demo_stimuli
 
 SIZES = {
     "hidden_size": 32,

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import syntaxlens as sl
-from syntaxlens.text.table_reader import read_table
+from syntaxlens.formats.table_reader import read_table
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def test_a_terminal_gets_a_table_in_which_text_is_not_markup(cli, write, trained
         ("inspect nowhere word", "no such file or folder"),
         ("suite items.csv -m random", "not a suite"),
         ("prime items.csv -m random", "prime_a"),
-        ("recursion mirror --depths one", "whole numbers"),
+        ("recursion mirror --depths 1,999", "from 0 to 200"),
         ("data get nouvels", "Did you mean 'novels'"),
     ],
 )

@@ -4,7 +4,6 @@ Add to that file when you add to the interface: `python tests/cli/test_interface
 names, signatures and flags. Never change or remove one of its lines.
 """
 
-import dataclasses
 import inspect
 from pathlib import Path
 
@@ -36,11 +35,9 @@ def interface():
         yield name
         if inspect.isfunction(thing) or name in ("SentenceEmbedder", "WordScores"):
             yield from parameters(name, thing)
-        members = dict(vars(thing)) if inspect.isclass(thing) else {}
-        members |= {
-            own.name: None
-            for own in (dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ())
-        }
+        ancestors = [own for own in getattr(thing, "__mro__", ()) if "syntaxlens" in own.__module__]
+        members = {key: value for own in ancestors[::-1] for key, value in vars(own).items()}
+        members |= dict.fromkeys(getattr(thing, "__dataclass_fields__", ()))
         for member in sorted(member for member in members if not member.startswith("_")):
             yield f"{name}.{member}"
             if inspect.isfunction(members[member]):
@@ -56,10 +53,6 @@ def test_names_signatures_and_flags():
     assert sorted(interface()) == sorted(
         Path(__file__).with_name("interface.txt").read_text().splitlines()
     )
-
-
-def test_the_lazy_exports_are_the_public_names():
-    assert sorted(sl._HOMES) == sorted(sl.__all__)
 
 
 @pytest.mark.parametrize(("name", "command"), list(commands(get_command(app), "syntaxlens")))

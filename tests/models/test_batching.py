@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 import syntaxlens as sl
 import tiny
 from syntaxlens.models.transformer import batching, encoder, runtime
+from syntaxlens.models.transformer.forward import Loaded
 
 SENTENCES = tiny.toy_corpus(120)
 
 
 @pytest.fixture
 def two_threads(monkeypatch):
-    monkeypatch.setattr(runtime.Loaded, "batch_tokens", 128)
+    monkeypatch.setattr(Loaded, "batch_tokens", 128)
     before = torch.get_num_threads()
     torch.set_num_threads(2)
     yield
@@ -31,9 +32,13 @@ def test_batches_hold_each_row_once_within_the_budget(lengths, budget):
 @pytest.mark.usefixtures("two_threads")
 @pytest.mark.parametrize("architecture", ["bert", "gpt2", "gemma2"])
 def test_two_streams_equal_one(transformer, monkeypatch, architecture):
-    model, copies, keep = transformer(architecture), [], runtime.Network.keep_a_copy_in_this_thread
+    model, copies, keep = (
+        transformer(architecture),
+        [],
+        runtime.Transformer.keep_a_copy_in_this_thread,
+    )
     monkeypatch.setattr(
-        runtime.Network, "keep_a_copy_in_this_thread", lambda own: copies.append(keep(own))
+        runtime.Transformer, "keep_a_copy_in_this_thread", lambda own: copies.append(keep(own))
     )
 
     def results():

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 import syntaxlens as sl
 import twins
 from syntaxlens.core.arrays import unit_rows
-from syntaxlens.models.composition import COMPOSITIONS, Composer
-from syntaxlens.models.randomness import gaussian_vectors, permutation
+from syntaxlens.models.lexicons.composition import Composer
+from syntaxlens.models.lexicons.randomness import gaussian_vectors, permutation
+from syntaxlens.models.sites import COMPOSITIONS
 
 
 def test_the_papers_equations_for_dog_bites_man():

@@ -5,10 +5,13 @@ import pytest
 
 import syntaxlens as sl
 import tiny
-from syntaxlens.models.loading import EncoderOptions, load_encoder, load_scorer
-from syntaxlens.models.protocols import SelectiveScorer
+from syntaxlens.models.options import ModelSettings
+from syntaxlens.models.sites import Site
+from syntaxlens.registry import KINDS, Kind, load_encoder, load_scorer
+from syntaxlens.stimuli.sentence import Sentence, Span
+from syntaxlens.studies.compare.methods import methods
 
-SENTENCES = list(dict.fromkeys(tiny.toy_corpus(8)))
+SENTENCES = list(map(Sentence.of, dict.fromkeys(tiny.toy_corpus(8))))
 
 
 @pytest.fixture
@@ -17,25 +20,64 @@ def model(request, trained, transformer):
     return name if name == "random" else trained.get(name) or transformer(name, adds_start=True)
 
 
-@pytest.mark.parametrize("model", ["random", "hhm", "beagle", "sp", "bert", "gpt2"], indirect=True)
+ENCODERS = ["random", "hhm", "beagle", "sp", "bert", "gpt2"]
+
+
+@pytest.mark.parametrize("model", ENCODERS, indirect=True)
 def test_an_encoder_gives_each_sentence_a_vector_of_its_own(model):
-    encoder = load_encoder(model, EncoderOptions(cache=False))
-    assert isinstance(encoder, sl.Encoder)
-    together, alone = encoder.encode(SENTENCES), encoder.encode(SENTENCES[3:4])
-    for variant, vectors in together.items():
+    encoder = load_encoder(model, ModelSettings(cache=False))
+    together, alone = encoder.encode_sites(SENTENCES), encoder.encode_sites(SENTENCES[3:4])
+    for site, vectors in together.items():
         assert vectors.dtype == np.float32 and len(np.unique(vectors, axis=0)) == len(SENTENCES)
-        np.testing.assert_allclose(vectors[3], alone[variant][0], atol=1e-5)
+        np.testing.assert_allclose(vectors[3], alone[site][0], atol=1e-5)
+
+
+@pytest.mark.parametrize("model", ENCODERS, indirect=True)
+def test_a_span_over_all_the_words_equals_the_sentence_and_a_part_does_not(model):
+    encoder, sentence = load_encoder(model, ModelSettings(pooling="words")), SENTENCES[0]
+    spans = [Span(0, len(sentence.text)), sentence.word_spans[1]]
+    whole = encoder.encode_sites([sentence])
+    for site, (everything, word) in encoder.encode_sites([sentence] * 2, spans).items():
+        np.testing.assert_allclose(everything, whole[site][0], atol=1e-5)
+        assert not np.allclose(word, everything, atol=1e-3)
 
 
 @pytest.mark.parametrize("model", ["sp", "sp-left", "srn", "bert", "gpt2"], indirect=True)
 def test_a_scorer_is_as_causal_as_it_says(model):
-    scorer, words = load_scorer(model), ["The", "baker", "gave", "the", "judge", "the"]
-    assert isinstance(scorer, sl.Scorer)
-    first, second = scorer.score([[*words, "map"], [*words, "sailor"]])
+    scorer = load_scorer(model)
+    sentences = [Sentence.of("The baker gave the judge the", end) for end in ("map", "sailor")]
+    first, second = scorer.score_spans(sentences)
     assert len(first.surprisal) == 7 and (first.surprisal > 0).all()
-    assert np.allclose(first.surprisal[:6], second.surprisal[:6], atol=1e-5) == (
-        first.measure == "causal"
-    )
-    if isinstance(scorer, SelectiveScorer):
-        (some,) = scorer.score_selected([[*words, "map"]], [[index == 4 for index in range(7)]])
-        assert some.surprisal[4] == pytest.approx(first.surprisal[4], abs=1e-4)
+    same_start = np.allclose(first.surprisal[:6], second.surprisal[:6], atol=1e-5)
+    assert same_start == (first.measure == "causal")
+    (some,) = scorer.score_spans(sentences[:1], [[index == 4 for index in range(7)]])
+    assert some.surprisal[4] == pytest.approx(first.surprisal[4], abs=1e-4)
+
+
+def test_a_new_kind_needs_only_an_entry_in_the_registry(monkeypatch, stimuli, cli, write):
+    class Vowels:
+        def __init__(self, letters, _):
+            self.letters = letters
+
+        def describe(self):
+            return {"kind": "vowels", "letters": self.letters}
+
+        def encode_sites(self, sentences, spans=None):
+            counts = [[one.text.count(letter) for letter in self.letters] for one in sentences]
+            return {Site(layer=0): np.array(counts), Site(layer=1): np.square(counts)}
+
+        def score_spans(self, sentences, wanted=None):
+            return [sl.WordScores([b - a for a, b in one.word_spans]) for one in sentences]
+
+    def find(model):
+        return model[7:] if str(model).startswith("vowels:") else None
+
+    kind = Kind("the counts of {letters}", find=find, encoder=Vowels, scorer=Vowels)
+    monkeypatch.setitem(KINDS, "vowels", kind)
+    result = sl.compare(stimuli, "vowels:aeo", resamples=9)
+    assert result.table["gain_over_layer0"].notna().any()
+    assert "represented by the counts of aeo." in methods(result)[0]
+    assert cli("score", write("a.txt", "A cat"), "-m", "vowels:a").table["surprisal"].tolist() == [
+        1,
+        3,
+    ]

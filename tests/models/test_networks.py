@@ -10,10 +10,11 @@ import syntaxlens as sl
 import tiny
 import twins
 from syntaxlens.core import memory
-from syntaxlens.models.kernels.sp import new_weights, run_sentences
-from syntaxlens.models.loading import load_scorer
 from syntaxlens.models.store import StoredModel
-from syntaxlens.replication import published
+from syntaxlens.registry import load_scorer
+from syntaxlens.replication.dennis_mehay import published
+from syntaxlens.stimuli.sentence import Sentence
+from syntaxlens.training.sp_kernel import new_weights, run_sentences
 
 SENTENCE = ["the", "baker", "gave", "the", "judge", "the", "map", "."]
 
@@ -59,12 +60,14 @@ def test_scores_and_the_priming_step_equal_dense_autograd(trained, name):
         np.stack(list(matrices(trained[name]).values())), units, decay, 0.5
     )
     with network.having_learned(SENTENCE, 0.5):
-        primed = network.score([SENTENCE])[0].surprisal
+        primed = network.score_spans([Sentence.of(" ".join(SENTENCE))])[0].surprisal
     np.testing.assert_allclose(
         primed * np.log(2), twins.network_step(after, units, decay, 0)[1][1:-1], atol=1e-4
     )
     np.testing.assert_allclose(
-        network.score([SENTENCE])[0].surprisal * np.log(2), before[1:-1], atol=1e-4
+        network.score_spans([Sentence.of(" ".join(SENTENCE))])[0].surprisal * np.log(2),
+        before[1:-1],
+        atol=1e-4,
     )
 
 
@@ -94,10 +97,14 @@ def test_the_srn_equals_torchs_own_elman_network_before_and_after_a_step(trained
     weights = {name: own - 0.01 * own.grad for name, own in weights.items()}
     with network.having_learned(SENTENCE, 0.01):
         np.testing.assert_allclose(
-            network.score([SENTENCE])[0].surprisal * np.log(2), losses().detach()[:-1], atol=1e-4
+            network.score_spans([Sentence.of(" ".join(SENTENCE))])[0].surprisal * np.log(2),
+            losses().detach()[:-1],
+            atol=1e-4,
         )
     np.testing.assert_allclose(
-        network.score([SENTENCE])[0].surprisal * np.log(2), before.detach()[:-1], atol=1e-4
+        network.score_spans([Sentence.of(" ".join(SENTENCE))])[0].surprisal * np.log(2),
+        before.detach()[:-1],
+        atol=1e-4,
     )
 
 

@@ -12,6 +12,7 @@ import transformers
 import syntaxlens as sl
 import tiny
 from syntaxlens.models.transformer import encoder
+from syntaxlens.studies.compare.methods import methods
 
 SENTENCES = ["Hi", *tiny.toy_corpus(12), "Zoë's 猫 <mask> sat."]
 
@@ -177,3 +178,26 @@ def test_without_a_network_the_demo_says_so_and_other_commands_stop(tmp_path):
         "embed", "demo-out/generated-stimuli.csv", "-m", "openai-community/gpt2", "--out", "a.npz"
     )
     assert refused.returncode == 2 and "could not be fetched" in refused.stderr
+
+
+def test_a_revision_picks_its_own_weights_and_is_recorded(tmp_path, monkeypatch, stimuli):
+    from huggingface_hub import constants
+
+    repository, commits = tmp_path / "models--lab--tiny", {"main": "a" * 40, "v1": "b" * 40}
+    (repository / "refs").mkdir(parents=True)
+    for seed, (name, commit) in enumerate(commits.items()):
+        tiny.save_model(repository / "snapshots" / commit, "bert", "bpe", seed=seed)
+        (repository / "refs" / name).write_text(commit)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    for typed, commit in {"": "a" * 40, "@v1": "b" * 40, "@" + "b" * 40: "b" * 40}.items():
+        found, expected = (
+            sl.embed(["A cat."], model)["layer2"]
+            for model in (f"lab/tiny{typed}", repository / "snapshots" / commit)
+        )
+        np.testing.assert_array_equal(found, expected)
+    result = sl.compare(stimuli, "lab/tiny@v1", resamples=0)
+    assert result.run["models"]["lab/tiny@v1"]["revision"] == "b" * 40
+    assert "revision bbbbbbbb" in methods(result)[0]
+    with pytest.raises(sl.SyntaxLensError, match="lab/tiny@v2"):
+        sl.embed(["A cat."], "lab/tiny@v2")

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 
 import syntaxlens as sl
 import tiny
-from syntaxlens.models.loading import load_scorer
+from syntaxlens.language.normalising import normalise, tidy
 from syntaxlens.models.transformer import causal, head
-from syntaxlens.text.words import join_words, normalise, region_words, tidy
+from syntaxlens.registry import load_scorer
+from syntaxlens.stimuli.sentence import Sentence
 
 SENTENCES = [*tiny.toy_corpus(25), "The", "The baker", "The baker"]
 KINDS = ["wordpiece", "bpe", "unigram"]
@@ -57,11 +58,11 @@ def test_causal_scores_equal_a_one_sentence_pass(
     folder = transformer(architecture, kind, adds_start=True)
     scorer = load_scorer(folder)
     for text, scores in zip(
-        SENTENCES, scorer.score([text.split() for text in SENTENCES]), strict=True
+        SENTENCES, scorer.score_spans(list(map(Sentence.of, SENTENCES))), strict=True
     ):
         expected = np.add.reduceat(token_bits(folder, text), np.cumsum([0, *scores.n_tokens[:-1]]))
         np.testing.assert_allclose(scores.surprisal, expected, atol=1e-3)
-    with scorer.network.running() as loaded:
+    with scorer.running() as loaded:
         assert bool(causal._tree_capacity(loaded)) == shares
 
 
@@ -127,7 +128,7 @@ def test_masked_scores_equal_masking_each_piece_and_those_after_it(transformer, 
     model, words = direct(folder, "MaskedLM")
     for text, scores in zip(
         SENTENCES[:4],
-        load_scorer(folder).score([text.split() for text in SENTENCES[:4]]),
+        load_scorer(folder).score_spans(list(map(Sentence.of, SENTENCES[:4]))),
         strict=True,
     ):
         ids, edges = words(text)["input_ids"], np.cumsum([1, *scores.n_tokens])
@@ -194,12 +195,12 @@ def test_tokens_add_up_to_words_regions_and_sentences(transformer, kind, adds_st
         sl.score(frame, folder, text=list(frame), by=by) for by in ("word", "region", "sentence")
     )
     for index, row in enumerate(rows):
-        typed = region_words(map(tidy, row))[0]
+        typed = Sentence.of(*map(tidy, row))
         own, expected = (
             words[words["sentence_index"] == index],
-            token_bits(folder, normalise(join_words(typed))),
+            token_bits(folder, normalise(typed.text)),
         )
-        assert own["word"].tolist() == typed
+        assert own["word"].tolist() == typed.words
         assert own["n_tokens"].sum() == len(expected)
         assert own["surprisal"].iloc[0] > 0
         by_region = own.groupby("region")["surprisal"].sum().reindex(list(frame), fill_value=0)
@@ -217,7 +218,10 @@ def test_each_word_gets_the_tokens_that_it_has_alone(transformer, kind, words):
         len(direct(folder)[1].tokenize(" " * (index > 0) + word))
         for index, word in enumerate(words)
     ]
-    assert load_scorer(folder).score([words])[0].n_tokens.tolist() == alone
+    assert (
+        load_scorer(folder).score_spans([Sentence.of(" ".join(words))])[0].n_tokens.tolist()
+        == alone
+    )
 
 
 def test_models_that_cannot_score_are_refused(transformer, trained, tmp_path):

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 import syntaxlens as sl
-from syntaxlens.report.figures import panels
-from syntaxlens.report.tables import latex_text, to_csv
-from syntaxlens.text.demo_stimuli import demo_stimuli
+from syntaxlens.formats.table_writer import to_csv
+from syntaxlens.report.latex import latex_text
+from syntaxlens.report.style import panels
+from syntaxlens.stimuli.demo_items import demo_stimuli
 
 LABELS = {
     "PO": "<script>alert(1)</script>",

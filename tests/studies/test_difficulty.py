@@ -1,17 +1,17 @@
 import json
 import math
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 import syntaxlens as sl
-from syntaxlens.models.loading import load_scorer
+from syntaxlens.registry import load_scorer
+from syntaxlens.stimuli.sentence import Sentence
 
 
 class Letters:
@@ -160,8 +160,11 @@ def test_a_bad_suite_is_refused_before_any_scoring(write, content, message):
         )
 
 
+@settings(max_examples=150)
 @given(st.integers(0, 40), st.sampled_from([None, 1, -1.5, "", "x", [], [1], {}, True]))
-def test_any_field_of_a_suite_can_be_wrong_without_a_crash(write, index, value):
+def test_any_field_of_a_suite_can_be_wrong_without_a_crash(
+    accepted_or_refused, write, index, value
+):
     content = json.loads(suite_of("(2;%x%) > (2;%y%)"))
 
     def slots(node):
@@ -173,7 +176,7 @@ def test_any_field_of_a_suite_can_be_wrong_without_a_crash(write, index, value):
 
     node, key = list(slots(content))[index]
     node[key] = value
-    with suppress(sl.SyntaxLensError):
+    with accepted_or_refused():
         assert sl.suite(write("a.json", json.dumps(content)), Letters())["n"].item() == 3
 
 
@@ -208,7 +211,7 @@ def test_priming_by_learning_takes_one_step_and_undoes_it(trained, name):
     bits = []
     for prime in (row["prime_a"], row["prime_b"]):
         with network.having_learned(prime.split(), 0.05):
-            bits.append(network.score([row["target_a"].split()])[0].surprisal.sum())
+            bits.append(network.score_spans([Sentence.of(row["target_a"])])[0].surprisal.sum())
     table = sl.prime(PRIMES, trained[name], learning_rate=0.05, every=2)
     assert (
         table["effect"][0] == pytest.approx((bits[1] - bits[0]) * math.log(2))
@@ -321,3 +324,26 @@ def test_a_time_of_zero_earns_a_warning(trained):
     words = pd.DataFrame({"word": ["the", "baker", "saw"] * 30, "time": times, "item": [1, 2] * 45})
     notes = " ".join(sl.reading_times(words, trained["sp-left"]).run["notes"])
     assert "row 5: the time is 0, here and in 1 other row" in notes
+
+
+def test_the_reading_time_figure_draws_the_tables_values(readings):
+    result = sl.reading_times(readings, Digits(), frequency="zipf")
+    gains, curves = result.figure().axes
+    row, words = result.table.iloc[0], result.words.query("analysed")
+    assert gains.lines[0].get_xdata() == row["gain"]
+    assert gains.collections[0].get_segments()[0][:, 0].tolist() == [
+        row["gain_low"],
+        row["gain_high"],
+    ]
+    lowest = words.sort_values("surprisal_corrected", kind="stable").head(59)
+    expected = lowest[["surprisal_corrected", "residual"]].mean().tolist()
+    assert curves.lines[0].get_xydata()[0].tolist() == pytest.approx(expected)
+
+
+def test_effects_are_a_result_like_any_other(stimuli, tmp_path):
+    result = sl.condition_effects(stimuli, Letters(), conditions="PO,DO")
+    (axes,) = result.figure().axes
+    assert [line.get_ydata()[0] for line in axes.lines] == result.profile["surprisal"].tolist()
+    record = json.loads((result.save(tmp_path / "out") / "run.json").read_text())
+    assert record["options"]["conditions"] == "PO,DO" and "report.html" in record["files"]
+    assert pd.read_csv(tmp_path / "out" / "results.csv")["contrast"].tolist() == ["DO - PO"]

@@ -1,9 +1,9 @@
 import pytest
 
 import syntaxlens as sl
-from syntaxlens.replication.centre_embedding import is_separable
-from syntaxlens.replication.published import GRAMMAR
-from syntaxlens.text.languages import trials
+from syntaxlens.replication.dennis_mehay.centre_embedding import is_separable
+from syntaxlens.replication.dennis_mehay.published import GRAMMAR
+from syntaxlens.stimuli.recursive_languages import trials
 
 
 def test_table_1_and_the_depth_readout_match_the_reference():

@@ -1,13 +1,21 @@
-"""Options that several commands share."""
+"""The arguments that several commands share, and flags made from the calls' own options."""
 
+import inspect
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Context, Option
+from typer import Argument, BadParameter, Option
 
-_COLUMNS, _VECTORS, _MACHINE = "Columns", "Sentence vectors", "Machine"
+from syntaxlens.core.options import Options, flag
+
 _MODEL_HELP = "random, a Hugging Face id, a model folder or a vector file."
+
+
+def argument(about: str) -> Any:
+    return Argument(help=about, show_default=False)
 
 
 def count(text: str | int) -> int:
@@ -18,15 +26,47 @@ def count(text: str | int) -> int:
     return round(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}[match[2]])
 
 
-def keywords(context: Context, *without: str) -> dict[str, Any]:
-    """The command's options as keyword arguments for its Python call, which has the same names."""
-    given = {name: value for name, value in context.params.items() if name not in without}
-    return {name: value for name, value in given.items() if value not in (None, (), [])}
+def numbers(text: str | Sequence[int]) -> list[int]:
+    parts = text.split(",") if isinstance(text, str) else list(map(str, text))
+    if not all(part.strip().isdecimal() for part in parts):
+        raise BadParameter("give whole numbers, as in 1,2,3")
+    return list(map(int, parts))
+
+
+_PARSERS: dict[Any, dict[str, Any]] = {
+    "count": {"parser": count, "metavar": "COUNT"},
+    "numbers": {"parser": numbers, "metavar": "N,N"},
+}
+
+
+def _parameter(group: type[Options], entry: Field[Any]) -> inspect.Parameter:
+    typed = entry.metadata.get("typed", entry.type)
+    more = _PARSERS.get(typed, {})
+    about = entry.metadata["about"] + " As in 500k or 27M." * (typed == "count")
+    panel = entry.metadata.get("panel", group.PANEL)
+    names = [flag(entry.name)] if entry.default is False else []  # no --no- form
+    annotation: Any = Annotated[
+        (str if more else typed) | None, Option(*names, help=about, rich_help_panel=panel, **more)
+    ]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(entry.name, keyword, default=entry.default, annotation=annotation)
+
+
+def taking(*groups: type[Options]) -> Callable[[Any], Any]:
+    """Give a command a flag for each field. They arrive in its `**options`, ready for its call."""
+
+    def add_flags(command: Any) -> Any:
+        *named, _ = inspect.signature(command).parameters.values()
+        named += [_parameter(group, entry) for group in groups for entry in fields(group)]
+        command.__signature__ = inspect.Signature(named)
+        return command
+
+    return add_flags
 
 
 Stimuli = Annotated[
     Path,
-    Argument(help="CSV, TSV, XLSX, JSONL, or text with a sentence a line.", show_default=False),
+    argument("CSV, TSV, XLSX, JSONL, or text with a sentence a line."),
 ]
 Models = Annotated[list[str], Option("--model", "-m", help=f"{_MODEL_HELP} Repeat for several.")]
 OneModel = Annotated[list[str], Option("--model", "-m", help=_MODEL_HELP)]
@@ -44,64 +84,6 @@ OutTable = Annotated[
     Path | None, Option("--out", "-o", help="Write the table here: .csv, .tsv or .xlsx.")
 ]
 FigureFile = Annotated[Path | None, Option(help="Also draw a figure: .svg, .pdf or .png.")]
-Seed = Annotated[int, Option(help="Seed for everything random.")]
 Data = Annotated[
     Path | None, Option(help="A folder that already holds the data sets. Default: SYNTAXLENS_DATA.")
-]
-
-Text = Annotated[
-    list[str] | None,
-    Option(help="The sentence column. Repeat to join regions.", rich_help_panel=_COLUMNS),
-]
-Label = Annotated[
-    list[str] | None,
-    Option(help="The condition column. Repeat to cross factors.", rich_help_panel=_COLUMNS),
-]
-Group = Annotated[str | None, Option(help="The item column.", rich_help_panel=_COLUMNS)]
-Conditions = Annotated[
-    str | None, Option(help="Keep only these, as in A,B.", rich_help_panel=_COLUMNS)
-]
-Sheet = Annotated[
-    str | None, Option(help="A workbook's sheet, by name or number.", rich_help_panel=_COLUMNS)
-]
-Wide = Annotated[
-    list[str] | None,
-    Option(
-        help="COL or COL=LABEL: a column that is a condition. Repeat it.", rich_help_panel=_COLUMNS
-    ),
-]
-Cycle = Annotated[
-    str | None, Option(help="Label each item's rows in order, as in A,B.", rich_help_panel=_COLUMNS)
-]
-
-Layers = Annotated[
-    str | None, Option(help="Only these layers, as in 0,4-7,12.", rich_help_panel=_VECTORS)
-]
-Compose = Annotated[
-    str | None,
-    Option(help="Only some of sum,absolute,relative,convolution.", rich_help_panel=_VECTORS),
-]
-Pooling = Annotated[
-    str, Option(help="mean, words (no special tokens), first or last.", rich_help_panel=_VECTORS)
-]
-Dimensions = Annotated[int, Option(help="The size of random vectors.", rich_help_panel=_VECTORS)]
-Reshuffle = Annotated[
-    float,
-    Option(
-        help="The share of a permutation that changes at each position.", rich_help_panel=_VECTORS
-    ),
-]
-Truncate = Annotated[
-    bool,
-    Option(
-        "--truncate", help="Cut sentences too long for a transformer.", rich_help_panel=_VECTORS
-    ),
-]
-
-Device = Annotated[str, Option(help="auto, cpu, cuda or mps.", rich_help_panel=_MACHINE)]
-Cache = Annotated[
-    bool, Option(help="Keep vectors on disk for the next run.", rich_help_panel=_MACHINE)
-]
-Scheduler = Annotated[
-    str | None, Option(help="Run on the Dask cluster at this address.", rich_help_panel=_MACHINE)
 ]

@@ -12,13 +12,13 @@ from rich.table import Table
 from rich.text import Text
 
 from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import atomic_file, require_format, require_writable
+from syntaxlens.core.files import require_format, require_writable
 from syntaxlens.core.progress import note, printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from syntaxlens.report.comparison import Comparison
+    from syntaxlens.studies.compare.result import Comparison
 
 _ROWS_ON_A_TERMINAL = 500
 
@@ -39,7 +39,7 @@ def check_files(
 ) -> None:
     """Refuse an output that cannot be written, or that is an input, before the work starts."""
     if figure:
-        from syntaxlens.report.figures import figure_format
+        from syntaxlens.report.saving import figure_format
 
         figure_format(figure)
     taken = [Path(name).resolve() for name in inputs if os.path.isfile(name)]  # noqa: PTH113 - any text
@@ -54,28 +54,17 @@ def check_files(
             require_format(path, *formats)
 
 
-def write_table(table: "pd.DataFrame", path: Path) -> None:
-    from syntaxlens.report.tables import to_csv, to_xlsx
-
-    suffix = path.suffix.lower()
-    with atomic_file(path) as scratch:
-        if suffix == ".xlsx":
-            scratch.write_bytes(to_xlsx(table))
-        else:
-            scratch.write_bytes(to_csv(table, "\t" if suffix == ".tsv" else ",").encode())
-    note(f"Wrote {path}.")
-
-
 def check_folder(out: Path, names: list[str], *, inputs: Any) -> None:
     if require_writable(out, folder=True).is_dir():
         check_files(*(out / name for name in names), inputs=inputs)
 
 
 def emit(table: "pd.DataFrame", out: Path | None, *, on_terminal: list[str] | None = None) -> None:
-    from syntaxlens.report.tables import to_csv
+    from syntaxlens.formats.table_writer import to_csv
+    from syntaxlens.report.saving import save_table
 
     if out:
-        write_table(table, out)
+        save_table(table, out)
     elif sys.stdout.isatty():
         show(table[on_terminal or table.columns].head(_ROWS_ON_A_TERMINAL), fold_constants=True)
         if len(table) > _ROWS_ON_A_TERMINAL:
@@ -89,7 +78,7 @@ def emit(table: "pd.DataFrame", out: Path | None, *, on_terminal: list[str] | No
 
 
 def show(table: "pd.DataFrame", *, fold_constants: bool = False) -> None:
-    from syntaxlens.report.tables import number
+    from syntaxlens.report.formatting import number
 
     for name in ("model", "measure") if fold_constants else ():
         if name in table and table[name].nunique() == 1:
@@ -113,7 +102,8 @@ def show(table: "pd.DataFrame", *, fold_constants: bool = False) -> None:
 
 
 def show_comparison(result: "Comparison", out: Path) -> None:
-    from syntaxlens.report.tables import DPRIME_WARNING, interval_column, number, short_names
+    from syntaxlens.report.formatting import interval_column, number, short_names
+    from syntaxlens.studies.compare.findings import DPRIME_WARNING
 
     names = short_names(result.table["model"].unique())
     for factor, ranking in result.ranking.groupby("factor", sort=False):
@@ -121,9 +111,12 @@ def show_comparison(result: "Comparison", out: Path) -> None:
         shown = ranking[["model", "variant"]].assign(accuracy=interval_column(ranking, "accuracy"))
         conditions = list(table["condition"].unique())
         for condition in conditions[: max((_console().width - 48) // 9, 1)]:
-            own = table[table["condition"] == condition].set_index(["model", "variant"])["dprime"]
+            dprimes = table[table["condition"] == condition].set_index(["model", "variant"])[
+                "dprime"
+            ]
             shown[f"d′ {condition}"] = [
-                number(own[key]) for key in zip(ranking["model"], ranking["variant"], strict=True)
+                number(dprimes[key])
+                for key in zip(ranking["model"], ranking["variant"], strict=True)
             ]
         say(f"\nSeparating {factor}: {', '.join(conditions)}", "bold")
         show(shown.assign(model=shown["model"].map(names)))

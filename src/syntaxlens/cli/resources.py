@@ -2,13 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import check_files, emit, say, show
+from syntaxlens.formats.options import TextOptions
 
 data = Typer(
     no_args_is_help=True,
@@ -20,25 +21,25 @@ cache = Typer(
 )
 
 
+@o.taking(TextOptions)
 def contrast(
-    kind: Annotated[str, Argument(help="voice or dative.", show_default=False)],
-    treebanks: Annotated[
-        list[Path], Argument(help="CoNLL-U files, or folders of them.", show_default=False)
-    ],
+    kind: Annotated[str, o.argument("voice or dative.")],
+    treebanks: Annotated[list[Path], o.argument("CoNLL-U files, or folders of them.")],
     out: o.OutTable = None,
+    **options: Any,
 ) -> None:
     """Make labelled stimuli from a Universal Dependencies treebank.
 
     Example: syntaxlens contrast voice en_ewt-ud-dev.conllu --out voice.csv
     """
     check_files(out, inputs=treebanks)
-    emit(sl.contrast(kind, treebanks), out)
+    emit(sl.contrast(kind, treebanks, **options), out)
 
 
 def replicate(
     paper: Annotated[
         str,
-        Argument(help="embeddings (Kelly et al.) or network (Dennis & Mehay).", show_default=False),
+        o.argument("embeddings (Kelly et al.) or network (Dennis & Mehay)."),
     ],
     out: o.OutFolder,
     data: o.Data = None,
@@ -70,7 +71,7 @@ def list_data(data: o.Data = None) -> None:
 
 @data.command("get")
 def get_data(
-    name: Annotated[str, Argument(help="A name from `data list`.", show_default=False)],
+    name: Annotated[str, o.argument("A name from `data list`.")],
     data: o.Data = None,
 ) -> None:
     """Download a set unless it is here, and print its folder.
@@ -91,9 +92,7 @@ def list_cache() -> None:
 
 @cache.command("clear")
 def clear_cache(
-    sections: Annotated[
-        list[str] | None, Argument(help="Sections from `cache list`, or all.", show_default=False)
-    ] = None,
+    sections: Annotated[list[str] | None, o.argument("Sections from `cache list`, or all.")] = None,
 ) -> None:
     """Delete cached vectors. Downloads and trained models go only if named.
 

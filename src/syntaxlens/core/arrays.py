@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+TIE = 1e-4
+"""Bits. A smaller difference is float32 rounding, and must not decide an item."""
 _BLOCK_BYTES = 2**23
 
 

@@ -5,7 +5,15 @@ from difflib import get_close_matches
 
 
 class SyntaxLensError(ValueError):
-    """Something the user can put right. The message gives the place, the cause and the remedy."""
+    """Something the user can put right. The message gives the place, the cause and the remedy.
+
+    Example:
+        >>> try:
+        ...     sl.embed(["She ran."], "random", dimensions=1)
+        ... except sl.SyntaxLensError as error:
+        ...     print(error)
+        --dimensions cannot be 1. Give a value from 2 to 16,384.
+    """
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

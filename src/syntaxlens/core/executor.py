@@ -12,7 +12,7 @@ from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.options import require_range
 from syntaxlens.core.progress import note
 
-Result = TypeVar("Result")
+Outcome = TypeVar("Outcome")
 Scheduler = Any
 """None for this machine, a Dask scheduler's address, or a `distributed.Client`."""
 
@@ -56,12 +56,12 @@ def _connected(scheduler: Scheduler) -> Iterator[Any]:
 
 
 def run_tasks(
-    function: Callable[..., Result],
+    function: Callable[..., Outcome],
     tasks: Iterable[tuple[Any, ...]],
     scheduler: Scheduler,
     *,
     shared: object = None,
-) -> Iterator[Result]:
+) -> Iterator[Outcome]:
     """Yield `function(*task)` for each task, in order, which keeps sums repeatable.
 
     `shared`, if given, comes first among the arguments, and travels to each worker only once.
@@ -99,7 +99,7 @@ def _unwrap(sealed: _Sealed) -> Any:
     return sealed.value
 
 
-def _call(function: Callable[..., Result], task: _Sealed, *shared: Any) -> Result:
+def _call(function: Callable[..., Outcome], task: _Sealed, *shared: Any) -> Outcome:
     return function(*shared, *task.value)
 
 

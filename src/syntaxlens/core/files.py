@@ -119,13 +119,13 @@ def atomic_folder(target: Path, *, scratch: Path | None = None) -> Iterator[Path
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """NumPy's values as Python's, and anything else that JSON lacks as text."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def write_json(path: Path, content: Any) -> None:
-    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False, default=_plain)
+    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False, default=plain_value)
     path.write_text(text + "\n", encoding="utf-8")
 
 
@@ -136,4 +136,6 @@ def sha256_of(path: Path) -> str:
 
 def digest(*parts: object) -> str:
     """A stable hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_plain).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps(parts, sort_keys=True, default=plain_value).encode()
+    ).hexdigest()

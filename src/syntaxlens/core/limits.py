@@ -12,3 +12,5 @@ DIMENSIONS = 16_384
 FORMULA_CHARACTERS = 10_000
 FORMULA_DEPTH = 50
 GRAMMAR_DEPTH = 200
+LONGEST_SENTENCE = 500
+"""Tokens. A word-level network takes a longer sentence in pieces."""

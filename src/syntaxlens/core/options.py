@@ -1,15 +1,22 @@
-"""Reading and checking the values of options."""
+"""Options as frozen objects, and the public calls that build them.
 
+Each option is declared once, with its default, its check and its description. The signatures, the
+docstrings and the command line are all made from that declaration.
+"""
+
+import dataclasses
 import functools
 import inspect
+import json
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, fields
 from numbers import Real
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
+from syntaxlens.core.files import plain_value
 
 Names = str | Sequence[str] | None
-_Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
@@ -36,28 +43,87 @@ def require_range(option: str, value: float, low: float, high: float = float("in
         raise SyntaxLensError(f"{option} cannot be {value}. Give a value {bounds}.")
 
 
-def plain_numbers(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Turn arguments annotated `int` or `float` into exactly that.
+def plain_number(name: str, value: Any, annotation: Any) -> Any:
+    """Make a value that is annotated `int` or `float` exactly that.
 
     Seeds and settings are hashed and stored as text, where `1.0` or NumPy's 1 would not be `1`.
     """
+    for kind in (int, float):
+        if annotation is kind or (annotation == kind | None and value is not None):
+            if not isinstance(value, Real) or (kind is int and value % 1):
+                wanted = "a whole number" if kind is int else "a number"
+                raise SyntaxLensError(f"{name} cannot be {value!r}. Give {wanted}.")
+            return kind(value)  # type: ignore[call-overload]
+    return value
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def option(default: Any, about: str, **facts: Any) -> Any:
+    """A field of an `Options` class.
+
+    `choices` or `bounds` check its value. `typed` is its type on the command line, and `panel` its
+    heading there, where those differ from the field's and the class's.
+    """
+    return field(default=default, metadata={"about": about, **facts})
+
+
+@dataclass(frozen=True)
+class Options:
+    PANEL: ClassVar[str | None] = None
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            value = plain_number(entry.name, getattr(self, entry.name), entry.type)
+            object.__setattr__(self, entry.name, value)
+            if value is None and entry.default is None:
+                continue
+            if "choices" in entry.metadata:
+                require_choice(flag(entry.name), value, entry.metadata["choices"])
+            if "bounds" in entry.metadata:
+                require_range(flag(entry.name), value, *entry.metadata["bounds"])
+
+
+def written_down(*groups: Options) -> dict[str, Any]:
+    """Options as plain values, by name. Passed back to their call, they give the same run."""
+    values = {name: value for group in groups for name, value in vars(group).items()}
+    return json.loads(json.dumps(values, default=plain_value))
+
+
+def public(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Offer each field of the function's `Options` parameters as a keyword argument."""
     signature = inspect.signature(function)
+    groups: dict[str, Any] = {
+        name: parameter.annotation
+        for name, parameter in signature.parameters.items()
+        if dataclasses.is_dataclass(parameter.annotation)
+    }
+    entries = [entry for group in groups.values() for entry in fields(group)]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [p for p in signature.parameters.values() if p.name not in groups]
+    parameters += [
+        inspect.Parameter(entry.name, keyword, default=entry.default, annotation=entry.type)
+        for entry in entries
+    ]
+    offered = signature.replace(parameters=parameters)
 
-    @functools.wraps(function, updated=())
-    def call(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        bound = signature.bind(*arguments, **keywords)
-        for name, value in bound.arguments.items():
-            annotation = signature.parameters[name].annotation
-            for kind in (int, float):
-                if annotation is kind or (annotation == kind | None and value is not None):
-                    bound.arguments[name] = plain_number(name, value, kind)
-        return function(*bound.args, **bound.kwargs)
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> _Result:
+        given = {
+            name: plain_number(name, value, offered.parameters[name].annotation)
+            for name, value in offered.bind(*arguments, **keywords).arguments.items()
+        }
+        built = {
+            name: group(**{e.name: given.pop(e.name) for e in fields(group) if e.name in given})
+            for name, group in groups.items()
+        }
+        return function(**given, **built)
 
+    described = "".join(f"\n    {entry.name}: {entry.metadata['about']}" for entry in entries)
+    call.__doc__ = (inspect.getdoc(function) or "").replace(
+        "\n\nReturns:", f"{described}\n\nReturns:"
+    )
+    call.__signature__ = offered  # type: ignore[attr-defined]
     return call
-
-
-def plain_number(name: str, value: Any, kind: type) -> Any:
-    if not isinstance(value, Real) or (kind is int and value % 1):
-        wanted = "a whole number" if kind is int else "a number"
-        raise SyntaxLensError(f"{name} cannot be {value!r}. Give {wanted}.")
-    return kind(value)

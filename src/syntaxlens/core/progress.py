@@ -27,6 +27,10 @@ def _is_quiet() -> bool:
     return _hushed.get() or os.environ.get("SYNTAXLENS_QUIET", "") not in ("", "0")
 
 
+def shows_bars() -> bool:
+    return _console.is_terminal and not _is_quiet()
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
     """Hide the notes and bars of an inner step that the user did not ask for by name."""
@@ -79,7 +83,7 @@ def progress(
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
-        disable=_is_quiet() or not _console.is_terminal,
+        disable=not shows_bars(),
     )
     task = bar.add_task(title, total=total, completed=done, status="")
 

@@ -1,1 +1,1 @@
-"""The two protocols and the models that implement them."""
+"""The protocols, sites, the store, and the models themselves."""

@@ -1,4 +1,8 @@
-"""What analyses know of a model. `Encoder` and `Scorer` need one method each."""
+"""What studies know of a model. `Encoder` and `Scorer` need one method each.
+
+Any other ability is an optional protocol. The built-in models take text with spans, through
+`SiteEncoder` and `SpanScorer`.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -7,8 +11,13 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
+from syntaxlens.models.sites import Site
+from syntaxlens.stimuli.sentence import Sentence, Span
+
 Measure = Literal["causal", "pseudo"]
 Sentences = Sequence[Sequence[str]]
+Wanted = Sequence[Sequence[bool]]
+"""For each word of each sentence, whether its score is needed."""
 Floats = NDArray[Any] | Sequence[float]
 
 
@@ -22,6 +31,10 @@ class WordScores:
         surprisal_corrected: Surprisal with the word-boundary correction, where one applies.
         unknown: Whether the model lacks the word, or a part of it.
         n_tokens: How many of the model's tokens the word is; one each if not given.
+
+    Example:
+        >>> sl.WordScores([9.5, 3.25], unknown=[True, False]).measure
+        'causal'
     """
 
     surprisal: Floats
@@ -33,23 +46,80 @@ class WordScores:
 
 @runtime_checkable
 class Encoder(Protocol):
+    """A model of your own that gives sentence vectors.
+
+    Example:
+        >>> class Lengths:
+        ...     def encode(self, sentences):
+        ...         return {"letters": [[len(text)] for text in sentences]}
+        >>> sl.embed(["She ran."], Lengths())
+        {'letters': array([[8.]], dtype=float32)}
+    """
+
     def encode(self, sentences: Sequence[str]) -> Mapping[str, NDArray[Any]]:
-        """Map each variant's name to an (n, d) array with a row for each sentence."""
+        """Encode sentences.
+
+        Args:
+            sentences: Their normalised text.
+
+        Returns:
+            For each variant's name, an (n, d) array with a row for each sentence.
+        """
         ...
 
 
 @runtime_checkable
 class Scorer(Protocol):
+    """A model of your own that gives words a surprisal.
+
+    Example:
+        >>> class Letters:
+        ...     def score(self, sentences):
+        ...         return [sl.WordScores([len(word) for word in words]) for words in sentences]
+        >>> sl.score(["She ran."], Letters())["surprisal"].tolist()
+        [3.0, 4.0]
+    """
+
     def score(self, sentences: Sentences) -> Sequence[WordScores]:
-        """Score each word of each sentence."""
+        """Score sentences.
+
+        Args:
+            sentences: Each one's normalised words.
+
+        Returns:
+            One `WordScores` for each sentence.
+        """
+        ...
+
+
+@runtime_checkable
+class SiteEncoder(Protocol):
+    def encode_sites(
+        self, sentences: Sequence[Sentence], spans: Sequence[Span] | None = None
+    ) -> Mapping[Site, NDArray[Any]]:
+        """A row for each sentence or, if `spans` are given, for the span that goes with it."""
+        ...
+
+
+@runtime_checkable
+class SpanScorer(Protocol):
+    def score_spans(
+        self, sentences: Sequence[Sentence], wanted: Wanted | None = None
+    ) -> Sequence[WordScores]:
+        """Score each sentence's words in its text. `wanted` is as for `score_selected`."""
+        ...
+
+
+@runtime_checkable
+class HasUntrained(Protocol):
+    def untrained(self) -> SiteEncoder:
+        """The same architecture, with the weights that it had before training."""
         ...
 
 
 @runtime_checkable
 class SelectiveScorer(Protocol):
-    def score_selected(
-        self, sentences: Sentences, wanted: Sequence[Sequence[bool]]
-    ) -> Sequence[WordScores]:
+    def score_selected(self, sentences: Sentences, wanted: Wanted) -> Sequence[WordScores]:
         """Like `score`, but may skip the correction and give NaN for words that are not wanted."""
         ...
 
@@ -65,8 +135,11 @@ class Learner(Protocol):
 
 @runtime_checkable
 class HasVocabulary(Protocol):
-    def count_unknown(self, sentences: Sequence[str]) -> NDArray[Any]:
-        """An (n, 2) array: each sentence's unknown tokens, and all its tokens."""
+    def count_unknown(self, sentences: Sequence[Any]) -> NDArray[Any]:
+        """An (n, 2) array: each sentence's unknown tokens, and all its tokens.
+
+        It is given the sentences in the form in which they are encoded.
+        """
         ...
 
 
@@ -75,3 +148,7 @@ class Described(Protocol):
     def describe(self) -> Mapping[str, Any]:
         """What identifies the model, for the record of a run."""
         ...
+
+
+AnyEncoder = Encoder | SiteEncoder
+AnyScorer = Scorer | SpanScorer

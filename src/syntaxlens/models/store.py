@@ -15,7 +15,7 @@ from syntaxlens import __version__
 from syntaxlens.core.arrays import Array, row_blocks
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.files import digest, recover_folder, write_json
-from syntaxlens.text.tokenizer import Tokenizer
+from syntaxlens.language.tokenizer import Tokenizer
 
 FORMAT = "syntaxlens-model"
 FORMAT_VERSION = 1

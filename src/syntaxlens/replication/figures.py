@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from syntaxlens.report.figures import add_legend, panels, series, styled
+from syntaxlens.report.style import Figure, add_legend, panels, series, styled, whole_number_ticks
 
 
 @styled()
@@ -28,21 +26,21 @@ def curves(
     figure, grid = panels(table[panel].nunique(), 3.0, sharey=True)
     order, handles = list(table[line].unique()), dict[str, Any]()
     for axes, (title, rows) in zip(grid, table.groupby(panel, sort=False), strict=True):
-        for name, own in rows.groupby(line, sort=False):
+        for name, points in rows.groupby(line, sort=False):
             style = series(order.index(name))
-            (handles[name],) = axes.plot(own[x], own[y], **style)
-            if f"{y}_low" in own:
+            (handles[name],) = axes.plot(points[x], points[y], **style)
+            if f"{y}_low" in points:
                 axes.fill_between(
-                    own[x],
-                    own[f"{y}_low"],
-                    own[f"{y}_high"],
+                    points[x],
+                    points[f"{y}_low"],
+                    points[f"{y}_high"],
                     color=style["color"],
                     alpha=0.12,
                     linewidth=0,
                 )
         if reference:
             (handles[labels[reference]],) = axes.plot(rows[x], rows[reference], "k*", markersize=8)
-        axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+        whole_number_ticks(axes)
         axes.set(title=title, xlabel=labels[x])
     grid[0].set_ylabel(labels[y])
     add_legend(figure, handles)

@@ -1,117 +1,83 @@
-"""A replication's claims, tables and report."""
+"""What `replicate` returns."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import Counter
+from dataclasses import dataclass
+from types import ModuleType
 
 import pandas as pd
 
-import syntaxlens as sl
-from syntaxlens.core.cache import cache_is_on, cache_root, remembered_sha256
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import PathLike, digest
-from syntaxlens.core.progress import note
-from syntaxlens.models.store import FORMAT_VERSION, DamagedModelError, StoredModel, is_stored_model
-from syntaxlens.report.page import Section
-from syntaxlens.report.tables import number
+from syntaxlens.formats.data_sets import DATA_SETS
+from syntaxlens.replication.claims import FAILS, HOLDS, INCONCLUSIVE
+from syntaxlens.report.html import Page, Section
+from syntaxlens.report.result import Result
+from syntaxlens.report.style import Figure
 
-HOLDS, FAILS, INCONCLUSIVE = "holds", "fails", "inconclusive"
-
-
-class Claim(NamedTuple):
-    claim: str
-    published: str
-    measured: str
-    verdict: str
-    rule: str
+_QUICK = (
+    "This is a quick run, on samples of the data and with barely trained models. It shows that "
+    "everything works. Its numbers and verdicts are not evidence: run without --quick for those."
+)
 
 
-def verdict(held: bool) -> str:
-    return HOLDS if held else FAILS
-
-
-def above(intervals: Iterable[tuple[float, float]], threshold: float = 0) -> str:
-    """Holds if every interval lies above the threshold, and fails if any lies below it."""
-    intervals = list(intervals)
-    if any(high < threshold for _, high in intervals):
-        return FAILS
-    return HOLDS if intervals and all(low > threshold for low, _ in intervals) else INCONCLUSIVE
-
-
-@dataclass(frozen=True, eq=False)
-class Replication:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Replication(Result):
     """The results of `replicate`.
 
     Attributes:
         claims: Each claim with the published and measured values, the verdict and its rule.
+        table: The same as `claims`.
         tables: The other tables, by the name of their CSV file.
+        caveats: Each way in which this differs from the paper.
+        run: The record of the run.
+
+    Example:
+        >>> "figure3" in sl.replicate("network", "network", data="data", quick=True).tables
+        True
     """
 
-    claims: pd.DataFrame
-    tables: dict[str, pd.DataFrame] = field(repr=False)
+    tables: dict[str, pd.DataFrame]
+    _paper: ModuleType
+    _sections: list[Section]
 
+    @property
+    def claims(self) -> pd.DataFrame:
+        return self.table
 
-@dataclass
-class Notebook:
-    """Collects what a replication finds, and knows where its data and models are."""
-
-    out: Path
-    data: PathLike | None
-    quick: bool
-    claims: list[Claim] = field(default_factory=list)
-    differences: list[str] = field(default_factory=list)
-    sections: list[Section] = field(default_factory=list)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    models: dict[str, Any] = field(default_factory=dict)
-
-    def add(
-        self,
-        name: str,
-        title: str,
-        text: str,
-        table: pd.DataFrame,
-        *,
-        shown: pd.DataFrame | None = None,
-        figure: Any = None,
-    ) -> None:
-        self.tables[name] = table
-        shown = (table if shown is None else shown).map(
-            lambda cell: number(cell) if isinstance(cell, float) else cell
+    def _answer(self) -> list[str]:
+        counts = Counter(self.table["verdict"])
+        summary = (
+            f"Of {len(self.table)} claims, {counts[HOLDS]} hold, {counts[FAILS]} fail and "
+            f"{counts[INCONCLUSIVE]} are inconclusive on this data."
         )
-        style = "folded" if len(shown) > 20 else ""
-        self.sections.append(
-            Section(title, [text], figure=figure, figure_name=name, table=shown, style=style)
-        )
+        return [*[_QUICK] * self.run["quick"], summary]
 
-    def trained(self, name: str, kind: str, **options: Any) -> Path:
-        """A model trained on the novels, which is kept for the next run."""
-        folder = sl.get_data("novels", data=self.data)
-        corpus = sorted(folder.glob("*.txt*"))
-        if not corpus:
-            raise SyntaxLensError(
-                f"{folder} holds no .txt or .txt.xz file. Fetch it with `syntaxlens data get "
-                "novels`."
-            )
-        key = digest(
-            FORMAT_VERSION,
-            sl.__version__,
-            kind,
-            options,
-            [remembered_sha256(path) for path in corpus],
-        )
-        path = (cache_root() if cache_is_on() else self.out) / "models" / f"{name}-{key[:12]}"
-        try:
-            stored = StoredModel(path) if is_stored_model(path) else None
-        except DamagedModelError:
-            stored = None
-        if stored:
-            note(f"Using the model kept in {path}.")
-        else:
-            stored = StoredModel(sl.train(kind, corpus, path, overwrite=True, **options).path)
-        self.models[name] = {
-            "path": str(path),
-            **stored.describe(),
-            "held_out": stored.manifest.get("held_out"),
-        }
-        return path
+    def _figure(self) -> Figure:
+        return next(section.figure for section in self._sections if section.figure)
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"claims": self.table, **self.tables}
+
+    def _page(self) -> Page:
+        quick, failed = self.run["quick"], self.table.loc[self.table["verdict"] == FAILS, "claim"]
+        credits = [
+            f"{name}: {DATA_SETS[name].credit}; licence: {DATA_SETS[name].licence}."
+            for name in self._paper.DATA
+        ]
+        sections = [
+            *[Section("Quick run", [_QUICK], style="caveats")] * quick,
+            Section(
+                "The answer",
+                self.answer[-1:],
+                [f"Fails: {text}." for text in failed],
+                style="answer",
+            ),
+            Section(
+                "Where this differs from the paper",
+                points=list(self.caveats["text"]),
+                style="caveats",
+            ),
+            Section("Claims", table=self.table),
+            *self._sections,
+            Section("Data", points=credits),
+        ]
+        title = f"{'Quick replication' if quick else 'Replication'} of {self._paper.AUTHORS}"
+        return Page(title, self._paper.TITLE, sections)

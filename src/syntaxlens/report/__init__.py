@@ -1,1 +1,1 @@
-"""Figures, HTML and tables."""
+"""What every study shares: the result, its record, its page, figure style and LaTeX."""

@@ -1,1 +1,1 @@
-"""The public calls, which join models to analyses."""
+"""The public calls, which join models to statistics."""

@@ -6,26 +6,39 @@ import pandas as pd
 
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import require_choice
+from syntaxlens.core.options import public, require_choice
 from syntaxlens.core.progress import note
-from syntaxlens.text.contrasts import CONTRASTS
-from syntaxlens.text.decoding import files_in
-from syntaxlens.text.treebank import read_treebank
+from syntaxlens.formats.decoding import files_in
+from syntaxlens.formats.options import TextOptions
+from syntaxlens.formats.treebank import read_treebank
+from syntaxlens.stimuli.constructions import CONSTRUCTIONS
 
 
-def contrast(kind: str, treebanks: PathLike | Sequence[PathLike]) -> pd.DataFrame:
-    """Sentences labelled for `voice` or `dative` by rule, with their document as the item.
+@public
+def contrast(
+    kind: str, treebanks: PathLike | Sequence[PathLike], *, file: TextOptions
+) -> pd.DataFrame:
+    """Label a treebank's sentences by rule, to use as stimuli.
 
-    `treebanks` are CoNLL-U files, or folders of them.
+    Args:
+        kind: `voice` (active, passive) or, for English, `dative` (DO, PO, other).
+        treebanks: CoNLL-U files, or folders of them.
+
+    Returns:
+        Each `sentence` that the rule covers, its `condition`, and its document as the `item`.
+
+    Example:
+        >>> sl.contrast("voice", "trees.conllu")["condition"].tolist()
+        ['active', 'passive']
     """
-    require_choice("The contrast", kind, CONTRASTS)
+    require_choice("The contrast", kind, CONSTRUCTIONS)
     paths = files_in(treebanks, (".conllu",))
     read = [
         (path, number, sentence)
         for path in paths
-        for number, sentence in enumerate(read_treebank(path), 1)
+        for number, sentence in enumerate(read_treebank(path, file.encoding), 1)
     ]
-    labels = CONTRASTS[kind]([sentence for *_, sentence in read])
+    labels = CONSTRUCTIONS[kind]([sentence for *_, sentence in read])
     rows = [
         (sentence.text, label, sentence.document or f"{path.name.partition('.')[0]}-{number}")
         for (path, number, sentence), label in zip(read, labels, strict=True)

@@ -1,25 +1,36 @@
 """`demo`: the main job, on stimuli that come with the package."""
 
-from syntaxlens.core.files import PathLike, atomic_file, require_writable
-from syntaxlens.core.progress import note, warn
-from syntaxlens.models.transformer.checkpoint import HubUnreachableError, hub_checkpoint
-from syntaxlens.report.comparison import Comparison
-from syntaxlens.report.tables import to_csv
-from syntaxlens.studies.compare import compare
-from syntaxlens.text.demo_stimuli import demo_stimuli
+from syntaxlens.core.files import PathLike, require_writable
+from syntaxlens.core.progress import note, quietly, warn
+from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
+from syntaxlens.report.saving import save_table
+from syntaxlens.stimuli.demo_items import demo_stimuli
+from syntaxlens.studies.compare.call import compare
+from syntaxlens.studies.compare.result import Comparison
 
 BERT = "google-bert/bert-base-uncased"
 
 
 def demo(out: PathLike = "demo-out") -> Comparison:
-    """Compare BERT with random vectors on generated datives and passives, and save it in `out`."""
+    """Compare BERT with random vectors on generated datives and passives.
+
+    Args:
+        out: The folder for the stimuli, the tables and the report.
+
+    Returns:
+        The comparison.
+
+    Example:
+        >>> sl.demo("demo-out").table["condition"].unique().tolist()
+        ['PO', 'DO', 'active', 'passive']
+    """
     stimuli = require_writable(out, folder=True) / "generated-stimuli.csv"
-    with atomic_file(stimuli) as scratch:
-        scratch.write_text(to_csv(demo_stimuli()), encoding="utf-8")
+    with quietly():
+        save_table(demo_stimuli(), stimuli)
     note("These stimuli are generated from templates. They show the tool, not a finding.")
     models = [BERT, "random"]
     try:
-        hub_checkpoint(BERT)
+        hub_model(BERT)
     except HubUnreachableError:
         warn(
             "There is no network to download BERT from, so the demo runs with random vectors alone."

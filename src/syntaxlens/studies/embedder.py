@@ -1,6 +1,8 @@
-"""Any model as a step in a scikit-learn pipeline."""
+"""Any model as a step in a scikit-learn pipeline.
 
-import re
+Saved pipelines name this module, so it must not move.
+"""
+
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -10,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError, listing
-from syntaxlens.core.options import plain_numbers, require_choice
-from syntaxlens.models.composition import COMPOSITIONS
-from syntaxlens.models.loading import EncoderOptions, Model, load_encoder, name_of
-from syntaxlens.studies.embedding import encode_stimuli, require_encodable
-from syntaxlens.text.stimulus_reader import stimuli_from_sentences
+from syntaxlens.core.options import require_choice
+from syntaxlens.models.calling import encode, require_encodable
+from syntaxlens.models.options import ModelSettings
+from syntaxlens.models.sites import Site
+from syntaxlens.registry import Model, load_encoder, name_of
+from syntaxlens.stimuli.stimulus_reader import stimuli_from_sentences
 
 
 class SentenceEmbedder(TransformerMixin, BaseEstimator):
@@ -24,6 +27,17 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
         model: `"random"`, a Hugging Face id, a path or an `Encoder`.
         variant: Such as `"layer7"`, `"relative"` or `"level2:convolution"`. It may be left out
             only for a model that has just one.
+        pooling: For a transformer: `mean`, `words` (no special tokens), `first` or `last`.
+        dimensions: The size of random vectors.
+        reshuffle: The share of a permutation that changes at each position.
+        truncate: Cut sentences too long for a transformer.
+        seed: Seed for random vectors and permutations.
+        device: `auto`, `cpu`, `cuda` or `mps`.
+        cache: Keep vectors on disk for the next run.
+
+    Example:
+        >>> sl.SentenceEmbedder("random", variant="sum").fit_transform(["She ran."]).shape
+        (1, 1024)
     """
 
     def __init__(
@@ -31,13 +45,13 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
         model: Model = "random",
         *,
         variant: str | None = None,
-        pooling: str = "mean",
-        dimensions: int = 1024,
-        reshuffle: float = 0.5,
-        truncate: bool = False,
-        seed: int = 0,
-        device: str = "auto",
-        cache: bool = True,
+        pooling: str = ModelSettings.pooling,
+        dimensions: int = ModelSettings.dimensions,
+        reshuffle: float = ModelSettings.reshuffle,
+        truncate: bool = ModelSettings.truncate,
+        seed: int = ModelSettings.seed,
+        device: str = ModelSettings.device,
+        cache: bool = ModelSettings.cache,
     ) -> None:
         self.model = model
         self.variant = variant
@@ -50,24 +64,39 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
         self.cache = cache
 
     def fit(self, X: Iterable[str], y: Any = None) -> Self:
-        """Check the model and the variant, on the first sentence."""
+        """Check the model and the variant, on the first sentence.
+
+        Args:
+            X: A list, or a single column, of sentences.
+            y: Ignored.
+
+        Returns:
+            The embedder itself.
+        """
         self.n_features_out_ = self._embed(_sentences(X)[:1]).shape[1]
         return self
 
     def transform(self, X: Iterable[str]) -> Array:
+        """Turn sentences into vectors.
+
+        Args:
+            X: A list, or a single column, of sentences.
+
+        Returns:
+            A float32 array with a row for each.
+        """
         return self._embed(_sentences(X))
 
     def _embed(self, sentences: list[str]) -> Array:
         options = self.get_params(deep=False)
         model, variant = options.pop("model"), options.pop("variant")
-        method = str(variant).rpartition(":")[2]
-        options["compose"] = method if method in COMPOSITIONS else None
-        options["layers"] = variant if re.fullmatch(r"layer\d+", str(variant)) else None
-        stimuli = stimuli_from_sentences(sentences)
-        require_encodable(stimuli)
-        encoded = encode_stimuli(
-            load_encoder(model, plain_numbers(EncoderOptions)(**options)), name_of(model), stimuli
+        wanted, stimuli = Site.named(str(variant)), stimuli_from_sentences(sentences)
+        settings = ModelSettings(**options, layers=wanted.layer, compose=wanted.composition)
+        require_encodable(stimuli.sentences, stimuli.place)
+        sites = encode(
+            load_encoder(model, settings), name_of(model), stimuli.sentences, stimuli.place
         )
+        encoded = {site.variant: vectors for site, vectors in sites.items()}
         if variant is None and len(encoded) > 1:
             raise SyntaxLensError(
                 f"{name_of(model)} has several variants. Give variant= one of "
@@ -78,6 +107,14 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
         return encoded[variant]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the dimensions.
+
+        Args:
+            input_features: Ignored.
+
+        Returns:
+            Names such as `layer7_0`.
+        """
         check_is_fitted(self, "n_features_out_")
         return np.array(
             [f"{self.variant or 'dimension'}_{i}" for i in range(self.n_features_out_)], object

@@ -10,13 +10,24 @@ from syntaxlens.core.cache import SECTIONS, cache_root, clear_section, section_b
 from syntaxlens.core.files import PathLike
 from syntaxlens.core.options import as_list, require_choice
 from syntaxlens.core.progress import note
-from syntaxlens.text.downloads import DATA_SETS, fetch, present
+from syntaxlens.formats.data_sets import DATA_SETS, fetch, present
 
 _QUICK_TO_REMAKE = ("sentences", "lexicons", "hashes")
 
 
 def list_data(*, data: PathLike | None = None) -> pd.DataFrame:
-    """The public data sets, with their credit, their licence and, if they are here, their path."""
+    """List the public data sets.
+
+    Args:
+        data: A folder that already holds the data sets. Default: `SYNTAXLENS_DATA`.
+
+    Returns:
+        Each set's name, credit and licence and, if it is here, its path.
+
+    Example:
+        >>> "blimp" in sl.list_data()["name"].tolist()
+        True
+    """
     rows = [
         {"name": name, **asdict(facts), "path": str(present(name, data) or "")}
         for name, facts in DATA_SETS.items()
@@ -25,14 +36,34 @@ def list_data(*, data: PathLike | None = None) -> pd.DataFrame:
 
 
 def get_data(name: str, *, data: PathLike | None = None) -> Path:
-    """A data set's folder: in `data` or `SYNTAXLENS_DATA`, or else downloaded once."""
+    """Find a data set, and download it if it is not here.
+
+    Args:
+        name: A name from `list_data`.
+        data: A folder that already holds the data sets. Default: `SYNTAXLENS_DATA`.
+
+    Returns:
+        The set's folder.
+
+    Example:
+        >>> sl.get_data("blimp", data="data").name
+        'blimp'
+    """
     require_choice("The data set", name, DATA_SETS)
     note(f"Data set {name}. Credit: {DATA_SETS[name].credit}; licence: {DATA_SETS[name].licence}.")
     return fetch(name, data)
 
 
 def list_cache() -> pd.DataFrame:
-    """Each section of the cache, with its size."""
+    """List what is kept on disk.
+
+    Returns:
+        Each section of the cache, with its size and its path.
+
+    Example:
+        >>> "sentences" in sl.list_cache()["section"].tolist()
+        True
+    """
     rows = [
         (name, content, section_bytes(name) / 1e6, str(cache_root() / name))
         for name, content in SECTIONS.items()
@@ -41,7 +72,17 @@ def list_cache() -> pd.DataFrame:
 
 
 def clear_cache(sections: str | Sequence[str] | None = None) -> None:
-    """Delete sections of the cache, or `all`. By default, downloads and trained models stay."""
+    """Delete sections of the cache.
+
+    Args:
+        sections: Names from `list_cache`, or `all`. By default, downloads and trained models stay.
+
+    Returns:
+        Nothing.
+
+    Example:
+        >>> sl.clear_cache("sentences")
+    """
     chosen = as_list(sections) or list(_QUICK_TO_REMAKE)
     for name in chosen:
         require_choice("The section", name, [*SECTIONS, "all"])

@@ -7,9 +7,9 @@ import numpy as np
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.models.protocols import Measure, Sentences, WordScores
-from syntaxlens.models.transformer.runtime import Loaded
-from syntaxlens.text.words import Attached, join_words
+from syntaxlens.models.protocols import Measure, WordScores
+from syntaxlens.models.transformer.forward import Loaded
+from syntaxlens.stimuli.sentence import Sentence
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Aligned:
         )
 
 
-def align(loaded: Loaded, sentences: Sentences, *, special_tokens: bool) -> list[Aligned]:
+def align(loaded: Loaded, sentences: Sequence[Sentence], *, special_tokens: bool) -> list[Aligned]:
     """A token belongs to the word in which it starts; a leading space goes with the next word."""
     if not loaded.tokenizer.is_fast:
         raise SyntaxLensError(
@@ -51,22 +51,18 @@ def align(loaded: Loaded, sentences: Sentences, *, special_tokens: bool) -> list
     for start in range(0, len(sentences), 1000):  # the tokeniser's own records are large
         batch = sentences[start : start + 1000]
         encoded = loaded.tokenize(
-            [join_words(words) for words in batch],
+            [sentence.text for sentence in batch],
             add_special_tokens=special_tokens,
             return_offsets_mapping=True,
             return_special_tokens_mask=True,
         )
-        for index, words in enumerate(batch):
-            ids = encoded["input_ids"][index]
-            spaced = np.array(
-                [i == 0 or not isinstance(w, Attached) for i, w in enumerate(words)], bool
-            )
-            ends = np.cumsum(np.array([len(word) for word in words], int) + spaced) - 1
+        for index, sentence in enumerate(batch):
+            ids, ends = encoded["input_ids"][index], [stop for _, stop in sentence.word_spans]
             starts = [begin for begin, _ in encoded["offset_mapping"][index]]
-            owners = np.minimum(np.searchsorted(ends, starts, side="right"), len(words) - 1)
+            owners = np.minimum(np.searchsorted(ends, starts, side="right"), len(ends) - 1)
             owners[np.array(encoded["special_tokens_mask"][index], bool)] = -1
             # A word is unknown also if the tokeniser discards it, or merges it into the one before.
-            unknown = np.bincount(owners[owners >= 0], minlength=len(words)) == 0
+            unknown = np.bincount(owners[owners >= 0], minlength=len(ends)) == 0
             unknown[owners[(np.array(ids) == loaded.tokenizer.unk_token_id) & (owners >= 0)]] = True
-            aligned.append(Aligned(ids, owners, spaced, unknown))
+            aligned.append(Aligned(ids, owners, np.array(sentence.spaced, bool), unknown))
     return aligned

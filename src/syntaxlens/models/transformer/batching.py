@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from syntaxlens.core.executor import Result, Scheduler, run_tasks
-from syntaxlens.models.transformer.runtime import Network
+from syntaxlens.core.executor import Outcome, Scheduler, run_tasks
+from syntaxlens.models.transformer.runtime import Transformer
 
 # A further pass over the weights costs about as much as this share of a batch in padding.
 _PADDING_WORTH_A_BATCH = 1 / 32
@@ -31,19 +31,19 @@ def plan_batches(lengths: Sequence[int], budget: int) -> list[list[int]]:
 
 
 def run_batches(
-    function: Callable[..., Result],
-    network: Network,
+    function: Callable[..., Outcome],
+    transformer: Transformer,
     tasks: Iterable[tuple[Any, ...]],
     count: int,
     scheduler: Scheduler,
-) -> Iterator[Result]:
-    """Yield `function(network, *task)` for each of the `count` tasks, in order.
+) -> Iterator[Outcome]:
+    """Yield `function(transformer, *task)` for each of the `count` tasks, in order.
 
     On a CPU, two batches run at once with half of the cores each. That beats one batch on all of
     them, where cores wait for each other after every operation, and for Python between them.
     """
-    calls, threads = ((network, *task) for task in tasks), torch.get_num_threads()
-    with network.running() as loaded:
+    calls, threads = ((transformer, *task) for task in tasks), torch.get_num_threads()
+    with transformer.running() as loaded:
         worthwhile = loaded.device.type == "cpu" and count >= _FEWEST_BATCHES_FOR_STREAMS
     if scheduler is not None or not worthwhile or threads % _STREAMS:
         yield from run_tasks(function, calls, scheduler)
@@ -52,10 +52,10 @@ def run_batches(
 
     def start_stream() -> None:
         torch.set_num_threads(threads // _STREAMS)
-        network.keep_a_copy_in_this_thread()
+        transformer.keep_a_copy_in_this_thread()
 
     pool = ThreadPoolExecutor(_STREAMS, initializer=start_stream)
-    pending: deque[Future[Result]] = deque()
+    pending: deque[Future[Outcome]] = deque()
     try:
         for call in calls:
             pending.append(pool.submit(function, *call))

@@ -13,13 +13,16 @@ import torch
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import progress
-from syntaxlens.models.protocols import Sentences, WordScores
+from syntaxlens.models.protocols import Wanted, WordScores
 from syntaxlens.models.transformer.alignment import Aligned, align
+from syntaxlens.models.transformer.architectures import local_windows, start_token
 from syntaxlens.models.transformer.batching import plan_batches, run_batches
+from syntaxlens.models.transformer.forward import Loaded
 from syntaxlens.models.transformer.head import head_of
-from syntaxlens.models.transformer.runtime import Loaded, Network, once_per_model
+from syntaxlens.models.transformer.runtime import Transformer, once_per_model
+from syntaxlens.models.transformer.scoring import TransformerScorer
+from syntaxlens.stimuli.sentence import Sentence
 
 _NODES_IN_A_TREE = 128
 _SPACE_MARKS = ("Ġ", "▁")
@@ -62,53 +65,41 @@ class Tree:
         return True
 
 
-@dataclass
-class CausalScorer:
-    network: Network
-    scheduler: Scheduler = None
-
-    def describe(self) -> dict[str, Any]:
-        return self.network.checkpoint.describe()
-
-    def score(self, sentences: Sentences) -> list[WordScores]:
-        return self._score(sentences, None)
-
-    def score_selected(
-        self, sentences: Sentences, wanted: Sequence[Sequence[bool]]
+class CausalScorer(TransformerScorer):
+    def score_spans(
+        self, sentences: Sequence[Sentence], wanted: Wanted | None = None
     ) -> list[WordScores]:
-        return self._score(sentences, wanted)
-
-    def _score(
-        self, sentences: Sentences, wanted: Sequence[Sequence[bool]] | None
-    ) -> list[WordScores]:
-        with self.network.running() as loaded:
+        with self.running() as loaded:
             aligned = align(loaded, sentences, special_tokens=False)
-            start, size = _start_token(loaded, self.network), loaded.window
+            start, size = start_token(loaded.tokenizer), loaded.window
+            if start is None:
+                raise SyntaxLensError(
+                    f"{self.pretrained.name} has no beginning-of-text token, so first words cannot "
+                    "be scored. Set bos_token in its tokeniser."
+                )
             if _sees_ahead(loaded):
                 raise SyntaxLensError(
-                    f"{self.network.checkpoint.name} is saved as a causal model, but sees the "
+                    f"{self.pretrained.name} is saved as a causal model, but sees the "
                     "words to come. Check is_decoder and architectures in its config.json."
                 )
             capacity, budget = _tree_capacity(loaded), loaded.batch_tokens
             correcting = wanted is None and _boundary_sets(loaded) is not None
         windows: list[Window] = []
-        for index, own in enumerate(aligned):
+        for index, tokens in enumerate(aligned):
             # The correction also needs the prediction that follows the last token.
-            everywhere = np.arange(len(own.ids) + correcting)
-            positions = everywhere if wanted is None else own.wanted_tokens(wanted[index])
-            windows += _windows(index, own.ids, positions, start, size)
+            everywhere = np.arange(len(tokens.ids) + correcting)
+            positions = everywhere if wanted is None else tokens.wanted_tokens(wanted[index])
+            windows += _windows(index, tokens.ids, positions, start, size)
         trees: list[Tree] = []
         for window in sorted(windows, key=lambda window: window.ids):
             if not (trees and trees[-1].add(window, capacity)):
                 trees.append(Tree())
                 trees[-1].add(window, capacity)
-        bits = [np.full((len(own.ids) + 1, 3), np.nan) for own in aligned]
+        bits = [np.full((len(tokens.ids) + 1, 3), np.nan) for tokens in aligned]
         batches = _batches(trees, capacity, budget)
         tasks = (self._task(batch, aligned, correcting) for batch in batches)
-        results = run_batches(_read, self.network, tasks, len(batches), self.scheduler)
-        with progress(
-            f"Scoring with {self.network.checkpoint.name}", len(windows), "texts"
-        ) as advance:
+        results = run_batches(_read, self.transformer, tasks, len(batches), self.machine.scheduler)
+        with progress(f"Scoring with {self.pretrained.name}", len(windows), "texts") as advance:
             for batch, read in zip(batches, results, strict=True):
                 done = 0
                 for window, _ in (path for tree in batch for path in tree.paths):
@@ -118,8 +109,10 @@ class CausalScorer:
                     done += len(window.positions)
                     advance(1)
         return [
-            own.word_scores(read[:-1, 0], "causal", _correction(own, read) if correcting else None)
-            for own, read in zip(aligned, bits, strict=True)
+            tokens.word_scores(
+                read[:-1, 0], "causal", _correction(tokens, read) if correcting else None
+            )
+            for tokens, read in zip(aligned, bits, strict=True)
         ]
 
     def _task(self, batch: list[Tree], aligned: list[Aligned], correcting: bool) -> tuple[Any, ...]:
@@ -166,17 +159,6 @@ def _correction(aligned: Aligned, bits: Array) -> Array:
     return np.diff(boundary * np.append(aligned.spaced, True))
 
 
-def _start_token(loaded: Loaded, network: Network) -> int:
-    tokenizer = loaded.tokenizer
-    for token in (tokenizer.bos_token_id, tokenizer.cls_token_id, tokenizer.eos_token_id):
-        if token is not None:
-            return token
-    raise SyntaxLensError(
-        f"{network.checkpoint.name} has no beginning-of-text token, so first words cannot be "
-        "scored. Set bos_token in its tokeniser."
-    )
-
-
 @once_per_model
 def _boundary_sets(loaded: Loaded) -> torch.Tensor | None:
     """Two columns: the tokens that can follow a word, and those that can start a text."""
@@ -199,10 +181,10 @@ def _inputs(loaded: Loaded, trees: list[tuple[list[int], list[int]]]) -> dict[st
     if all(parents == list(range(-1, len(parents) - 1)) for _, parents in trees):
         return inputs
     sees = np.tile(np.eye(inputs["input_ids"].shape[1], dtype=bool), (len(trees), 1, 1))
-    for own, (_, parents) in zip(sees, trees, strict=True):
+    for visible, (_, parents) in zip(sees, trees, strict=True):
         for node, parent in enumerate(parents):
             if parent >= 0:
-                own[node] |= own[parent]
+                visible[node] |= visible[parent]
     mask = np.where(sees, np.float32(0), np.finfo(np.float32).min)[:, None]
     inputs["attention_mask"] = torch.from_numpy(mask).to(loaded.device)
     inputs["position_ids"] = torch.from_numpy(sees.sum(axis=2) - 1).to(loaded.device)
@@ -211,7 +193,7 @@ def _inputs(loaded: Loaded, trees: list[tuple[list[int], list[int]]]) -> dict[st
 
 @once_per_model
 def _sees_ahead(loaded: Loaded) -> bool:
-    first, second = head_of(loaded).states(**loaded.padded([[5, 6, 7], [5, 6, 8]]))[:, :2]
+    first, second = loaded.forward(loaded.padded([[5, 6, 7], [5, 6, 8]]), "final").final[:, :2]
     return bool((first - second).norm() > 1e-4 * first.norm())
 
 
@@ -221,31 +203,31 @@ def _tree_capacity(loaded: Loaded) -> int:
 
     Recurrent models, and those that take distances from the mask, fail the trial below.
     """
-    config, head = loaded.model.config, head_of(loaded)
-    spans = [getattr(config, name, None) for name in ("sliding_window", "window_size")]
-    capacity = min(_NODES_IN_A_TREE, loaded.window, *(span for span in spans if span))
+    capacity = min(_NODES_IN_A_TREE, loaded.window, *local_windows(loaded.model))
     trunk = min(capacity, 24) - 2
     tokens = [5 + index % 7 for index in range(trunk)]
     try:
-        plain = head.states(**loaded.padded([[*tokens[:2], 13, 14]]))[0, 2:]
+        plain = loaded.forward(loaded.padded([[*tokens[:2], 13, 14]]), "final").final[0, 2:]
         tree = ([*tokens, 13, 14], [*range(-1, trunk - 1), 1, trunk])
-        branch = head.states(**_inputs(loaded, [tree]))[0, trunk:]
+        branch = loaded.forward(_inputs(loaded, [tree]), "final").final[0, trunk:]
     except (RuntimeError, ValueError, TypeError, IndexError, AssertionError):
         return 0
     return capacity if (plain - branch).norm() <= 2e-5 * plain.norm() else 0
 
 
 def _read(
-    network: Network, trees: list[tuple[list[int], list[int]]], reads: Array, correcting: bool
+    transformer: Transformer,
+    trees: list[tuple[list[int], list[int]]],
+    reads: Array,
+    correcting: bool,
 ) -> Array:
     """For each (row, node, next token): the bits of that token, and of the two boundary sets."""
-    with network.running() as loaded:
-        head = head_of(loaded)
-        states = head.states(**_inputs(loaded, trees))
+    with transformer.running() as loaded:
+        states = loaded.forward(_inputs(loaded, trees), "final").final
         nodes, positions = np.unique(
             reads[:, 0] * states.shape[1] + reads[:, 1], return_inverse=True
         )
-        tokens, sets = head.read(
+        tokens, sets = head_of(loaded).read(
             states.flatten(0, 1)[torch.from_numpy(nodes)],
             torch.from_numpy(positions),
             torch.from_numpy(reads[:, 2].copy()),

@@ -9,54 +9,56 @@ import numpy as np
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.cache import EntryCache
 from syntaxlens.core.errors import SentenceError, SyntaxLensError, counted
-from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.files import digest
 from syntaxlens.core.progress import progress, warn
-from syntaxlens.models.transformer.checkpoint import Checkpoint
+from syntaxlens.models.options import ModelSettings
+from syntaxlens.models.sites import Site
+from syntaxlens.models.transformer.architectures import depth_of
+from syntaxlens.models.transformer.pretrained import Pretrained
+from syntaxlens.stimuli.sentence import Sentence, Span
 
 if TYPE_CHECKING:
-    from syntaxlens.models.transformer.runtime import Network
+    from syntaxlens.models.transformer.runtime import Transformer
 
-POOLINGS = ("mean", "words", "first", "last")
 _CACHE_LAYOUT = 1  # two int32 (layers, was truncated), a width for each layer, then float32 values
+
+
+Piece = tuple[str, Span | None]
+"""A sentence's text, and the span of it to pool; None is all of it."""
 
 
 @dataclass
 class TransformerEncoder:
-    """`layer0` is the embedding output and `layerk` is the k-th hidden state, pooled over tokens.
+    """Layer 0 is the embedding output and layer k is the k-th hidden state, pooled over tokens.
 
     When every sentence is in the cache, torch is not even imported.
     """
 
-    checkpoint: Checkpoint
-    layers: Sequence[int] | None = None
-    pooling: str = "mean"
-    device: str = "auto"
-    truncate: bool = False
-    cache: bool = True
-    scheduler: Scheduler = None
+    pretrained: Pretrained
+    settings: ModelSettings
     untrained_seed: int | None = None
+    narrowed_by = "layers"
 
     def __post_init__(self) -> None:
-        names = ("encoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers")
-        config = self.checkpoint.config
-        if depth := next((config[name] for name in names if config.get(name)), None):
+        if depth := depth_of(self.pretrained.config):
             self._chosen_layers(depth + 1)
 
-    def untrained(self, seed: int) -> "TransformerEncoder":
-        return replace(self, untrained_seed=seed)
+    def untrained(self) -> "TransformerEncoder":
+        return replace(self, untrained_seed=self.settings.seed)
 
     def describe(self) -> dict[str, Any]:
-        facts = self.checkpoint.describe(cache=self.cache)
-        return {**facts, "pooling": self.pooling, "untrained_seed": self.untrained_seed}
+        facts = self.pretrained.describe(cache=self.settings.cache)
+        return {**facts, "pooling": self.settings.pooling, "untrained_seed": self.untrained_seed}
 
-    def encode(self, sentences: Sequence[str]) -> dict[str, Array]:
-        rows: dict[str, list[int]] = {}
+    def encode_sites(
+        self, sentences: Sequence[Sentence], spans: Sequence[Span] | None = None
+    ) -> dict[Site, Array]:
+        rows: dict[Piece, list[int]] = {}
         for index, sentence in enumerate(sentences):
-            rows.setdefault(sentence, []).append(index)
+            rows.setdefault((sentence.text, spans[index] if spans else None), []).append(index)
         vectors: dict[int, Array] = {}
         truncated = 0
-        for sentence, entry in self._entries(rows):
+        for piece, entry in self._entries(rows):
             count, was_truncated = np.frombuffer(entry, "<i4", 2)
             widths = np.frombuffer(entry, "<i4", count, offset=8)
             layers = np.split(
@@ -67,71 +69,99 @@ class TransformerEncoder:
                 for layer in self._chosen_layers(count)
             }
             for layer, array in vectors.items():
-                array[rows[sentence]] = layers[layer]
-            truncated += int(was_truncated) * len(rows[sentence])
+                array[rows[piece]] = layers[layer]
+            truncated += int(was_truncated) * len(rows[piece])
         if truncated:
-            warn(f"{self.checkpoint.name}: truncated {counted(truncated, 'sentence')}, as asked.")
-        return {f"layer{layer}": array for layer, array in vectors.items()}
+            warn(f"{self.pretrained.name}: truncated {counted(truncated, 'sentence')}, as asked.")
+        return {Site(layer=layer): array for layer, array in vectors.items()}
 
     def _chosen_layers(self, count: int) -> list[int]:
-        for layer in self.layers or ():
-            if not -count <= layer < count:
-                raise SyntaxLensError(
-                    f"{self.checkpoint.name} has no layer {layer}. Give --layers from 0 to "
-                    f"{count - 1}."
-                )
-        return sorted({int(layer % count) for layer in self.layers or range(count)})
+        chosen = self.settings.layer_numbers() or range(count)
+        if beyond := [layer for layer in chosen if not -count <= layer < count]:
+            raise SyntaxLensError(
+                f"{self.pretrained.name} has no layer {beyond[0]}. Give --layers from 0 to "
+                f"{count - 1}."
+            )
+        return sorted({int(layer % count) for layer in chosen})
 
-    def _entries(self, rows: dict[str, list[int]]) -> Iterator[tuple[str, bytes]]:
-        weights = self.checkpoint.identity(cache=self.cache) if self.cache else ""
-        key = digest(_CACHE_LAYOUT, weights, self.pooling, self.truncate, self.untrained_seed)
-        store = EntryCache("sentences", key, enabled=self.cache)
-        missing = dict(rows)
-        for sentence, entry in store.get(rows):
-            del missing[sentence]
-            yield sentence, entry
+    def _entries(self, rows: dict[Piece, list[int]]) -> Iterator[tuple[Piece, bytes]]:
+        settings = self.settings
+        weights = self.pretrained.identity() if settings.cache else ""
+        identity = digest(
+            _CACHE_LAYOUT, weights, settings.pooling, settings.truncate, self.untrained_seed
+        )
+        store = EntryCache("sentences", identity, enabled=settings.cache)
+        missing = {_cache_key(piece): piece for piece in rows}
+        for key, entry in store.get(list(missing)):
+            yield missing.pop(key), entry
         if missing:
-            for entries in self._compute(missing):
-                store.put(entries)
+            for entries in self._compute({piece: rows[piece][0] for piece in missing.values()}):
+                store.put({_cache_key(piece): entry for piece, entry in entries.items()})
                 yield from entries.items()
 
-    def _compute(self, rows: dict[str, list[int]]) -> Iterator[dict[str, bytes]]:
+    def _compute(self, rows: dict[Piece, int]) -> Iterator[dict[Piece, bytes]]:
+        """Each text runs once, however many of its spans are wanted."""
         from syntaxlens.models.transformer.batching import plan_batches, run_batches
-        from syntaxlens.models.transformer.runtime import Network
+        from syntaxlens.models.transformer.runtime import Transformer
 
-        network = Network(self.checkpoint, "encode", self.device, self.untrained_seed)
-        texts = sorted(rows)  # so that batches, and their rounding, do not depend on input order
-        with network.running() as loaded:
-            window = loaded.window
-            tokens = loaded.tokenize(texts, return_special_tokens_mask=True)
-            full_lengths = [len(ids) for ids in tokens["input_ids"]]
-            if self.truncate and max(full_lengths) > window:
-                options = {"truncation": True, "max_length": window}
-                tokens = loaded.tokenize(texts, return_special_tokens_mask=True, **options)
-        ids, special = tokens["input_ids"], tokens["special_tokens_mask"]
-        for index in sorted(range(len(texts)), key=lambda index: rows[texts[index]][0]):
+        settings, name = self.settings, self.pretrained.name
+        transformer = Transformer(self.pretrained, settings.device, self.untrained_seed)
+        # Sorted, so that batches, and their rounding, do not depend on the order of the input.
+        texts = {text: index for index, text in enumerate(sorted({text for text, _ in rows}))}
+        extras = {
+            "return_special_tokens_mask": True,
+            "return_offsets_mapping": any(span for _, span in rows),
+        }
+        with transformer.running() as loaded:
+            tokens, window = loaded.tokenize(list(texts), **extras), loaded.window
+            too_long = [len(ids) > window for ids in tokens["input_ids"]]
+            if settings.truncate and any(too_long):
+                tokens = loaded.tokenize(list(texts), **extras, truncation=True, max_length=window)
+        ids, pooled = tokens["input_ids"], [dict[Piece, Array]() for _ in texts]
+        for piece, row in rows.items():
+            index = texts[piece[0]]
             if len(ids[index]) > window:
                 raise SentenceError(
-                    rows[texts[index]][0],
-                    f"the sentence is {len(ids[index]):,} tokens long, and {self.checkpoint.name} "
-                    f"takes {window:,}. Shorten it, or pass --truncate to use its beginning.",
+                    row,
+                    f"the sentence is {len(ids[index]):,} tokens long, and {name} takes "
+                    f"{window:,}. Shorten it, or pass --truncate to use its beginning.",
                 )
-            if all(special[index]):
-                cause = f"{self.checkpoint.name} finds no words in it. Fill it in, or remove it."
-                raise SentenceError(rows[texts[index]][0], cause)
-        batches = plan_batches([len(own) for own in ids], loaded.batch_tokens)
+            pooled[index][piece] = _pooled_tokens(tokens, index, piece, settings.pooling)
+            if not len(pooled[index][piece]):
+                raise SentenceError(row, f"{name} finds no words in it. Fill it in, or remove it.")
+        batches = plan_batches(list(map(len, ids)), loaded.batch_tokens)
         tasks = (
-            ([ids[i] for i in batch], [special[i] for i in batch], self.pooling)
+            ([ids[i] for i in batch], [list(pooled[i].values()) for i in batch])
             for batch in batches
         )
-        pooled = run_batches(_pool, network, tasks, len(batches), self.scheduler)
-        with progress(f"Encoding with {self.checkpoint.name}", len(texts), "sentences") as advance:
-            for batch, layers in zip(batches, pooled, strict=True):
+        results = run_batches(_pool, transformer, tasks, len(batches), settings.scheduler)
+        with progress(f"Encoding with {name}", len(texts), "sentences") as advance:
+            for batch, layers in zip(batches, results, strict=True):
                 yield {
-                    texts[index]: _packed(own, truncated=full_lengths[index] > window)
-                    for index, *own in zip(batch, *layers, strict=True)
+                    piece: _packed(
+                        [layer[row, slot] for layer in layers], truncated=too_long[index]
+                    )
+                    for row, index in enumerate(batch)
+                    for slot, piece in enumerate(pooled[index])
                 }
                 advance(len(batch))
+
+
+def _cache_key(piece: Piece) -> str:
+    text, span = piece
+    return text if span is None else f"{text}\n{span.start}:{span.stop}"  # no text has a line break
+
+
+def _pooled_tokens(tokens: Any, index: int, piece: Piece, pooling: str) -> Array:
+    """The positions to average; none if the piece has no words."""
+    text, span = piece
+    inside = ~np.array(tokens["special_tokens_mask"][index], bool)
+    if span is not None:  # a leading space goes with the word after it
+        starts = np.array([start for start, _ in tokens["offset_mapping"][index]], int)
+        inside &= (starts >= len(text[: span.start].rstrip())) & (starts < span.stop)
+    elif pooling != "words":
+        inside[:] = inside.any()
+    return np.flatnonzero(inside)[{"first": np.s_[:1], "last": np.s_[-1:]}.get(pooling, np.s_[:])]
 
 
 def _packed(layers: Sequence[Array], *, truncated: bool) -> bytes:
@@ -140,24 +170,22 @@ def _packed(layers: Sequence[Array], *, truncated: bool) -> bytes:
 
 
 def _pool(
-    network: "Network", rows: list[list[int]], special: list[list[int]], pooling: str
+    transformer: "Transformer", rows: list[list[int]], pooled: list[list[Array]]
 ) -> list[Array]:
+    """For each layer, the mean of each set of positions in each row: (rows, sets, width)."""
     import torch
 
-    weights = np.zeros((len(rows), 1, max(map(len, rows))), np.float32)
-    for own, flags in zip(weights[:, 0], special, strict=True):
-        if pooling in ("first", "last"):
-            own[0 if pooling == "first" else len(flags) - 1] = 1
-        else:
-            own[: len(flags)] = [pooling == "mean" or not flag for flag in flags]
-    weights /= weights.sum(axis=2, keepdims=True)
-    with network.running() as loaded:
+    weights = np.zeros((len(rows), max(map(len, pooled)), max(map(len, rows))), np.float32)
+    for row, sets in enumerate(pooled):
+        for slot, positions in enumerate(sets):
+            weights[row, slot, positions] = 1 / len(positions)
+    with transformer.running() as loaded:
         try:
-            states = loaded.model(**loaded.padded(rows), output_hidden_states=True).hidden_states
+            states = loaded.forward(loaded.padded(rows), "layers").layers
             shares = torch.from_numpy(weights).to(loaded.device)
-            return [torch.bmm(shares, state)[:, 0].cpu().numpy() for state in states]
+            return [torch.bmm(shares, state).cpu().numpy() for state in states]
         except (TypeError, ValueError, AttributeError, IndexError) as error:
             raise SyntaxLensError(
-                f"{network.checkpoint.name} does not turn text alone into a vector for each token "
-                f"({error}). Use a text encoder or decoder, saved with its own tokeniser."
+                f"{transformer.pretrained.name} does not turn text alone into a vector for each "
+                f"token ({error}). Use a text encoder or decoder, saved with its own tokeniser."
             ) from error

@@ -1,13 +1,14 @@
 """Probabilities from a language model's head, at chosen positions and in bounded memory."""
 
 import math
+import weakref
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from syntaxlens.models.transformer.runtime import Loaded, once_per_model
+from syntaxlens.models.transformer.forward import Loaded
+from syntaxlens.models.transformer.runtime import once_per_model
 
 _POSITIONS_IN_A_TILE = 1024
 _WORDS_IN_A_TILE = 1024  # a tile of logits then stays in the processor's cache
@@ -18,29 +19,16 @@ class Head:
     """Splits a model at its output matrix, so that logits are never made for a whole batch."""
 
     def __init__(self, loaded: Loaded) -> None:
-        self._model = loaded.model
+        self._loaded = weakref.proxy(loaded)  # what is remembered must not keep the model alive
         self._layer = loaded.model.get_output_embeddings()
         self._probe = loaded.padded([[1, 2]])
-        states = self.states(**self._probe)[0]
-        logits = self._model(**self._probe).logits[0]
+        _, (states,), (logits,) = loaded.forward(self._probe, "final", "logits")
         self.vocabulary_size = logits.shape[-1]
         # Some models scale or cap their logits after the output matrix.
         self._is_linear = isinstance(self._layer, torch.nn.Linear) and (
             self._layer.out_features == self.vocabulary_size
             and torch.allclose(self._layer(states), logits, rtol=1e-6, atol=1e-6)
         )
-
-    def states(self, **inputs: Tensor) -> Tensor:
-        """Run the model, and return what its output matrix would be given: (rows, tokens, H)."""
-        seen: list[Tensor] = []
-
-        def intercept(_: Any, arguments: tuple[Tensor]) -> Tensor:
-            seen.append(arguments[0])
-            return arguments[0][:0]
-
-        with self._layer.register_forward_pre_hook(intercept):
-            self._model(**inputs)
-        return seen[0]
 
     def read(
         self, states: Tensor, positions: Tensor, targets: Tensor, sets: Tensor | None = None
@@ -76,17 +64,17 @@ class Head:
         first = 0
         for part in states.tensor_split(max(math.ceil(len(states) / _POSITIONS_IN_A_TILE), 1)):
             for word in range(0, self.vocabulary_size, width):
-                own_bias = None if bias is None else bias[word : word + width]
+                tile_bias = None if bias is None else bias[word : word + width]
                 yield (
                     first,
                     word,
-                    torch.nn.functional.linear(part, weight[word : word + width], own_bias),
+                    torch.nn.functional.linear(part, weight[word : word + width], tile_bias),
                 )
             first += len(part)
 
     def _through_model(self, states: Tensor) -> Tensor:
-        with self._layer.register_forward_pre_hook(lambda *_: states[None]):
-            return self._model(**self._probe).logits[0]
+        edits = {"final": lambda _: states[None]}
+        return self._loaded.forward(self._probe, "logits", edits=edits).logits[0]
 
 
 @once_per_model

@@ -1,7 +1,7 @@
 """Pseudo-log-likelihood from a masked transformer (Kauf & Ivanova 2023)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,86 +9,79 @@ import torch
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.errors import SentenceError, SyntaxLensError
-from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import progress
-from syntaxlens.models.protocols import Sentences, WordScores
+from syntaxlens.models.protocols import Wanted, WordScores
 from syntaxlens.models.transformer.alignment import Aligned, align
 from syntaxlens.models.transformer.batching import plan_batches, run_batches
+from syntaxlens.models.transformer.forward import Loaded
 from syntaxlens.models.transformer.head import head_of
-from syntaxlens.models.transformer.runtime import Loaded, Network
-from syntaxlens.text.tokenizer import sentence_spans
+from syntaxlens.models.transformer.runtime import Transformer
+from syntaxlens.models.transformer.scoring import TransformerScorer
+from syntaxlens.stimuli.sentence import Sentence
 
 
-@dataclass
-class MaskedScorer:
+class MaskedScorer(TransformerScorer):
     """Each token is scored with itself and the later pieces of its word masked."""
 
-    network: Network
-    scheduler: Scheduler = None
     sentence_level = True
 
-    def describe(self) -> dict[str, Any]:
-        return self.network.checkpoint.describe()
-
-    def score(self, sentences: Sentences) -> list[WordScores]:
-        return self.score_selected(sentences, [[True] * len(words) for words in sentences])
-
-    def score_selected(
-        self, sentences: Sentences, wanted: Sequence[Sequence[bool]]
+    def score_spans(
+        self, sentences: Sequence[Sentence], wanted: Wanted | None = None
     ) -> list[WordScores]:
-        with self.network.running() as loaded:
+        wanted = wanted or [[True] * len(sentence.words) for sentence in sentences]
+        with self.running() as loaded:
             parts, mask = self._parts(loaded, sentences), loaded.tokenizer.mask_token_id
         if mask is None:
-            raise SyntaxLensError(
-                f"{self.network.checkpoint.name} has no mask token. Use another model."
-            )
+            raise SyntaxLensError(f"{self.pretrained.name} has no mask token. Use another model.")
         # Sentences that recur share one array of results.
         bits: dict[tuple[Any, ...], Array] = {}
         jobs: dict[tuple[Any, ...], tuple[Aligned, Array, int]] = {}
-        for index, span, own in parts:
-            key = _key(own)
-            results = bits.setdefault(key, np.full(len(own.ids), np.nan))
-            for position in own.wanted_tokens(wanted[index][span]).tolist():
-                jobs[key, position] = (own, results, position)
+        for index, words, part in parts:
+            key = _key(part)
+            results = bits.setdefault(key, np.full(len(part.ids), np.nan))
+            for position in part.wanted_tokens(wanted[index][words]).tolist():
+                jobs[key, position] = (part, results, position)
         queue = list(jobs.values())
-        plan = plan_batches([len(own.ids) for own, _, _ in queue], loaded.batch_tokens)
+        plan = plan_batches([len(part.ids) for part, _, _ in queue], loaded.batch_tokens)
         batches = [[queue[index] for index in batch] for batch in plan]
         tasks = (
             (
-                [_masked(own, at, mask) for own, _, at in batch],
-                [(at, own.ids[at]) for own, _, at in batch],
+                [_masked(part, at, mask) for part, _, at in batch],
+                [(at, part.ids[at]) for part, _, at in batch],
             )
             for batch in batches
         )
-        reads = run_batches(_read, self.network, tasks, len(batches), self.scheduler)
-        with progress(
-            f"Scoring with {self.network.checkpoint.name}", len(queue), "tokens"
-        ) as advance:
+        reads = run_batches(_read, self.transformer, tasks, len(batches), self.machine.scheduler)
+        with progress(f"Scoring with {self.pretrained.name}", len(queue), "tokens") as advance:
             for batch, read in zip(batches, reads, strict=True):
                 for (_, results, position), value in zip(batch, read, strict=True):
                     results[position] = value
                 advance(len(batch))
         scored: list[list[WordScores]] = [[] for _ in sentences]
-        for index, _, own in parts:
-            scored[index].append(own.word_scores(bits[_key(own)], "pseudo"))
-        return [_joined(own) for own in scored]
+        for index, _, part in parts:
+            scored[index].append(part.word_scores(bits[_key(part)], "pseudo"))
+        return [_joined(pieces) for pieces in scored]
 
-    def _parts(self, loaded: Loaded, sentences: Sentences) -> list[tuple[int, slice, Aligned]]:
+    def _parts(
+        self, loaded: Loaded, sentences: Sequence[Sentence]
+    ) -> list[tuple[int, slice, Aligned]]:
         """A text that fits the model is one part; a longer one is split into its sentences."""
         parts = []
         for index, whole in enumerate(align(loaded, sentences, special_tokens=True)):
             if len(whole.ids) <= loaded.window:
                 parts.append((index, slice(None), whole))
                 continue
-            spans = sentence_spans(sentences[index])
-            pieces = align(loaded, [sentences[index][span] for span in spans], special_tokens=True)
+            pieces = align(loaded, sentences[index].split(), special_tokens=True)
             if (longest := max(len(piece.ids) for piece in pieces)) > loaded.window:
                 raise SentenceError(
                     index,
-                    f"one sentence is {longest:,} tokens long, and {self.network.checkpoint.name} "
+                    f"one sentence is {longest:,} tokens long, and {self.pretrained.name} "
                     f"takes {loaded.window:,}. Shorten it, or use a causal model.",
                 )
-            parts += [(index, span, piece) for span, piece in zip(spans, pieces, strict=True)]
+            edges = pairwise(accumulate((len(piece.spaced) for piece in pieces), initial=0))
+            parts += [
+                (index, slice(*words), piece) for words, piece in zip(edges, pieces, strict=True)
+            ]
         return parts
 
 
@@ -109,10 +102,10 @@ def _joined(parts: list[WordScores]) -> WordScores:
     return WordScores(measure="pseudo", **joined)
 
 
-def _read(network: Network, rows: list[list[int]], reads: list[tuple[int, int]]) -> Array:
+def _read(transformer: Transformer, rows: list[list[int]], reads: list[tuple[int, int]]) -> Array:
     positions, targets = torch.tensor(reads).T
-    with network.running() as loaded:
-        head, each = head_of(loaded), torch.arange(len(rows))
-        states = head.states(**loaded.padded(rows))[each, positions]
-        bits, _ = head.read(states, each, targets)
+    with transformer.running() as loaded:
+        each = torch.arange(len(rows))
+        states = loaded.forward(loaded.padded(rows), "final").final[each, positions]
+        bits, _ = head_of(loaded).read(states, each, targets)
     return bits.numpy()

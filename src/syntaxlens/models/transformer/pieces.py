@@ -8,20 +8,24 @@ from typing import Any
 import numpy as np
 
 from syntaxlens.core.arrays import Array
-from syntaxlens.models.transformer.checkpoint import Checkpoint
-from syntaxlens.text.tokenizer import Tokenizer
+from syntaxlens.language.tokenizer import Tokenizer
+from syntaxlens.models.lexicons.encoder import LexiconEncoder
+from syntaxlens.models.options import ModelSettings
+from syntaxlens.models.sites import Site
+from syntaxlens.models.transformer.pretrained import Pretrained
 
 
 @dataclass
 class PieceLexicon:
-    checkpoint: Checkpoint
+    pretrained: Pretrained
+    device: str
 
     @cached_property
     def parts(self) -> tuple[Any, Array]:
-        from syntaxlens.models.transformer.runtime import Network
+        from syntaxlens.models.transformer.runtime import Transformer
 
-        with Network(self.checkpoint, "encode", "cpu").running() as loaded:
-            return loaded.tokenizer, loaded.model.get_input_embeddings().weight.detach().numpy()
+        with Transformer(self.pretrained, self.device).running() as loaded:
+            return loaded.tokenizer, loaded.model.get_input_embeddings().weight.cpu().numpy()
 
     @property
     def dimensions(self) -> int:
@@ -59,3 +63,12 @@ class PiecedWordLexicon:
             self.pieces.vectors(self.pieces.tokenize(" " + word)).sum(axis=0) for word in tokens
         ]
         return np.reshape(summed, (len(tokens), self.dimensions))
+
+
+def pieces_encoder(pretrained: Pretrained, settings: ModelSettings) -> LexiconEncoder:
+    pieces = PieceLexicon(pretrained, settings.device)
+    return LexiconEncoder(
+        {Site(name="words"): PiecedWordLexicon(pieces), Site(name="pieces"): pieces},
+        settings,
+        lambda: {**pretrained.describe(cache=settings.cache), "kind": "input embeddings"},
+    )

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import lru_cache, wraps
-from typing import Any, TypeVar
+from functools import cache, lru_cache, wraps
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
@@ -16,40 +16,41 @@ from syntaxlens.core.cache import file_stamp
 from syntaxlens.core.errors import SyntaxLensError, listing
 from syntaxlens.core.executor import worker_threads
 from syntaxlens.core.files import digest
-from syntaxlens.models.transformer.checkpoint import Checkpoint, hub_checkpoint
+from syntaxlens.models.transformer.architectures import (
+    auto_class,
+    fuse_activations,
+    measure_of,
+    missing_from_body,
+    window_of,
+)
+from syntaxlens.models.transformer.forward import Loaded
+from syntaxlens.models.transformer.pretrained import Pretrained, hub_model
 
-_CLASSES = {
-    "encode": "AutoModel",
-    "causal": "AutoModelForCausalLM",
-    "pseudo": "AutoModelForMaskedLM",
-}
 _in_use = threading.RLock()
 _this_thread = threading.local()
 _Derived = TypeVar("_Derived")
 
 
 @dataclass(frozen=True)
-class Network:
+class Transformer:
     """Everything that a process, here or on a cluster, needs in order to load a model."""
 
-    checkpoint: Checkpoint
-    task: str
+    pretrained: Pretrained
     device: str = "auto"
     untrained_seed: int | None = None
 
     @contextmanager
-    def running(self) -> Iterator["Loaded"]:
+    def running(self) -> Iterator[Loaded]:
         """Threads take turns with the loaded model, unless they have a copy of their own."""
-        own = getattr(_this_thread, "loaded", None)
-        with nullcontext() if own else _in_use:
-            loaded = own or self._loaded()
+        private = getattr(_this_thread, "loaded", None)
+        with nullcontext() if private else _in_use:
+            loaded = private or self._loaded()
             try:
-                with torch.inference_mode():
-                    yield loaded
+                yield loaded
             except torch.OutOfMemoryError as error:
                 raise SyntaxLensError(
-                    f"{self.checkpoint.name} ran out of memory on {loaded.device}. Use --device "
-                    "cpu."
+                    f"{self.pretrained.name} ran out of memory on {loaded.device}. Use "
+                    "--device cpu."
                 ) from error
 
     def keep_a_copy_in_this_thread(self) -> None:
@@ -59,38 +60,14 @@ class Network:
             weights = {id(weight): weight for weight in loaded.model.parameters()}
             _this_thread.loaded = replace(loaded, model=copy.deepcopy(loaded.model, weights))
 
-    def _loaded(self) -> "Loaded":
-        checkpoint = self.checkpoint
-        if not checkpoint.folder.exists() and checkpoint.revision:  # a worker with its own disk
-            repository = checkpoint.name.partition("@")[0]
-            checkpoint = hub_checkpoint(f"{repository}@{checkpoint.revision}")
+    def _loaded(self) -> Loaded:
+        pretrained = self.pretrained
+        if not pretrained.folder.exists() and pretrained.revision:  # a worker with its own disk
+            pretrained = hub_model(f"{pretrained.name.partition('@')[0]}@{pretrained.revision}")
         if threads := worker_threads():  # Dask starts its workers with torch held to one thread
             torch.set_num_threads(threads)
-        return _load(self, checkpoint, digest([file_stamp(path) for path in checkpoint.files]))
-
-
-@dataclass(eq=False)
-class Loaded:
-    model: Any
-    tokenizer: Any
-    device: torch.device
-    window: int
-
-    @property
-    def batch_tokens(self) -> int:
-        """On a CPU, larger batches gain nothing, and their activations cost page faults."""
-        return 1024 if self.device.type == "cpu" else 4096
-
-    def tokenize(self, texts: Sequence[str], **options: Any) -> Any:
-        """Users' text stays text: a typed `[MASK]` is never the special token."""
-        return self.tokenizer(list(texts), split_special_tokens=True, verbose=False, **options)
-
-    def padded(self, rows: Sequence[Sequence[int]]) -> dict[str, torch.Tensor]:
-        """Pad on the right whatever the tokeniser prefers, so that positions never shift."""
-        width, filler = max(map(len, rows)), self.tokenizer.pad_token_id or 0
-        ids = torch.tensor([[*row, *[filler] * (width - len(row))] for row in rows])
-        mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
-        return {"input_ids": ids.to(self.device), "attention_mask": mask.long().to(self.device)}
+        stamp = digest([file_stamp(path) for path in pretrained.files])
+        return _load(pretrained, choose_device(self.device), self.untrained_seed, stamp)
 
 
 def once_per_model(derive: Callable[[Loaded], _Derived]) -> Callable[[Loaded], _Derived]:
@@ -107,6 +84,7 @@ def once_per_model(derive: Callable[[Loaded], _Derived]) -> Callable[[Loaded], _
     return remembered
 
 
+@cache
 def choose_device(name: str) -> torch.device:
     if name == "auto":
         mps = torch.backends.mps.is_available()
@@ -135,28 +113,26 @@ def _quietly() -> Iterator[None]:
 
 
 @lru_cache(maxsize=1)
-def _load(network: Network, checkpoint: Checkpoint, stamp: str) -> Loaded:
-    device = choose_device(network.device)
-    safely = {"trust_remote_code": False, "local_files_only": True}
-    factory = getattr(transformers, _CLASSES[network.task])
-    missing: list[str] = []
+def _load(pretrained: Pretrained, device: torch.device, seed: int | None, stamp: str) -> Loaded:
+    """One copy, with its head, serves both vectors and scores."""
+    safely, missing = {"trust_remote_code": False, "local_files_only": True}, []
     try:
         with _quietly():
-            tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder, **safely)
-            if network.untrained_seed is None:
-                model, report = factory.from_pretrained(
-                    checkpoint.folder,
+            tokenizer = transformers.AutoTokenizer.from_pretrained(pretrained.folder, **safely)
+            config = transformers.AutoConfig.from_pretrained(pretrained.folder, **safely)
+            if seed is None:
+                model, report = auto_class(config, measure_of(pretrained.config)).from_pretrained(
+                    pretrained.folder,
                     use_safetensors=True,
                     dtype=torch.float32,
                     output_loading_info=True,
                     **safely,
                 )
-                missing = sorted(report["missing_keys"])
+                missing = sorted(key for key in report["missing_keys"] if "pooler." not in key)
             else:
-                config = transformers.AutoConfig.from_pretrained(checkpoint.folder, **safely)
                 with torch.random.fork_rng(devices=[]):
-                    torch.manual_seed(network.untrained_seed)
-                    model = factory.from_config(
+                    torch.manual_seed(seed)
+                    model = transformers.AutoModel.from_config(
                         config, trust_remote_code=False, dtype=torch.float32
                     )
     except Exception as error:  # each file format's parser has errors of its own
@@ -164,32 +140,20 @@ def _load(network: Network, checkpoint: Checkpoint, stamp: str) -> Loaded:
         if "remote_code" in str(error):
             cause = "it needs code of its own, which syntaxlens never runs"
         raise SyntaxLensError(
-            f"{checkpoint.name} cannot be loaded: {cause}. Download it again, or use another model."
+            f"{pretrained.name} cannot be loaded: {cause}. Download it again, or use another model."
         ) from error
-    unused = ("decoder.",) if model.config.is_encoder_decoder else ()
-    if missing := [key for key in missing if not (key.startswith(unused) or "pooler." in key)]:
-        raise SyntaxLensError(
-            f"{checkpoint.name} has no weights for {listing(missing, 3)}, so its results would be "
-            "random. To score words, use a model that was saved with its language-model head."
-        )
+    require_weights(pretrained, missing_from_body(model, missing))
     model.config.use_cache = False
     if model.config.is_encoder_decoder:
-        model = model.get_encoder()
-    _fuse_activations(model)
-    return Loaded(model.eval().to(device), tokenizer, device, _window(model, tokenizer))
+        model = model.get_encoder()  # the decoder's memory is freed
+    fuse_activations(model)
+    model.eval().requires_grad_(False).to(device)
+    return Loaded(model, tokenizer, device, window_of(model, tokenizer), missing)
 
 
-def _fuse_activations(model: torch.nn.Module) -> None:
-    """GPT-2's activation is written as eight tensor operations; torch has it as one."""
-    for parent in list(model.modules()):
-        for name, child in parent.named_children():
-            if type(child).__name__ == "NewGELUActivation":
-                setattr(parent, name, torch.nn.GELU(approximate="tanh"))
-
-
-def _window(model: Any, tokenizer: Any) -> int:
-    positions = getattr(model.config, "max_position_embeddings", None) or 0
-    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
-    if getattr(table, "padding_idx", None) is not None:  # RoBERTa counts from after its padding
-        positions -= table.padding_idx + 1  # type: ignore[union-attr]
-    return int(min(positions if positions > 0 else 10**9, tokenizer.model_max_length))
+def require_weights(pretrained: Pretrained, missing: Sequence[str]) -> None:
+    if missing:
+        raise SyntaxLensError(
+            f"{pretrained.name} has no weights for {listing(missing, 3)}, so its results would be "
+            "random. To score words, use a model that was saved with its language-model head."
+        )

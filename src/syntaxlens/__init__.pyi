@@ -1,0 +1,32 @@
+from .core.errors import SyntaxLensError as SyntaxLensError
+from .models.protocols import Encoder as Encoder
+from .models.protocols import Scorer as Scorer
+from .models.protocols import WordScores as WordScores
+from .replication.call import replicate as replicate
+from .replication.result import Replication as Replication
+from .studies.compare.call import compare as compare
+from .studies.compare.result import Comparison as Comparison
+from .studies.contrast import contrast as contrast
+from .studies.demo import demo as demo
+from .studies.embedder import SentenceEmbedder as SentenceEmbedder
+from .studies.embedding import embed as embed
+from .studies.housekeeping import clear_cache as clear_cache
+from .studies.housekeeping import get_data as get_data
+from .studies.housekeeping import list_cache as list_cache
+from .studies.housekeeping import list_data as list_data
+from .studies.inspection.call import export as export
+from .studies.inspection.call import inspect as inspect
+from .studies.priming.call import prime as prime
+from .studies.reading.call import reading_times as reading_times
+from .studies.reading.result import ReadingTimes as ReadingTimes
+from .studies.structure.call import phrase_structure as phrase_structure
+from .studies.structure.call import recursion as recursion
+from .studies.structure.call import sample_grammar as sample_grammar
+from .studies.suites.call import suite as suite
+from .studies.surprisal.call import condition_effects as condition_effects
+from .studies.surprisal.call import score as score
+from .studies.surprisal.result import ConditionEffects as ConditionEffects
+from .studies.training import TrainedModel as TrainedModel
+from .studies.training import train as train
+
+__version__: str

@@ -1,0 +1,155 @@
+"""A table of text: no cell becomes a number, a date or a missing value."""
+
+import datetime
+import json
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from syntaxlens.core import limits
+from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
+from syntaxlens.core.files import digest, sha256_of
+from syntaxlens.language.normalising import normalise, tidy
+
+NumberedRow = tuple[int, list[str]]
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+
+
+def name_key(name: str) -> str:
+    """Column names match whatever their case, spacing and separators."""
+    return re.sub(r"[\s_.\-]+", "", normalise(name).casefold())
+
+
+def identifier(cell: str) -> str:
+    """Items `1.0`, `1.00E+00` and `１` are item `1`."""
+    cell = normalise(cell).translate(_NARROW)
+    if re.fullmatch(r"\d\.\d+[eE]\+\d\d", cell) and float(cell).is_integer():
+        return str(int(float(cell)))
+    return re.sub(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", cell)
+
+
+def column_letter(index: int) -> str:
+    return (column_letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    header: list[str]
+    rows: list[list[str]]
+    row_numbers: list[int]
+    path: Path | None = None
+
+    def describe(self) -> dict[str, object]:
+        return {
+            "source": self.source,
+            "sha256": sha256_of(self.path) if self.path else digest(self.header, self.rows),
+        }
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, row {self.row_numbers[row]}"
+
+    def name(self, column: int) -> str:
+        return self.header[column] or f"column_{column_letter(column)}"
+
+    def find(self, synonyms: Sequence[str]) -> int | None:
+        """The column with the first of these names that occurs."""
+        keys = [name_key(name) for name in self.header]
+        for synonym in synonyms:
+            matches = [index for index, key in enumerate(keys) if key and key == name_key(synonym)]
+            exact = [index for index in matches if self.header[index] == synonym]
+            if len(matches) > 1 and len(exact) != 1:
+                raise SyntaxLensError(
+                    f"{self.source}: columns {' and '.join(map(column_letter, matches))} are both "
+                    f"named {synonym!r}. Rename one, or name the one you mean by its letter."
+                )
+            if matches:
+                return (exact or matches)[0]
+        return None
+
+    def column(self, option: str, typed: str | None, synonyms: Sequence[str] = ()) -> int:
+        """The column that the user named, by name or letter, or else one with a usual name."""
+        found = self.find([str(typed)] if typed is not None else synonyms)
+        if found is not None:
+            return found
+        letters = [column_letter(index) for index in range(len(self.header))]
+        if typed is not None and str(typed).upper() in letters:
+            return letters.index(typed.upper())
+        wanted = str(typed) if typed is not None else synonyms[0]
+        names = [name for name in self.header if name]
+        raise SyntaxLensError(
+            f"{self.source} has no column {wanted!r}. Its columns are {listing(names, 20)}. Give "
+            f"the right name or letter with {option}.{suggestion(wanted, names)}"
+        )
+
+    def number(self, row: int, column: int) -> float:
+        """A cell as a finite number, written with a decimal point or a decimal comma."""
+        cell = self.rows[row][column].replace("\u2212", "-")
+        try:
+            value = float(cell.replace(",", ".")) if "_" not in cell else math.nan
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise SyntaxLensError(
+                f"{self.place(row)}: {self.name(column)!r} holds {cell!r}, which is not a plain "
+                "number. Write it without units or thousands separators, or remove the row."
+            )
+        return value
+
+    def numbers(self, rows: Sequence[int], column: int) -> list[float]:
+        """Like `number`, but refuses `1,234` unless the column shows what its commas mean."""
+        cells = [self.rows[row][column] for row in rows]
+        commas = [(row, cell) for row, cell in zip(rows, cells, strict=True) if "," in cell]
+        unclear = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for _, cell in commas)
+        if commas and (unclear or any("." in cell for cell in cells)):
+            row, cell = commas[0]
+            raise SyntaxLensError(
+                f"{self.place(row)}: the comma in {cell!r} could mark decimals or thousands. "
+                f"Write {self.name(column)!r} with decimal points and no thousands separators."
+            )
+        return [self.number(row, column) for row in rows]
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.encode("utf-8", "replace").decode() if not cell.isascii() else cell
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, default=str)
+    if cell is None or pd.isna(cell) is True:
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return cell.date().isoformat()
+    return str(cell)
+
+
+def too_many_rows(source: str) -> SyntaxLensError:
+    return SyntaxLensError(
+        f"{source} has more than {limits.ROWS:,} rows or {limits.CELLS:,} cells, which is the "
+        "limit. Remove unused columns, or split it into smaller files."
+    )
+
+
+def filled_rows(source: str, rows: Iterable[NumberedRow]) -> list[NumberedRow]:
+    kept: list[NumberedRow] = []
+    cells = 0
+    for number, row in rows:
+        cells += len(row)
+        if len(kept) > limits.ROWS or cells > limits.CELLS:
+            raise too_many_rows(source)
+        if max(map(len, row), default=0) > limits.CHARACTERS_IN_A_TEXT:
+            raise SyntaxLensError(
+                f"{source}, row {number}: a cell is over {limits.CHARACTERS_IN_A_TEXT:,} "
+                "characters long, which is the limit. Split the text into several rows."
+            )
+        if any(row := [tidy(cell) for cell in row]):
+            kept.append((number, row))
+    if not kept:
+        raise SyntaxLensError(f"{source} has no rows of data. Check that it is the one you meant.")
+    return kept

@@ -1,0 +1,164 @@
+"""From a file, compressed or not and in whichever encoding it was saved, to text."""
+
+import codecs
+import io
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+from xopen import xopen
+
+from syntaxlens.core import limits
+from syntaxlens.core.errors import SyntaxLensError, excerpt, suggestion
+from syntaxlens.core.files import PathLike
+from syntaxlens.core.progress import warn
+
+_BLOCK = 2**20
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_ENCODINGS = ["utf_8", "cp1252", *(f"utf_{n}{end}" for n in (16, 32) for end in ("", "_le", "_be"))]
+_NAME_IT = "Save it as UTF-8, or name its encoding, as in --encoding cp1250."
+# Where no character of UTF-8 or UTF-16 is under way.
+_BETWEEN_CHARACTERS = re.compile(rb"(?:....)*(?=[^\x80-\xbf\xdc-\xdf][^\xdc-\xdf])", re.DOTALL)
+_ACCENTED = re.compile(r"\w{0,30}[^\W\x00-\x7f]\w{0,30}")
+_NOT_ASCII = re.compile(r"\w{0,30}[^\x00-\x7f]\w{0,30}")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+
+
+def existing_file(path: PathLike) -> Path:
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise SyntaxLensError(f"{path} is a folder. Name a file inside it.")
+    if not path.exists():
+        beside = [entry.name for entry in path.parent.glob("*")]
+        raise SyntaxLensError(
+            f"{path}: no such file. Check the path.{suggestion(path.name, beside)}"
+        )
+    if not path.is_file():
+        raise SyntaxLensError(f"{path} is a pipe or a device. Save its content to a file first.")
+    return path
+
+
+def files_in(names: PathLike | Iterable[PathLike], suffixes: Sequence[str]) -> list[Path]:
+    """The named files, with each folder replaced by its files of the given kinds."""
+    paths = []
+    for name in [names] if isinstance(names, str | os.PathLike) else names:
+        path = Path(name).expanduser()
+        inside = sorted(path.iterdir()) if path.is_dir() else []
+        fitting = [file for file in inside if content_suffix(file) in suffixes]
+        paths += fitting or [existing_file(path)]
+    if not paths:
+        raise SyntaxLensError(f"No file was given. Name at least one {' or '.join(suffixes)} file.")
+    return list(dict.fromkeys(paths))
+
+
+def content_suffix(path: Path) -> str:
+    """The ending that names the format: `.csv` for `items.CSV.gz`."""
+    return Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower())).suffix
+
+
+def byte_blocks(path: Path, first: int | None = None) -> Iterator[bytes]:
+    """Yield a file's `first` bytes and then a megabyte at a time, decompressed if need be."""
+    path = existing_file(path)
+    try:
+        # Without its name, which xopen would trust: browsers unpack a download but leave its .gz.
+        with os.fdopen(os.open(path, _READ), "rb") as raw, xopen(raw, "rb", threads=0) as file:
+            yield file.read(first or _BLOCK)
+            yield from iter(partial(file.read, _BLOCK), b"")
+    except Exception as error:  # each decompressor has errors of its own
+        raise SyntaxLensError(
+            f"{path} cannot be read: {getattr(error, 'strerror', None) or error}. If it was cut "
+            "short or damaged, copy or download it again."
+        ) from error
+
+
+def _whole_characters(start: bytes) -> bytes:
+    """A file's first block, without a character that the block's end may have cut in two."""
+    match = _BETWEEN_CHARACTERS.match(start) if len(start) >= _BLOCK else None
+    return match[0] if match else start
+
+
+def _encoding_of(sample: bytes) -> str | None:
+    found = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    return None if found is None else found.encoding
+
+
+def text_blocks(path: Path, encoding: str | None = None, *, whole: bool = False) -> Iterator[str]:
+    """Yield a file's text, with every line ending as `\\n`: `whole`, or a megabyte at a time."""
+    blocks = byte_blocks(path, limits.DOCUMENT_BYTES + 1 if whole else None)
+    start = next(blocks)
+    if len(start) > limits.DOCUMENT_BYTES:
+        raise too_large(path)
+    if not start:
+        warn(f"{path} is empty.")
+    chosen = encoding or _encoding_of(start if whole else _whole_characters(start))
+    if chosen is None:
+        raise SyntaxLensError(f"{path} is not a text file in Unicode or Windows-1252. {_NAME_IT}")
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(chosen)(), True)
+    # UTF-8 and a byte-order mark prove themselves. Any other encoding is a guess.
+    guessed, line = not encoding and chosen not in ("utf_8", "utf_16", "utf_32"), 1
+    for block in chain([start], blocks, [b""]):
+        try:
+            text = decoder.decode(block, final=not block).replace("\ufeff", "")
+        except UnicodeError as error:
+            line += block.count(b"\n", 0, getattr(error, "start", 0))
+            raise SyntaxLensError(
+                f"{path}, line {line}: this is not valid {chosen}, so the file is damaged or "
+                f"in another encoding. {_NAME_IT}"
+            ) from error
+        if _CONTROL.search(text, 0, 8192) or "\x00" in text:
+            raise SyntaxLensError(f"{path} is not a text file: it holds control bytes. {_NAME_IT}")
+        if guessed and (word := _ACCENTED.search(text) or _NOT_ASCII.search(text)):
+            guessed = False
+            warn(
+                f"{path} is not UTF-8. It was read as {chosen}, which gives the word "
+                f"{excerpt(word[0])}. If that is wrong: {_NAME_IT}"
+            )
+        line += text.count("\n")
+        yield text.removesuffix("\x1a")
+
+
+def text_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    """Yield a file's lines without their endings, for formats whose lines are short."""
+    rest, count = "", 0
+    for block in text_blocks(path, encoding):
+        *lines, rest = (rest + block).split("\n")
+        count += len(lines)
+        yield from lines
+        if len(rest) > limits.CHARACTERS_IN_A_LINE:
+            raise SyntaxLensError(
+                f"{path}, line {count + 1}: the line is over {limits.CHARACTERS_IN_A_LINE:,} "
+                "characters long. Check that this is the file you meant."
+            )
+    if rest:
+        yield rest
+
+
+def too_large(path: Path) -> SyntaxLensError:
+    return SyntaxLensError(
+        f"{path} holds more than {limits.DOCUMENT_BYTES // 2**20} MB once unpacked, which is the "
+        "limit for a file that is read whole. Split it into smaller files."
+    )
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return "".join(text_blocks(path, encoding, whole=True))
+
+
+def parse_json(text: str, place: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        at = f"line {error.lineno}, " if "\n" in text else ""
+        raise SyntaxLensError(
+            f"{place}: not valid JSON ({error.msg}, at {at}column {error.colno}). Mend it there."
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise SyntaxLensError(
+            f"{place}: the JSON is nested too deeply, or holds an enormous number. Simplify it."
+        ) from error

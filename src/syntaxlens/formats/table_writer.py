@@ -1,0 +1,59 @@
+"""Tables as CSV and XLSX, in which users' text stays text."""
+
+import io
+import re
+
+import pandas as pd
+
+from syntaxlens.core.errors import SyntaxLensError
+
+# What a spreadsheet would run. Plain numbers and bare punctuation are harmless, and stay usable.
+_FORMULA = re.compile(r"'*[=+\-@]")
+_HARMLESS = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?[.,%]?|[=@+]|-+[.,!?'\"]*")
+_SHEET_ROWS, _CELL_CHARACTERS = 2**20, 2**15 - 1
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def guarded(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell):
+        return "'" + cell
+    return cell
+
+
+def to_csv(table: pd.DataFrame, separator: str = ",") -> str:
+    safe = table.copy(deep=False)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = table[name].map(guarded)
+    return safe.rename(columns=guarded).to_csv(
+        sep=separator, index=False, lineterminator="\n", float_format="%.8g"
+    )
+
+
+def to_xlsx(table: pd.DataFrame) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    rows = [list(table.columns), *table.itertuples(index=False)]
+    texts = (value for row in rows for value in row if isinstance(value, str))
+    if len(rows) > _SHEET_ROWS or any(
+        len(text) > _CELL_CHARACTERS or _NOT_IN_XML.search(text) for text in texts
+    ):
+        raise SyntaxLensError(
+            "A workbook cannot hold this table: it has too many rows, too long a text or a "
+            "control character. Give a name that ends in .csv."
+        )
+    workbook, buffer = Workbook(write_only=True), io.BytesIO()
+    sheet = workbook.create_sheet("results")
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return None if pd.isna(value) else value
+        text = WriteOnlyCell(sheet, value)
+        text.data_type = "s"  # never a formula or an error value, whatever it starts with
+        return text
+
+    for row in rows:
+        sheet.append(list(map(cell, row)))
+    workbook.save(buffer)
+    return buffer.getvalue()

@@ -1,0 +1,167 @@
+"""The one way in which studies call a model, with the checks on what comes back."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from syntaxlens.core import limits
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SentenceError, SyntaxLensError, listing
+from syntaxlens.language.tokenizer import Tokenizer
+from syntaxlens.models.protocols import (
+    AnyEncoder,
+    AnyScorer,
+    Described,
+    HasVocabulary,
+    SelectiveScorer,
+    SiteEncoder,
+    SpanScorer,
+    Wanted,
+    WordScores,
+)
+from syntaxlens.models.sites import Site
+from syntaxlens.stimuli.sentence import Sentence
+
+Place = Callable[[int], str]
+"""From a sentence's index to where the user can find it."""
+
+
+class Scores(NamedTuple):
+    """`WordScores` with every optional field filled in."""
+
+    measure: str
+    surprisal: Array
+    surprisal_corrected: Array
+    unknown: Array
+    n_tokens: Array
+
+
+def describe(model: object) -> dict[str, Any]:
+    if isinstance(model, Described):
+        return dict(model.describe())
+    return {"kind": "custom", "class": f"{type(model).__module__}.{type(model).__qualname__}"}
+
+
+@contextmanager
+def _naming(place: Place) -> Iterator[None]:
+    try:
+        yield
+    except SentenceError as error:
+        raise SyntaxLensError(f"{place(error.index)}: {error.cause}") from None
+
+
+def _for_encoder(encoder: AnyEncoder, sentences: Sequence[Sentence]) -> list[Any]:
+    seen = [sentence.normalised() for sentence in sentences]
+    return seen if isinstance(encoder, SiteEncoder) else [sentence.text for sentence in seen]
+
+
+def count_unknown(encoder: AnyEncoder, sentences: Sequence[Sentence]) -> Array | None:
+    """Each sentence's unknown tokens and all its tokens, if the model has a vocabulary."""
+    if not isinstance(encoder, HasVocabulary):
+        return None
+    return np.asarray(encoder.count_unknown(_for_encoder(encoder, sentences)))
+
+
+def require_encodable(sentences: Sequence[Sentence], place: Place) -> None:
+    most = limits.WORDS_TO_ENCODE
+    for index, sentence in enumerate(sentences):
+        if len(sentence.text) > most and (count := len(Tokenizer()(sentence.text))) > most:
+            raise SyntaxLensError(
+                f"{place(index)}: the sentence has {count:,} words and punctuation marks, and the "
+                f"limit is {most:,}. Split it into several rows."
+            )
+
+
+def encode(
+    encoder: AnyEncoder, name: str, sentences: Sequence[Sentence], place: Place
+) -> dict[Site, Array]:
+    """Encode, and refuse anything that would make a wrong number downstream."""
+    call = encoder.encode_sites if isinstance(encoder, SiteEncoder) else encoder.encode
+    with _naming(place):
+        encoded = call(_for_encoder(encoder, sentences))
+    if not isinstance(encoded, Mapping) or not encoded:
+        raise SyntaxLensError(f"{name}: encode() must return a dict from variant names to arrays.")
+    checked = {}
+    for key, values in encoded.items():
+        site = replace(key if isinstance(key, Site) else Site.named(str(key)), model=name)
+        where = f"{name}, variant {site.variant!r}"
+        try:
+            checked[site] = array = _as_array(values)
+        except (TypeError, ValueError) as error:
+            raise SyntaxLensError(
+                f"{where}: encode() must give a matrix of numbers ({error})."
+            ) from error
+        if array.ndim != 2 or len(array) != len(sentences) or not array.shape[1]:
+            raise SyntaxLensError(
+                f"{where}: encode() gave shape {array.shape} for {len(sentences):,} sentences. It "
+                "must give one row for each."
+            )
+        if not (finite := np.isfinite(array).all(axis=1)).all():
+            raise SyntaxLensError(
+                f"{where}: the vector of {sentences[int(finite.argmin())].text!r} holds NaN or "
+                "infinity. Check the model's weights."
+            )
+    return checked
+
+
+def _as_array(values: Any) -> Array:
+    if hasattr(values, "detach"):  # a torch tensor, which may be on a GPU
+        values = values.detach().float().cpu()
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float32)
+
+
+def score_words(
+    scorer: AnyScorer,
+    name: str,
+    sentences: Sequence[Sentence],
+    place: Place,
+    wanted: Wanted | None = None,
+) -> list[Scores]:
+    """Score sentences. If some words are `wanted`, those must get a value and the rest need not."""
+    seen = [sentence.normalised() for sentence in sentences]
+    with _naming(place):
+        if isinstance(scorer, SpanScorer):
+            results = list(scorer.score_spans(seen, wanted))
+        elif wanted is not None and isinstance(scorer, SelectiveScorer):
+            results = list(scorer.score_selected([sentence.words for sentence in seen], wanted))
+        else:
+            results = list(scorer.score([sentence.words for sentence in seen]))
+    if len(results) != len(seen) or not all(isinstance(entry, WordScores) for entry in results):
+        raise SyntaxLensError(f"{name}: score() must return one WordScores for each sentence.")
+    scores = list(map(_filled, results))
+    if (measures := {scored.measure for scored in scores}) not in ({"causal"}, {"pseudo"}):
+        raise SyntaxLensError(
+            f"{name}: score() gave the measure {listing(measures)}. It must be 'causal' for all "
+            "sentences, or 'pseudo'."
+        )
+    for index, (sentence, scored) in enumerate(zip(seen, scores, strict=True)):
+        words = sentence.words
+        if any(array.shape != (len(words),) for array in scored[1:]):
+            raise SyntaxLensError(
+                f"{place(index)}: {name} must give one value for each of the {len(words)} words."
+            )
+        needed = ~scored.unknown if wanted is None else np.asarray(wanted[index], bool)
+        if (lacking := needed & ~np.isfinite(scored.surprisal)).any():
+            raise SyntaxLensError(
+                f"{place(index)}: {name} gives {words[lacking.argmax()]!r} no probability. If it "
+                "is a trained network, train it on more text or with --include-words."
+            )
+    return scores
+
+
+def _filled(scores: WordScores) -> Scores:
+    surprisal = np.asarray(scores.surprisal, float)
+
+    def given(values: object, default: Array) -> Array:
+        return default if values is None else np.asarray(values, default.dtype)
+
+    return Scores(
+        scores.measure,
+        surprisal,
+        given(scores.surprisal_corrected, surprisal),
+        given(scores.unknown, np.zeros(surprisal.shape, bool)),
+        given(scores.n_tokens, np.ones(surprisal.shape, int)),
+    )

@@ -1,0 +1,1 @@
+"""Word vectors, and their composition into sentence vectors."""

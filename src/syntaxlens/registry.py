@@ -1,0 +1,229 @@
+"""Every kind of model, and the way from what the user typed after `-m` to one of them.
+
+Weights load only when first used.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
+from syntaxlens.core.files import PathLike
+from syntaxlens.models.lexicons.encoder import random_encoder
+from syntaxlens.models.lexicons.imported import FileLexicon, file_encoder, find_vector_file
+from syntaxlens.models.lexicons.trained import (
+    StoredLexicon,
+    beagle_encoder,
+    hhm_encoder,
+    trained_levels,
+)
+from syntaxlens.models.networks.sp import SingleLayerNetwork
+from syntaxlens.models.options import Machine, ModelSettings
+from syntaxlens.models.protocols import (
+    AnyEncoder,
+    AnyScorer,
+    Encoder,
+    Scorer,
+    SiteEncoder,
+    SpanScorer,
+)
+from syntaxlens.models.store import StoredModel, is_stored_model
+from syntaxlens.models.transformer.architectures import measure_of
+from syntaxlens.models.transformer.encoder import TransformerEncoder
+from syntaxlens.models.transformer.pieces import pieces_encoder
+from syntaxlens.models.transformer.pretrained import (
+    Pretrained,
+    find_folder,
+    hub_model,
+    looks_like_hub_id,
+)
+from syntaxlens.training.holographic import BEAGLE, HHM
+from syntaxlens.training.runs import Trainer
+from syntaxlens.training.sp import SP
+from syntaxlens.training.srn import SRN
+
+Model = PathLike | Encoder | Scorer
+Models = Model | Sequence[Model] | Mapping[str, Model]
+_INPUT_EMBEDDINGS = "embeddings:"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a kind of model can do. Each ability is built from the source that was found."""
+
+    phrase: str
+    """For a methods paragraph. Its fields are the model's `name` and what it `describe`s."""
+    find: Callable[[PathLike], Any] | None = None
+    """The source that a name stands for, or None. A trained kind is found by its folder."""
+    encoder: Callable[[Any, ModelSettings], SiteEncoder] | None = None
+    scorer: Callable[[Any, Machine], SpanScorer | None] | None = None
+    levels: Callable[[Any], dict[int, StoredLexicon]] | None = None
+    """Its word vectors, for `inspect` and `export`."""
+    trainer: Trainer | None = None
+
+
+def _find_input_embeddings(model: PathLike) -> Pretrained | None:
+    if not (name := os.fspath(model)).startswith(_INPUT_EMBEDDINGS):
+        return None
+    source = locate(name.removeprefix(_INPUT_EMBEDDINGS))[1]
+    if not isinstance(source, Pretrained):
+        raise SyntaxLensError(
+            f"{_INPUT_EMBEDDINGS} goes before a transformer only. Remove it from {name!r}."
+        )
+    return source
+
+
+def _transformer_scorer(pretrained: Pretrained, machine: Machine) -> SpanScorer | None:
+    if not (measure := measure_of(pretrained.config)):
+        return None
+    from syntaxlens.models.transformer.causal import CausalScorer  # torch is slow to import
+    from syntaxlens.models.transformer.masked import MaskedScorer
+
+    return (CausalScorer if measure == "causal" else MaskedScorer)(pretrained, machine)
+
+
+def _single_layer_network(stored: StoredModel, _: Machine) -> SingleLayerNetwork:
+    return SingleLayerNetwork(stored)
+
+
+def _recurrent_network(stored: StoredModel, _: Machine) -> SpanScorer:
+    from syntaxlens.models.networks.srn import RecurrentNetwork  # torch is slow to import
+
+    return RecurrentNetwork(stored)
+
+
+_TRAINED = " trained on {corpus[tokens]:,} tokens"
+KINDS = {
+    "random": Kind(
+        "{dimensions:,}-dimensional random word vectors",
+        find=lambda model: model if model == "random" else None,
+        encoder=random_encoder,
+    ),
+    "input embeddings": Kind("{name}", find=_find_input_embeddings, encoder=pieces_encoder),
+    "transformer": Kind(
+        "the layers of {name} ({revision}{pooling} pooling)",
+        find=find_folder,
+        encoder=TransformerEncoder,
+        scorer=_transformer_scorer,
+    ),
+    "vectors": Kind(
+        "the word vectors in {name}",
+        find=find_vector_file,
+        encoder=file_encoder,
+        levels=lambda path: {1: FileLexicon(path, cache=True)},
+    ),
+    "beagle": Kind(
+        "BEAGLE word vectors (Jones & Mewhort, 2007)" + _TRAINED,
+        encoder=beagle_encoder,
+        levels=trained_levels,
+        trainer=BEAGLE,
+    ),
+    "hhm": Kind(
+        "HHM word vectors (Kelly, Reitter, & West, 2017)" + _TRAINED,
+        encoder=hhm_encoder,
+        levels=trained_levels,
+        trainer=HHM,
+    ),
+    "sp": Kind(
+        "the mean word distributions of a single-layer network (Dennis & Mehay)" + _TRAINED,
+        encoder=_single_layer_network,
+        scorer=_single_layer_network,
+        trainer=SP,
+    ),
+    "srn": Kind("a simple recurrent network" + _TRAINED, scorer=_recurrent_network, trainer=SRN),
+}
+_OTHER = Kind("{name}")
+
+
+def phrase(name: str, facts: Mapping[str, Any]) -> str:
+    revision = f"revision {str(facts['revision'])[:8]}, " if facts.get("revision") else ""
+    kind = KINDS.get(facts.get("kind", ""), _OTHER)
+    return kind.phrase.format_map({**facts, "name": name, "revision": revision})
+
+
+def name_of(model: Model) -> str:
+    if isinstance(model, str | os.PathLike):
+        return os.fspath(model)
+    return str(getattr(model, "name", type(model).__name__))
+
+
+def _is_one(models: object) -> bool:
+    return isinstance(models, str | Encoder | Scorer) or not isinstance(models, Iterable)
+
+
+def by_name(models: Models) -> dict[str, Model]:
+    if isinstance(models, Mapping):
+        named = dict(models)
+    else:
+        listed: list[Any] = [models] if _is_one(models) else list(models)  # type: ignore[arg-type]
+        names = [name_of(model) for model in listed]
+        if repeated := {name for name in names if names.count(name) > 1}:
+            raise SyntaxLensError(
+                f"The model {listing(repeated)} is given twice. Give it once or, in Python, pass "
+                "a dict that gives each model a name of its own."
+            )
+        named = dict(zip(names, listed, strict=True))
+    if not named:
+        raise SyntaxLensError("No model was given. Name one with -m.")
+    return named
+
+
+def locate(model: PathLike, *, hub: bool = True) -> tuple[Kind, Any]:
+    """A model's kind, and the source that its abilities are built from."""
+    for kind in KINDS.values():
+        if kind.find and (source := kind.find(model)) is not None:
+            return kind, source
+    name, path = os.fspath(model), Path(model).expanduser()
+    if name and is_stored_model(path):
+        stored = StoredModel(path)
+        kind = KINDS.get(stored.kind, _OTHER)
+        return kind if kind.trainer else _OTHER, stored
+    if path.name and path.with_name(path.name + ".partial").is_dir():
+        raise SyntaxLensError(
+            f"{name} has not finished training. Repeat its train command to resume."
+        )
+    if not hub:
+        raise SyntaxLensError(
+            f"{name}: no such file or folder. Give a folder from `train`, or a vector file."
+        )
+    if not looks_like_hub_id(name) or ("/" not in name and suggestion(name, ["random"])):
+        beside = [str(entry) for entry in path.parent.glob("*")]
+        raise SyntaxLensError(
+            f"There is no model {name!r}: it is not 'random', a file or folder, or a Hugging Face "
+            f"id. Check the path.{suggestion(name, ['random', *beside])}"
+        )
+    return KINDS["transformer"], hub_model(name)
+
+
+def load_encoder(model: Model, settings: ModelSettings) -> AnyEncoder:
+    if isinstance(model, str | os.PathLike):
+        kind, source = locate(model)
+        if kind.encoder:
+            return kind.encoder(source, settings)
+        raise SyntaxLensError(f"{name_of(model)} gives no sentence vectors. Use another model.")
+    if isinstance(model, Encoder):
+        return model
+    raise SyntaxLensError(f"{name_of(model)} has no encode() method, so it cannot embed sentences.")
+
+
+def find_scorer(model: Model, machine: Machine) -> AnyScorer | None:
+    """The model as a scorer, or None if it gives words no probabilities."""
+    if not isinstance(model, str | os.PathLike):
+        return model if isinstance(model, Scorer) else None
+    kind, source = locate(model)
+    return kind.scorer(source, machine) if kind.scorer else None
+
+
+def load_scorer(model: Model, machine: Machine = Machine()) -> AnyScorer:
+    if (scorer := find_scorer(model, machine)) is None:
+        raise SyntaxLensError(
+            f"{name_of(model)} gives words no probabilities, so it cannot score them. Use a causal "
+            "or masked language model, or a network from `train sp` or `train srn`."
+        )
+    return scorer
+
+
+def load_scorers(models: Models, machine: Machine) -> dict[str, AnyScorer]:
+    return {name: load_scorer(model, machine) for name, model in by_name(models).items()}

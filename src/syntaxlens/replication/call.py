@@ -1,0 +1,55 @@
+"""`replicate`: check a paper's tables and figures, and say what holds."""
+
+import pandas as pd
+
+from syntaxlens.core.files import PathLike, require_writable
+from syntaxlens.core.options import require_choice
+from syntaxlens.core.progress import collecting_notes
+from syntaxlens.formats.data_sets import fetch
+from syntaxlens.replication.dennis_mehay import paper as dennis_mehay
+from syntaxlens.replication.kelly import paper as kelly
+from syntaxlens.replication.notebook import Notebook
+from syntaxlens.replication.result import Replication
+from syntaxlens.report.record import run_record
+from syntaxlens.report.result import caveat_table
+
+_PAPERS = {"embeddings": kelly, "network": dennis_mehay}
+
+
+def replicate(
+    paper: str, out: PathLike, *, data: PathLike | None = None, quick: bool = False
+) -> Replication:
+    """Run a paper's experiments on public data, and save a report.
+
+    Trained models and transformer vectors are kept, so an interrupted run resumes.
+
+    Args:
+        paper: `embeddings` (Kelly et al.) or `network` (Dennis & Mehay).
+        out: The folder to write into.
+        data: A folder that already holds the data sets. Default: `SYNTAXLENS_DATA`.
+        quick: A small trial run, whose verdicts are not evidence.
+
+    Returns:
+        Each claim with its verdict, and the tables behind them.
+
+    Example:
+        >>> list(sl.replicate("network", "network", data="data", quick=True).claims)
+        ['claim', 'published', 'measured', 'verdict', 'rule']
+    """
+    require_choice("The paper", paper, _PAPERS)
+    module, notebook = _PAPERS[paper], Notebook(require_writable(out, folder=True), data, quick)
+    with collecting_notes() as notes:
+        for name in module.DATA:  # a missing set should stop the run now, not after training
+            fetch(name, data)
+        module.run(notebook)
+    facts = {"models": notebook.models, "notes": list(dict.fromkeys(notes))}
+    result = Replication(
+        table=pd.DataFrame(notebook.claims),
+        run=run_record("replicate", paper=paper, quick=bool(quick), **facts),
+        caveats=caveat_table(("difference", text) for text in notebook.differences),
+        tables=notebook.tables,
+        _paper=module,
+        _sections=notebook.sections,
+    )
+    result.save(out)
+    return result

@@ -1,0 +1,1 @@
+"""Dennis & Mehay."""

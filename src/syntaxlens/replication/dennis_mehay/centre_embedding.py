@@ -1,0 +1,178 @@
+"""Dennis & Mehay's claim that the network handles one level of centre embedding, and only one."""
+
+import math
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linprog
+
+import syntaxlens as sl
+from syntaxlens.replication.claims import Claim, verdict
+from syntaxlens.replication.figures import curves
+from syntaxlens.replication.notebook import Notebook
+from syntaxlens.stimuli.recursive_languages import trials
+from syntaxlens.studies.structure.toy_training import small_network
+
+_DECAYS = (0.01, 0.1, 0.3, 0.5, 1.0, 2.0)
+_WORDS = ("NNs", "NNp", "VBs", "VBp")
+_DEPTHS = (1, 2, 3)
+
+
+def is_separable(depth: int, decay: float, context: str) -> bool:
+    """Whether any weights at all give every verb the right number: a linear programme."""
+    rows = []
+    for words, foils in trials("mirror", depth):
+        marked = ("<s>", *words, "</s>")
+        for position in foils:
+            inputs = np.zeros((2, len(_WORDS) + 1))
+            for other, word in enumerate(marked, -1):
+                if other < position or (other > position and context == "both"):
+                    unit = _WORDS.index(word) if word in _WORDS else -1
+                    inputs[int(other > position), unit] += math.exp(-decay * abs(other - position))
+            rows.append(inputs.ravel() * (1 if words[position] == "VBs" else -1))
+    margins = np.array(rows)
+    return (
+        linprog(
+            np.zeros(margins.shape[1]), -margins, -np.ones(len(margins)), bounds=(None, None)
+        ).status
+        == 0
+    )
+
+
+def run(notebook: Notebook) -> None:
+    frames = []
+    for context, decay in product(("left", "both"), _DECAYS):
+        accuracies = sl.recursion(
+            "mirror",
+            "sp",
+            depths=_DEPTHS,
+            context=context,
+            decay=decay,
+            sentences=5000 if notebook.quick else 20_000,
+        )
+        frames.append(
+            accuracies.assign(
+                context=context,
+                decay=decay,
+                separable=[is_separable(depth, decay, context) for depth in _DEPTHS],
+            )
+        )
+    srn = sl.recursion(
+        "mirror", "srn", depths=_DEPTHS, sentences=5000 if notebook.quick else 20_000
+    )
+    table = pd.concat([*frames, srn.assign(context="left")], ignore_index=True)
+    table = table[
+        ["model", "context", "decay", "depth", "n", "accuracy", "word_accuracy", "separable"]
+    ]
+    weights = _left_weights()
+    notebook.claims += _claims(table, weights)
+    notebook.differences.append(
+        "The paper gives no settings for centre embedding, and does not say whether the network "
+        "saw the words to come. Both contexts and six decays are tried, each depth with a model "
+        "of its own."
+    )
+    drawn = table.assign(
+        panel=np.where(
+            table["model"] == "srn",
+            "Simple recurrent network",
+            "Single layer, context: " + table["context"],
+        ),
+        line=[f"decay {decay:g}" if decay > 0 else "SRN" for decay in table["decay"]],
+    )
+    figure = curves(
+        drawn,
+        panel="panel",
+        line="line",
+        x="depth",
+        y="accuracy",
+        labels={"depth": "Levels of embedding", "accuracy": "Sentences with every verb right"},
+    )
+    text = (
+        "“Separable” says whether any weights could get every verb right, which does not depend "
+        "on training."
+    )
+    notebook.add("centre-embedding", "Centre embedding", text, table, figure=figure)
+    text = (
+        "Left weights from each input to the two verbs, after learning one level at decay 0.3. "
+        "The last column is the input's push towards the plural."
+    )
+    notebook.add("inhibition", "The learned inhibitory weights", text, weights)
+
+
+def _left_weights() -> pd.DataFrame:
+    corpus = [trial.words for trial in trials("mirror", 1)] * 5000
+    with small_network("sp", corpus, context="left", decay=0.3, learning_rate=0.3) as network:
+        units = [network.vocabulary.index[word] for word in _WORDS]
+        singular, plural = network.stored.arrays["left"].rows(units)[:, units[2:]].astype(float).T
+    return pd.DataFrame(
+        {"input": _WORDS, "to VBs": singular, "to VBp": plural, "VBp less VBs": plural - singular}
+    )
+
+
+def _claims(table: pd.DataFrame, weights: pd.DataFrame) -> list[Claim]:
+    def rows(model: str, context: str, depth: int) -> pd.DataFrame:
+        return table[
+            (table["model"] == model) & (table["context"] == context) & (table["depth"] == depth)
+        ]
+
+    def solved(tried: pd.DataFrame) -> str:
+        decays = ", ".join(f"{decay:g}" for decay in tried.loc[tried["accuracy"] == 1, "decay"])
+        separable = f"separable at {int(tried['separable'].sum())} of {len(tried)} decays"
+        return (
+            f"Learned at decay {decays}; {separable}"
+            if decays
+            else f"Best accuracy {tried['accuracy'].max():.2f}; {separable}"
+        )
+
+    one, two, both = rows("sp", "left", 1), rows("sp", "left", 2), rows("sp", "both", 2)
+    fast, srn = two[two["decay"] > math.log(2)], rows("srn", "left", 2)["accuracy"].item()
+    push = weights.set_index("input")["VBp less VBs"]
+    inhibition = weights.set_index("input").loc["VBp", "to VBp"]
+    never = "Holds if no decay tried gets every verb right, or could with any weights."
+    return [
+        Claim(
+            "With left context, one level of centre embedding is learned",
+            "Learned",
+            solved(one),
+            verdict((one["accuracy"] == 1).any()),
+            "Holds if some decay gets every verb right.",
+        ),
+        Claim(
+            "With left context, two levels are not learned",
+            "Not learned",
+            solved(two),
+            verdict(not two["separable"].any() and two["accuracy"].max() < 1),
+            never,
+        ),
+        Claim(
+            "With context on both sides, as the paper defines the network, two levels are not "
+            "learned",
+            "Not learned",
+            solved(both),
+            verdict(not both["separable"].any() and both["accuracy"].max() < 1),
+            never,
+        ),
+        Claim(
+            "Decay faster than 2⁻ᵈ makes two levels possible",
+            "Stated as an exception",
+            solved(fast),
+            verdict(fast["separable"].any()),
+            "Holds if the left-context task is linearly separable at some decay above ln 2.",
+        ),
+        Claim(
+            "A verb turns itself off through a negative weight",
+            "VBp to VBp is negative",
+            f"VBp to VBp {inhibition:.1f}; push to the plural from VBp {push['VBp']:.1f}, from VBs "
+            f"{push['VBs']:.1f}",
+            verdict(inhibition < 0 and push["VBp"] < 0 < push["VBs"]),
+            "Holds if that weight is negative and each verb favours the other number.",
+        ),
+        Claim(
+            "The simple recurrent network can learn two levels",
+            "Stated, from earlier work",
+            f"Accuracy {srn:.2f}",
+            verdict(srn == 1),
+            "Holds if it gets every verb right.",
+        ),
+    ]

@@ -1,0 +1,137 @@
+"""Dennis & Mehay's phrase structure from flat distributions: Figure 3, Table 1 and Figure 5."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import syntaxlens as sl
+from syntaxlens.replication.claims import Claim, verdict
+from syntaxlens.replication.dennis_mehay import published
+from syntaxlens.replication.figures import curves
+from syntaxlens.replication.notebook import Notebook
+from syntaxlens.studies.inspection.figures import distribution_map
+
+_FEWEST_WORDS = 100
+
+
+def run(notebook: Notebook) -> None:
+    _figure3(notebook)
+    readout = sl.phrase_structure(published.GRAMMAR, sentences=10_000)
+    _table1(notebook, readout[(readout["kind"] == "tag") & (readout["actual"] == 1)])
+    _figure5(notebook, readout[(readout["kind"] == "depth") & (readout["n"] >= _FEWEST_WORDS)])
+    notebook.differences.append(
+        "The paper gives neither the grammar's rule probabilities nor how its readout was "
+        "trained. Rules are chosen uniformly, and the readout is least squares. No value of "
+        "Figure 5 is stated in the paper's text."
+    )
+
+
+def _figure3(notebook: Notebook) -> None:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        model = sl.train(
+            "sp",
+            published.SMALL_CORPUS,
+            Path(folder) / "model",
+            tokenized=True,
+            shuffle=False,
+            learning_rate=0.02,
+            schedule="constant",
+            decay=0.01,
+            epochs=200,
+        )
+        found = sl.inspect(model, published.SMALL_CORPUS[-1])
+    percent = 100 * found.set_index(["word", "candidate"])["probability"]
+    rows = [
+        (word, other, value, percent[word, other])
+        for word, candidates in published.DISTRIBUTIONS.items()
+        for other, value in candidates.items()
+    ]
+    table = pd.DataFrame(rows, columns=["word", "candidate", "published", "measured"])
+    gap = (table["published"] - table["measured"]).abs().max()
+    notebook.claims.append(
+        Claim(
+            "Figure 3's distributions follow from its four sentences",
+            f"{len(table)} percentages",
+            f"Largest difference {gap:.1f} points",
+            verdict(gap <= 2),
+            "Holds if each is matched within 2 points.",
+        )
+    )
+    text = "What could stand at each word of “we went to the cinema”. The table is in per cent."
+    notebook.add(
+        "figure3",
+        "Figure 3: paradigmatic distributions",
+        text,
+        table,
+        figure=distribution_map(found),
+    )
+
+
+def _table1(notebook: Notebook, tags: pd.DataFrame) -> None:
+    measured = tags.set_index("category")["predicted"][list(published.TAGS)]
+    table = pd.DataFrame(
+        {
+            "tag": measured.index,
+            "published": published.TAGS.values(),
+            "measured": measured.to_numpy(),
+        }
+    )
+    others = measured.drop("NNP")
+    notebook.claims += [
+        Claim(
+            "Parts of speech can be read off the distributions",
+            "0.95 to 1.00, proper nouns aside",
+            f"{others.min():.2f} to {others.max():.2f}",
+            verdict(others.min() >= 0.9),
+            "Holds if each is at least 0.9.",
+        ),
+        Claim(
+            "Proper nouns are read off worst",
+            "0.44",
+            f"{measured['NNP']:.2f}",
+            verdict(measured["NNP"] < others.min()),
+            "Holds if theirs is the lowest value.",
+        ),
+    ]
+    notebook.add(
+        "table1",
+        "Table 1: parts of speech",
+        "The readout's mean for a tag, over test words that have it.",
+        table,
+    )
+
+
+def _figure5(notebook: Notebook, depths: pd.DataFrame) -> None:
+    for category, rows in depths.groupby("category"):
+        steps = np.diff(rows["predicted"])
+        notebook.claims.append(
+            Claim(
+                f"The readout tells {category} depths apart, less well as they deepen",
+                "Shown in Figure 5",
+                f"{', '.join(f'{value:.2f}' for value in rows['predicted'])} at depths 0 to "
+                f"{rows['actual'].max()}",
+                verdict((steps > 0).all() and steps[-1] < steps[0]),
+                f"Holds if the mean rises at each depth with {_FEWEST_WORDS} test words or more, "
+                "and by less at the last than the first.",
+            )
+        )
+    table = depths.drop(columns="kind").assign(published=np.nan)
+    labels = {"actual": "Actual depth", "predicted": "Mean predicted depth"}
+    figure = curves(
+        table.assign(panel="Noun and verb phrases"),
+        panel="panel",
+        line="category",
+        x="actual",
+        y="predicted",
+        labels=labels,
+    )
+    notebook.add(
+        "figure5",
+        "Figure 5: depth of embedding",
+        "Sentence markers count as depth 0.",
+        table,
+        shown=table.drop(columns="published"),
+        figure=figure,
+    )

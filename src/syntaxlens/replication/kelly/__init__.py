@@ -1,0 +1,1 @@
+"""Kelly, Xu, Calvillo & Reitter."""

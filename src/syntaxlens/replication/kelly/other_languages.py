@@ -1,0 +1,138 @@
+"""The future work of Kelly et al.: voice in richer morphologies, and with sub-word vectors."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+import syntaxlens as sl
+from syntaxlens.replication.claims import Claim, above
+from syntaxlens.replication.figures import curves
+from syntaxlens.replication.notebook import Notebook
+from syntaxlens.report.formatting import interval_column
+from syntaxlens.studies.compare.findings import MEAN, with_sites
+
+_LANGUAGES = {"de": "German", "fi": "Finnish", "tr": "Turkish"}
+_TRANSFORMERS = {
+    "mBERT": "google-bert/bert-base-multilingual-cased",
+    "XLM-R": "FacebookAI/xlm-roberta-base",
+}
+_WITHIN, _TRANSFER = "within the language", "from English"
+_FEATS = {_WITHIN: "separate voice in", _TRANSFER: "carry an English voice probe over to"}
+
+
+def run(notebook: Notebook, english: pd.DataFrame) -> None:
+    count = 1 if notebook.quick else None
+    transformers = dict(list(_TRANSFORMERS.items())[:count])
+    inputs = {f"{name} inputs": f"embeddings:{model}" for name, model in transformers.items()}
+    models = {
+        key: model
+        for name in transformers
+        for key, model in ((name, transformers[name]), (f"{name} inputs", inputs[f"{name} inputs"]))
+    }
+    folder, tables, bests, gaps = sl.get_data("pud", data=notebook.data), [], [], []
+    for code, language in list(_LANGUAGES.items())[:count]:
+        stimuli = sl.contrast("voice", folder / f"{code}_pud-ud-test.conllu")
+        if notebook.quick:
+            stimuli = stimuli.groupby("condition").sample(25, random_state=0)
+        # Only the intervals are used here, so a few permutations are enough.
+        results = {
+            _WITHIN: sl.compare(stimuli, models, resamples=19),
+            _TRANSFER: sl.compare(english, models, test=stimuli, resamples=19),
+        }
+        for setting, result in results.items():
+            tables.append(
+                with_sites(result.ranking, result)
+                .drop(columns="factor")
+                .assign(language=language, setting=setting)
+            )
+            best = result.best[
+                (result.best["condition"] == MEAN) & result.best["model"].isin(models)
+            ]
+            bests.append(
+                best[["model", "best", "accuracy", "accuracy_low", "accuracy_high"]].assign(
+                    language=language, setting=setting
+                )
+            )
+            notebook.models |= result.run["models"]
+        gaps += [
+            results[_WITHIN]
+            .difference((name, "pieces:relative"), (name, "words:relative"))
+            .head(1)
+            .assign(language=f"{language}, {name}")
+            for name in inputs
+        ]
+    table, best = pd.concat(tables, ignore_index=True), pd.concat(bests, ignore_index=True)
+    notebook.claims += _claims(
+        best[best["model"].isin(transformers)], pd.concat(gaps, ignore_index=True)
+    )
+    notebook.differences.append(
+        "The other languages go beyond the paper. Their labels come by rule from UD PUD, with "
+        "about 40 to 50 passives each, so intervals are wide. “Inputs” are a transformer's input "
+        "embeddings used as a lexicon; a word's vector is the sum of its pieces."
+    )
+    _sections(notebook, table, best)
+
+
+def _claims(best: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Claim]:
+    for (setting, language), rows in best.groupby(["setting", "language"], sort=False):
+        yield Claim(
+            f"Beyond the paper: multilingual layers {_FEATS[setting]} {language}",
+            "Not tested",
+            "; ".join(
+                rows["model"] + " " + rows["best"] + ": " + interval_column(rows, "accuracy")
+            ),
+            above(zip(rows["accuracy_low"], rows["accuracy_high"], strict=True), 0.5),
+            "Holds if each model's 95% interval, with its layer chosen on other data, is above "
+            "0.5; fails if any is below.",
+        )
+    yield Claim(
+        "Beyond the paper: composing sub-word pieces separates voice better than composing words",
+        "Suggested, not tested",
+        "Pieces less words, relative position: "
+        + "; ".join(gaps["language"] + " " + interval_column(gaps, "accuracy")),
+        above(zip(gaps["accuracy_low"], gaps["accuracy_high"], strict=True)),
+        "Holds if each paired 95% interval of the accuracy difference is above 0; fails if any "
+        "is below.",
+    )
+
+
+def _sections(notebook: Notebook, table: pd.DataFrame, best: pd.DataFrame) -> None:
+    layers = table[table["layer"].notna()]
+    layers = layers.assign(line=layers["model"] + ", " + layers["setting"])
+    layers = layers.sort_values(
+        ["layer", "setting", "model"], ascending=[True, False, True], kind="stable"
+    )
+    figure = curves(
+        layers,
+        panel="language",
+        line="line",
+        x="layer",
+        y="accuracy",
+        labels={"layer": "Layer", "accuracy": "Balanced accuracy for voice"},
+    )
+
+    def by_language(rows: pd.DataFrame, cells: pd.Series, index: list[str]) -> pd.DataFrame:
+        return (
+            rows.assign(cell=cells)
+            .pivot_table("cell", index, "language", "first", sort=False)
+            .reset_index()
+        )
+
+    shown = by_language(
+        best, interval_column(best, "accuracy") + " " + best["best"], ["setting", "model"]
+    )
+    text = (
+        "Held-out accuracy of each model's best variant, trained within the language or on English."
+    )
+    notebook.add(
+        "languages-best", "Voice in other languages", text, best, shown=shown, figure=figure
+    )
+    rest = table[table["layer"].isna()].sort_values(["setting", "model", "variant"], kind="stable")
+    shown = by_language(rest, interval_column(rest, "accuracy"), ["setting", "model", "variant"])
+    notebook.add(
+        "languages",
+        "Compositions over words and over pieces",
+        "Balanced accuracy for voice, with the baselines.",
+        table.drop(columns=["site", "role", "layer", "composition"]),
+        shown=shown,
+    )

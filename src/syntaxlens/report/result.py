@@ -1,0 +1,86 @@
+"""What every study's result has."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from syntaxlens.core.files import PathLike
+from syntaxlens.formats.table_writer import to_csv
+from syntaxlens.report.html import Page, notebook_html
+from syntaxlens.report.saving import save_folder
+from syntaxlens.report.style import Figure
+
+
+def caveat_table(found: Iterable[tuple[str, str]] = ()) -> pd.DataFrame:
+    return pd.DataFrame(list(found), columns=["kind", "text"])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """A study gives its tables, its `answer`, its `figure` and its page, and gets the rest."""
+
+    table: pd.DataFrame
+    run: dict[str, Any]
+    caveats: pd.DataFrame = field(default_factory=caveat_table)
+
+    @property
+    def answer(self) -> list[str]:
+        """The findings, in plain sentences."""
+        return self._answer()
+
+    def figure(self) -> Figure:
+        """Draw the main figure.
+
+        Returns:
+            A Matplotlib figure, to restyle or save.
+
+        Example:
+            >>> sl.compare("relatives.csv", "random", dimensions=16).figure().savefig("grid.pdf")
+        """
+        return self._figure()
+
+    def save(self, out: PathLike) -> Path:
+        """Write the tables, `report.html`, `figures/` and `run.json`.
+
+        Args:
+            out: The folder to write into.
+
+        Returns:
+            That folder.
+
+        Example:
+            >>> sl.compare("relatives.csv", "random", dimensions=16).save("results").name
+            'results'
+        """
+        record = {**self.run, "caveats": self.caveats.to_dict("records")}
+        return save_folder(out, {**self._page().files(), **self._files()}, record)
+
+    def _answer(self) -> list[str]:
+        raise NotImplementedError
+
+    def _figure(self) -> Figure:
+        raise NotImplementedError
+
+    def _page(self) -> Page:
+        raise NotImplementedError
+
+    def _tables(self) -> Mapping[str, pd.DataFrame]:
+        return {"results": self.table}
+
+    def _files(self) -> dict[str, str]:
+        return {
+            f"{name}.csv": to_csv(table) for name, table in self._tables().items() if len(table)
+        }
+
+    def _preview(self) -> pd.DataFrame | None:
+        return self.table
+
+    def __repr__(self) -> str:
+        preview = self._preview()
+        return "\n".join([*self.answer, *([] if preview is None else [str(preview)])])
+
+    def _repr_html_(self) -> str:
+        return notebook_html([*self.answer, *self.caveats["text"]], self.figure(), self._preview())

@@ -1,0 +1,130 @@
+"""What all figures share: the style, and their export."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from syntaxlens.core.arrays import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Figure
+else:
+    Figure = Any
+
+# Okabe & Ito's palette, which stays distinct under colour blindness; shapes repeat the message.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_SHAPES = ("o", "s", "^", "D", "v", "P")
+WIDTH = 9.0
+_STYLE: Any = {
+    "text.parse_math": False,  # a dollar sign in a label is a dollar sign
+    "text.usetex": False,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "lines.markersize": 4,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "syntaxlens",
+    "pdf.fonttype": 42,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    import matplotlib as mpl  # slow to import, and many runs draw nothing
+
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def new_figure(height: float) -> Figure:
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(WIDTH, height), layout="constrained")
+
+
+def whole_number_ticks(axes: Any) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+
+
+def series(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": _SHAPES[index % len(_SHAPES)]}
+
+
+def clipped(label: str, width: int = 36) -> str:
+    label = "".join(character if character.isprintable() else "\ufffd" for character in label)
+    return label if len(label) <= width else f"{label[: width // 2 - 1]}…{label[-width // 2 :]}"
+
+
+def panels(
+    count: int, height: float, *, across: int = 3, **sharing: Any
+) -> tuple[Figure, list[Any]]:
+    columns = min(count, across)
+    rows = math.ceil(count / columns)
+    figure = new_figure(rows * height + 0.4)
+    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    for last_in_column in axes[count - columns : count]:  # shared axes number only the bottom row
+        last_in_column.tick_params(labelbottom=True)
+    return figure, axes[:count]
+
+
+def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
+    # A leading space keeps Matplotlib from hiding a label that starts with an underscore.
+    labels = [" " + clipped(label) for label in handles]
+    columns = max(min(len(labels), 100 // (max(map(len, labels)) + 8)), 1)
+    figure.set_figheight(figure.get_figheight() + 0.2 * (math.ceil(len(labels) / columns) - 1))
+    figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns)
+
+
+def heat_map(
+    axes: Any,
+    values: Array,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    limits: tuple[float, float],
+    *,
+    numbers: bool = True,
+) -> Any:
+    image = axes.imshow(
+        values, cmap="cividis", vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none"
+    )
+    axes.set_xticks(range(len(columns)), [clipped(name, 44) for name in columns])
+    axes.set_yticks(range(len(rows)), [clipped(name, 44) for name in rows])
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    for (row, column), value in np.ndenumerate(values) if numbers else ():
+        if not np.isnan(value):
+            colour = "black" if value > limits[0] + 0.55 * (limits[1] - limits[0]) else "white"
+            axes.text(
+                column,
+                row,
+                f"{value:z.2f}",
+                ha="center",
+                va="center",
+                color=colour,
+                in_layout=False,
+            )
+    return image
+
+
+def rendered(figure: Figure, kind: str) -> bytes:
+    """The figure as `svg`, `pdf` or `png`, undated so that reruns give the same bytes."""
+    metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}[kind]
+    buffer = io.BytesIO()
+    with styled():
+        figure.savefig(buffer, format=kind, metadata=metadata, dpi=150)
+    figure.set_layout_engine("none")  # laid out once; further formats reuse that
+    return buffer.getvalue()

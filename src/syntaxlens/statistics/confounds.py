@@ -1,0 +1,79 @@
+"""The two baselines, and the checks for a length or one word that carries a contrast."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from syntaxlens.core.arrays import Array
+from syntaxlens.statistics.design import Design, Matrix, codes
+from syntaxlens.statistics.intervals import condition_means
+
+_FALSE_ALARMS = 0.001
+_LENGTH_GAP_IN_SDS = 0.25
+_PRESENCE_GAP = 0.4
+
+
+class Confound(NamedTuple):
+    condition: int
+    inside: float
+    outside: float
+    word: str = ""
+
+
+class Surface:
+    """What can be seen of sentences without any model."""
+
+    def __init__(self, tokenized: Sequence[Sequence[str]]) -> None:
+        self.lengths = np.array([len(tokens) for tokens in tokenized])
+        self.duplicates = codes(map(tuple, tokenized))
+        self._present = [sorted(set(tokens)) for tokens in tokenized]
+        self.words = list(dict.fromkeys(word for present in self._present for word in present))
+
+    @cached_property
+    def bag_of_words(self) -> Matrix:
+        columns = codes(word for present in self._present for word in present)
+        starts = np.cumsum([0, *map(len, self._present)])
+        return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts))
+
+    def baselines(self) -> dict[str, tuple[Matrix, Matrix]]:
+        """For each baseline, its vectors and its features for the probe."""
+        rows, columns = np.arange(len(self.lengths)), codes(self.lengths.tolist())
+        one_hot = sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)))
+        with_count = sparse.hstack(
+            [one_hot, sparse.csr_array(self.lengths[:, None] * 1.0)], format="csr"
+        )
+        return {"length": (one_hot, with_count), "bag_of_words": (self.bag_of_words, None)}
+
+
+def length_confounds(lengths: Array, design: Design) -> list[Confound]:
+    """Conditions whose mean length differs from the rest's, clearly and by a quarter of an SD."""
+    inside, outside = condition_means(lengths[:, None] * np.ones(design.members.shape[1]), design)
+    gap = inside - outside
+    low, high = gap.interval(tail=_FALSE_ALARMS / 2 / len(gap.value))
+    found = ((low > 0) | (high < 0)) & (
+        np.abs(gap.value) > _LENGTH_GAP_IN_SDS * lengths.std() + 1e-9
+    )
+    return [Confound(int(c), inside.value[c], outside.value[c]) for c in np.flatnonzero(found)]
+
+
+def word_confounds(presence: Matrix, words: Sequence[str], design: Design) -> list[Confound]:
+    """For each condition, the word whose presence differs most from the rest, if clearly."""
+    members = design.members
+    counts, sizes = (presence.T @ members.astype(float)).T, members.sum(axis=0)
+    found = []
+    for condition, (sums, size) in enumerate(zip(counts, sizes, strict=True)):
+        inside, outside = sums / size, (counts.sum(axis=0) - sums) / (len(members) - size)
+        gaps = np.abs(inside - outside)
+        word = int(np.argmax(gaps + 1e-9 * inside))
+        if gaps[word] >= _PRESENCE_GAP:
+            first, second = condition_means(
+                presence[:, [word]].toarray() * np.ones(len(sizes)), design
+            )
+            rivals = (counts.sum(axis=0) >= _PRESENCE_GAP * sizes.min()).sum() * len(sizes)
+            low, high = (first - second).interval(tail=_FALSE_ALARMS / 2 / rivals)
+            if low[condition] > 0 or high[condition] < 0:
+                found.append(Confound(condition, inside[word], outside[word], words[word]))
+    return found

@@ -1,0 +1,110 @@
+"""Permutation tests of separability that respect the groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from syntaxlens.core.arrays import Array
+from syntaxlens.statistics.design import Design, Matrix, codes
+from syntaxlens.statistics.dprime import UnitRows
+from syntaxlens.statistics.intervals import ratio
+
+_TIE = 1e-6  # in standard deviations
+
+
+@dataclass(frozen=True)
+class Relabellings:
+    labels: Array
+    """(B + 1, N); the first row is the real labelling."""
+    smallest_p: float
+
+
+def shuffled_within(values: Array, sets: Array, generator: np.random.Generator) -> Array:
+    shuffled = np.empty_like(values)
+    shuffled[np.argsort(sets, kind="stable")] = values[
+        np.argsort(sets + generator.random(len(sets)))
+    ]
+    return shuffled
+
+
+def relabel(design: Design, resamples: int, seed: int) -> Relabellings:
+    """Shuffle labels within groups that have several, and exchange them among groups that have one.
+
+    In a design with both kinds, only groups of equal size exchange labels.
+    """
+    counts = design.group_counts
+    is_pure = (counts > 0).sum(axis=1) == 1
+    pure, mixed = np.flatnonzero(is_pure), np.flatnonzero(~is_pure[design.groups])
+    sizes = counts.sum(axis=1) if len(mixed) else np.zeros(len(counts))
+    kinds: Array = np.zeros((len(counts), 1))
+    if design.nuisance is not None:
+        kinds = Design(design.nuisance, design.groups).group_counts > 0
+    exchangeable = codes((sizes[group], kinds[group].tobytes()) for group in pure)
+    shuffles = [
+        (design.labels[mixed], design.strata[mixed]),
+        (counts.argmax(axis=1)[pure], exchangeable),
+    ]
+
+    generator = np.random.default_rng([seed, 1])
+    labels = np.empty((resamples + 1, len(design.labels)), np.int8)
+    labels[0], of_group = design.labels, np.zeros(len(counts), np.int8)
+    for row in labels[1:]:
+        within, of_group[pure] = (shuffled_within(*shuffle, generator) for shuffle in shuffles)
+        row[:] = of_group[design.groups]
+        row[mixed] = within
+
+    tables = [
+        Design(values, codes(sets.tolist())).group_counts
+        for values, sets in shuffles
+        if len(values)
+    ]
+    log_arrangements = sum(gammaln(t.sum(axis=1) + 1).sum() - gammaln(t + 1).sum() for t in tables)
+    return Relabellings(labels, max(1 / (resamples + 1), float(np.exp(-min(log_arrangements, 50)))))
+
+
+def cosine_gaps(vectors: Matrix, labels: Array) -> Array:
+    """μS − μN for each labelling and condition, from sums of vectors alone: shape (B + 1, C)."""
+    unit, conditions = UnitRows(vectors), int(labels[0].max()) + 1
+    gaps = np.full((len(labels), conditions), np.nan)
+    if not unit.lengths.all():
+        return gaps
+    rows = np.arange(labels.shape[1])
+    whole = sum(block.sum(axis=0) for _, block in unit.blocks(rows))
+    step = max(2**23 // (unit.dimensions * conditions), 1)
+    for start in range(0, len(labels), step):
+        labellings = labels[start : start + step]
+        sums = np.zeros((conditions, len(labellings), unit.dimensions))
+        for span, block in unit.blocks(rows, 2048 if not unit.is_sparse else 2**14):
+            for condition in range(conditions - 1):
+                sums[condition] += (labellings[:, span] == condition).astype(float) @ block
+        sums[-1] = whole - sums[:-1].sum(axis=0)
+        counts = np.array(
+            [(labellings == condition).sum(axis=1) for condition in range(conditions)]
+        )
+        squares = np.einsum("cbd,cbd->cb", sums, sums)
+        signal = ratio(squares - counts, counts * (counts - 1))
+        gaps[start : start + step] = (
+            signal - ratio(sums @ whole - squares, counts * (len(rows) - counts))
+        ).T
+    return gaps
+
+
+def p_values(gaps: Sequence[Array]) -> tuple[Array, Array]:
+    """One-sided p for each variant and condition, alone and adjusted by the maximum statistic.
+
+    Each statistic is standardised by its own permutation distribution. One that relabelling does
+    not change gets p = 1 and stays out of the maximum; one that is undefined gets NaN.
+    """
+    values = np.array(gaps)
+    spread = values.std(axis=1, keepdims=True)
+    varies = spread > 1e-12
+    scores = np.where(
+        varies, (values - values.mean(axis=1, keepdims=True)) / np.where(varies, spread, 1), -np.inf
+    )
+    observed, undefined = scores[:, :1] - _TIE, np.where(np.isnan(spread[:, 0]), np.nan, 0)
+    largest = scores.max(axis=(0, 2))[None, :, None]
+    return (scores >= observed).mean(axis=1) + undefined, (largest >= observed).mean(
+        axis=1
+    ) + undefined

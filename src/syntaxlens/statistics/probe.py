@@ -1,0 +1,137 @@
+"""Many L2 logistic regressions on one matrix, solved together.
+
+Each column minimises ½‖w‖² + C·Σᵢ sᵢ·log(1 + exp(−yᵢzᵢ)) over its own training rows, with features
+standardised on those rows. Standardising is folded into the weights, so every fold and condition
+shares the same two matrix products in each step of a Newton-CG solver.
+`benchmarks/composition.py` measures it against scikit-learn.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.progress import warn
+from syntaxlens.statistics.design import Matrix
+
+_COLUMNS_AT_ONCE = 64
+_TOLERANCE = 1e-5
+_MOST_NEWTON_STEPS, _MOST_CG_STEPS = 60, 200
+_ROUNDING_NOISE = 1e-5  # a feature that varies less than this, relative to its size, is constant
+
+
+def probe_logits(
+    vectors: Matrix, training: Array, targets: Array, c: float, *, balanced: bool = True
+) -> Array:
+    """Fit a probe for each column of `training` and `targets`, both (N, K); predict all rows."""
+    if sparse.issparse(vectors):
+        centre, features = np.zeros(vectors.shape[1]), vectors.astype(np.float32)
+    else:  # a rough centre keeps float32 from cancelling when the exact means are taken off
+        centre = np.median(vectors[:: max(len(vectors) // 64, 1)], axis=0)
+        features = (vectors - centre).astype(np.float32, copy=False)
+    logits = np.empty(training.shape, np.float32)
+    for start in range(0, training.shape[1], _COLUMNS_AT_ONCE):
+        columns = slice(start, start + _COLUMNS_AT_ONCE)
+        rows, positive = training[:, columns], targets[:, columns]
+        weights = c * rows
+        if balanced:
+            count, positives = rows.sum(axis=0), (rows & positive).sum(axis=0)
+            weights = weights * count / (2 * np.where(positive, positives, count - positives))
+        system = _Standardised(features, centre, rows)
+        logits[:, columns] = _newton(
+            system, positive.astype(np.float32), weights.astype(np.float32)
+        )
+    return logits
+
+
+class _Standardised:
+    """The design matrices, one for each column, as an operator. The intercept is the last row."""
+
+    def __init__(self, features: Matrix, centre: Array, training: Array) -> None:
+        shares = training / training.sum(axis=0)
+        mean, square = np.zeros((2, features.shape[1], training.shape[1]))
+        step = 2**16 if sparse.issparse(features) else max(2**21 // features.shape[1], 1)
+        for start in range(0, features.shape[0], step):
+            block = features[start : start + step].astype(float)
+            mean += block.T @ shares[start : start + step]
+            square += (block * block).T @ shares[start : start + step]
+        variance = square - mean**2
+        varies = (
+            variance > (_ROUNDING_NOISE * (mean + centre[:, None])) ** 2 + 1e-10 * square + 1e-60
+        )
+        self.features, self.mean = features, mean.astype(np.float32)
+        self.scale = (varies / np.sqrt(np.where(varies, variance, 1))).astype(np.float32)
+
+    def logits(self, parameters: Array) -> Array:
+        weights = parameters[:-1] * self.scale
+        logits = self.features @ weights
+        logits += parameters[-1] - _dots(self.mean, weights)
+        return logits
+
+    def gradient(self, residuals: Array, parameters: Array) -> Array:
+        """Aᵀr, plus the penalty's part."""
+        result = np.empty_like(parameters)
+        result[-1] = residuals.sum(axis=0, dtype=np.float64)
+        result[:-1] = (
+            self.features.T @ residuals - self.mean * result[-1]
+        ) * self.scale + parameters[:-1]
+        return result
+
+
+def _dots(first: Array, second: Array) -> Array:
+    return np.einsum("ik,ik->k", first, second)
+
+
+def _newton(system: _Standardised, targets: Array, weights: Array) -> Array:
+    def objective(parameters: Array, logits: Array) -> Array:
+        losses = np.maximum(logits, 0) - targets * logits + np.log1p(np.exp(-np.abs(logits)))
+        return (weights * losses).sum(axis=0, dtype=np.float64) + _dots(
+            parameters[:-1], parameters[:-1]
+        ) / 2
+
+    parameters = np.zeros((len(system.mean) + 1, targets.shape[1]), np.float32)
+    logits = np.zeros_like(targets)
+    loss = objective(parameters, logits)
+    for iteration in range(_MOST_NEWTON_STEPS):
+        probabilities = expit(logits)
+        gradient = system.gradient(weights * (probabilities - targets), parameters)
+        size = np.sqrt(_dots(gradient, gradient))
+        if iteration == 0:
+            initial = np.maximum(size, 0.05 * weights.sum(axis=0))
+        if (size <= _TOLERANCE * initial).all():
+            return logits
+        goal = np.maximum(
+            size * np.minimum(0.3, np.sqrt(size / initial)), 0.5 * _TOLERANCE * initial
+        )
+        curvature = weights * np.maximum(probabilities * (1 - probabilities), 1e-8)
+        direction = _conjugate_gradients(system, curvature, gradient, goal)
+        change, length = system.logits(direction), np.ones_like(size)
+        for _ in range(30):
+            trial = objective(parameters + length * direction, logits + length * change)
+            if (
+                good := trial <= loss * (1 + 1e-6) + 1e-4 * length * _dots(gradient, direction)
+            ).all():
+                break
+            length[~good] /= 2
+        parameters, logits, loss = parameters + length * direction, logits + length * change, trial
+    if not (size <= 100 * _TOLERANCE * initial).all():
+        warn("A probe did not converge, so its accuracy is approximate. Give a smaller --probe-c.")
+    return logits
+
+
+def _conjugate_gradients(
+    system: _Standardised, curvature: Array, gradient: Array, goal: Array
+) -> Array:
+    """Solve H·d = −gradient in each column, until the residual is no longer than `goal`."""
+    solution, residual = np.zeros_like(gradient), -gradient
+    direction, square = residual.copy(), _dots(residual, residual)
+    for _ in range(_MOST_CG_STEPS):
+        if not (active := square > goal**2).any():
+            break
+        product = system.gradient(curvature * system.logits(direction), direction)
+        length = active * square / np.maximum(_dots(direction, product), 1e-30)
+        solution += length * direction
+        residual -= length * product
+        square, before = _dots(residual, residual), square
+        direction = active * (residual + square / np.maximum(before, 1e-30) * direction)
+    return solution

@@ -1,0 +1,1 @@
+"""Sentences and their spans, columns and designs, trials, and generated stimuli."""

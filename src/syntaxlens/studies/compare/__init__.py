@@ -1,0 +1,1 @@
+"""Which representation tells the constructions apart?"""

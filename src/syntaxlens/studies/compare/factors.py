@@ -1,0 +1,104 @@
+"""From labelled stimuli to the tasks that `compare` measures. Bad designs stop here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from syntaxlens.core import limits
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SyntaxLensError, counted, listing
+from syntaxlens.core.progress import note
+from syntaxlens.statistics.design import Design, assign_folds, codes, inseparable_sets
+from syntaxlens.statistics.options import Statistics
+from syntaxlens.statistics.separability import Task
+from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A label column, or the crossing of all of them."""
+
+    name: str
+    conditions: list[str]
+    task: Task
+
+
+def build_factors(
+    stimuli: Stimuli,
+    test: Stimuli | None,
+    duplicates: Array,
+    display_order: list[tuple[str, ...]],
+    options: Statistics,
+    seed: int,
+) -> list[Factor]:
+    """The crossed conditions first and, where there are several label columns, then each alone."""
+    names = stimuli.factor_names
+    views = [list(range(len(names)))] + (
+        [[index] for index in range(len(names))] if len(names) > 1 else []
+    )
+    sets = inseparable_sets(codes(stimuli.groups), duplicates)
+    factors: list[Factor] = []
+    for view in views:
+        prefix = f"{names[view[0]]}=" if len(view) < len(names) else ""
+        levels = list(dict.fromkeys(tuple(cell[index] for index in view) for cell in display_order))
+        conditions = [prefix + CROSS.join(cell) for cell in levels]
+        if prefix and len(levels) == 1:
+            note(f"{names[view[0]]!r} has a single level here, so it is not analysed alone.")
+            continue
+        design = _design(stimuli, view, levels, conditions)
+        _require_spread(stimuli, design.labels, sets, conditions)
+        if not factors:
+            folds = assign_folds(design.labels, sets, min(FOLDS, sets.max() + 1), seed)
+            if folds.max() + 1 < FOLDS:
+                note(
+                    f"There are too few independent groups for five folds, so {folds.max() + 1} "
+                    "are used."
+                )
+        other = _design(test, view, levels, conditions) if test else None
+        if test and other:
+            _require_spread(test, other.labels, other.groups, conditions)
+        task = Task(design, folds, sets, other, options, seed)
+        _require_spread(stimuli, design.labels[task.trainable], folds[task.trainable], conditions)
+        factors.append(Factor(CROSS.join(names[index] for index in view), conditions, task))
+    return factors
+
+
+def _design(
+    stimuli: Stimuli, view: list[int], levels: list[tuple[str, ...]], conditions: list[str]
+) -> Design:
+    source = stimuli.table.source
+    if len(levels) < 2:
+        raise SyntaxLensError(
+            f"{source} has the single condition {conditions[0]!r}, and there is nothing to tell it "
+            "from. Add another, or name the right column with --label."
+        )
+    if len(levels) > limits.CONDITIONS:
+        raise SyntaxLensError(
+            f"{source} has {len(levels):,} conditions, and the limit is {limits.CONDITIONS}. Check "
+            "that --label names the right column, or keep some with --conditions."
+        )
+    known = {tuple(level.casefold() for level in cell): index for index, cell in enumerate(levels)}
+    labels, others = [], []
+    for index, entry in enumerate(stimuli.entries):
+        folded = [level.casefold() for level in entry.levels]
+        if (key := tuple(folded[position] for position in view)) not in known:
+            raise SyntaxLensError(
+                f"{stimuli.place(index)}: the condition {stimuli.labels[index]!r} is not among "
+                f"those trained on ({listing(conditions)}). Leave it out with --conditions."
+            )
+        labels.append(known[key])
+        others.append(tuple(level for position, level in enumerate(folded) if position not in view))
+    return Design(np.array(labels), codes(stimuli.groups), codes(others) if others[0] else None)
+
+
+def _require_spread(stimuli: Stimuli, labels: Array, units: Array, conditions: list[str]) -> None:
+    for index, condition in enumerate(conditions):
+        if (count := len(np.unique(units[labels == index]))) < 2:
+            raise SyntaxLensError(
+                f"{stimuli.table.source}: the condition {condition!r} occurs in "
+                f"{counted(count, 'independent group')}, and it takes two to train on one and test "
+                "on another. (Groups that share a sentence count as one.) Add items, name another "
+                "column with --group, or leave the condition out with --conditions."
+            )

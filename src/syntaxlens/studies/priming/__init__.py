@@ -1,0 +1,1 @@
+"""Does a sentence make one of the same structure easier?"""

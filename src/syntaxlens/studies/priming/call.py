@@ -1,0 +1,168 @@
+"""`prime`: does a sentence make one of the same structure easier?"""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from syntaxlens.core.arrays import Array, unit_rows
+from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core.options import public
+from syntaxlens.core.progress import progress, warn
+from syntaxlens.formats.options import TableOptions
+from syntaxlens.formats.table_reader import TableSource
+from syntaxlens.models.calling import encode, score_words
+from syntaxlens.models.options import ModelSettings
+from syntaxlens.models.protocols import AnyEncoder, AnyScorer, Learner
+from syntaxlens.registry import Model, Models, by_name, find_scorer, load_encoder
+from syntaxlens.statistics.intervals import grouped_mean
+from syntaxlens.stimuli.primes import PrimingSet, read_priming
+from syntaxlens.stimuli.sentence import Sentence
+from syntaxlens.studies.options import PrimingOptions
+
+_Measured = Iterator[tuple[str, str, Array]]
+"""A variant, a measure, and its values for each (row, prime, target)."""
+
+
+@public
+def prime(
+    stimuli: TableSource,
+    models: Models,
+    *,
+    options: PrimingOptions,
+    file: TableOptions,
+    settings: ModelSettings,
+) -> pd.DataFrame:
+    """Measure priming: each structure's target after its own prime, less after the other.
+
+    By `context` the prime goes before the target, and by `learning` the model takes one step on
+    it; both give ln P(target) in nats. `cosine` compares sentence vectors.
+
+    Args:
+        stimuli: A table of `prime_a, prime_b, target_a, target_b`, or a Prime-LM file.
+        models: Any models that `score` or `compare` takes.
+
+    Returns:
+        A row for each model, variant and structure, with the effect and its 95% interval.
+
+    Example:
+        >>> sl.prime("primes.csv", "my-sp")["structure"].tolist()
+        ['a', 'b']
+    """
+    pairs, learning_rate = read_priming(stimuli, file, options.every), options.learning_rate
+    plans = {
+        name: _plan(name, model, options.method, settings)
+        for name, model in by_name(models).items()
+    }
+    if learning_rate is not None and all(how != "learning" for how, _ in plans.values()):
+        raise SyntaxLensError(
+            "--learning-rate applies to trained networks, and none is primed by learning here. "
+            "Leave it out."
+        )
+    rows = []
+    for name, (how, model) in plans.items():
+        if how == "learning":
+            measured = _by_learning(
+                model, name, pairs, model.priming_rate if learning_rate is None else learning_rate
+            )
+        else:
+            measured = (_by_context if how == "context" else _by_cosine)(model, name, pairs)
+        rows += [
+            {
+                "model": name,
+                "variant": variant,
+                "measure": measure,
+                **_effect(values, pairs, structure),
+            }
+            for (variant, measure, values), structure in product(measured, (0, 1))
+        ]
+    table = pd.DataFrame(rows)
+    if table["n_targets"].min() < 2:
+        warn("Intervals resample targets, and there is only one, so they are left empty.")
+    return table
+
+
+def _effect(values: Array, pairs: PrimingSet, structure: int) -> dict[str, Any]:
+    targets = np.array([both[structure] for both in pairs.targets], object)
+    differences = values[:, structure, structure] - values[:, 1 - structure, structure]
+    effect, distinct = grouped_mean(differences, targets), len(set(targets))
+    (low,), (high,) = effect.interval() if distinct > 1 else ([np.nan], [np.nan])
+    return {
+        "structure": pairs.structures[structure],
+        "n": len(targets),
+        "effect": effect.value[0],
+        "effect_low": low,
+        "effect_high": high,
+        "n_targets": distinct,
+    }
+
+
+def _plan(name: str, model: Model, method: str, settings: ModelSettings) -> tuple[str, Any]:
+    scorer = None if method == "cosine" else find_scorer(model, settings)
+    if method == "cosine" or (method == "auto" and scorer is None):
+        return "cosine", load_encoder(model, settings)
+    able: list[str] = ["learning"] if isinstance(scorer, Learner) else []
+    # A trained network starts afresh at each sentence, so context could have no effect on it.
+    if scorer is not None and not (able and getattr(scorer, "sentence_level", False)):
+        able.append("context")
+    if method not in ("auto", *able):
+        raise SyntaxLensError(f"{name} cannot be primed by {method}. Leave out --method.")
+    return able[0] if method == "auto" else method, scorer
+
+
+def _measure(kind: str) -> str:
+    return "log-probability" if kind == "causal" else "pseudo-log-probability"
+
+
+def _by_context(scorer: AnyScorer, name: str, pairs: PrimingSet) -> _Measured:
+    sentences, wanted = [], []
+    for primes, targets in zip(pairs.primes, pairs.targets, strict=True):
+        for prime_and_target in product(primes, targets):
+            sentences.append(Sentence.of(*prime_and_target, join="space"))
+            wanted.append([region == 1 for region in sentences[-1].word_regions])
+    scores = score_words(scorer, name, sentences, lambda index: pairs.places[index // 4], wanted)
+    bits = [scored.surprisal[mask].sum() for scored, mask in zip(scores, wanted, strict=True)]
+    yield "context", _measure(scores[0].measure), -math.log(2) * np.reshape(bits, (-1, 2, 2))
+
+
+def _by_learning(learner: Any, name: str, pairs: PrimingSet, rate: float) -> _Measured:
+    bits = np.empty((len(pairs.primes), 2, 2))
+    with progress(f"Priming {name}", len(bits), "rows") as advance:
+        for row, place in enumerate(pairs.places):
+            targets = list(map(Sentence.of, pairs.targets[row]))
+            wanted = [[True] * len(target.words) for target in targets]
+            for index, sentence in enumerate(pairs.primes[row]):
+                with learner.having_learned(sentence.split(), rate):
+                    scores = score_words(learner, name, targets, [place, place].__getitem__, wanted)
+                bits[row, index] = [scored.surprisal.sum() for scored in scores]
+            advance(1)
+    yield f"learning rate {rate:g}", _measure(scores[0].measure), -math.log(2) * bits
+
+
+def _by_cosine(encoder: AnyEncoder, name: str, pairs: PrimingSet) -> _Measured:
+    distinct: dict[str, int] = {}
+    rows = np.array(
+        [
+            [distinct.setdefault(text, len(distinct)) for text in primes + targets]
+            for primes, targets in zip(pairs.primes, pairs.targets, strict=True)
+        ]
+    )
+
+    def place(index: int) -> str:
+        return pairs.places[(rows == index).any(axis=1).argmax()]
+
+    for site, vectors in encode(encoder, name, list(map(Sentence.of, distinct)), place).items():
+        if not vectors.any(axis=1).all():
+            raise SyntaxLensError(
+                f"{name}, variant {site.variant!r}: a vector of zeros has no cosine. Use another "
+                "variant."
+            )
+        blocks = (
+            unit_rows(vectors[part].astype(float))
+            for part in np.array_split(rows, len(rows) // 256 + 1)
+        )
+        cosines = [block[:, :2] @ block[:, 2:].swapaxes(1, 2) for block in blocks]
+        yield site.variant, "cosine", np.concatenate(cosines)

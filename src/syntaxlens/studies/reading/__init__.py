@@ -1,0 +1,1 @@
+"""Does a model's surprisal predict how long people take?"""

@@ -1,0 +1,1 @@
+"""Does a network learn phrase structure and recursion?"""

@@ -1,0 +1,1 @@
+"""Does a model meet the predictions of a test suite?"""

@@ -1,1 +1,0 @@
-"""Readers of everything that users bring: stimuli, corpora, treebanks, suites, grammars."""

@@ -1,0 +1,1 @@
+"""Runs, checkpoints, the trainers and their kernels."""

@@ -1,0 +1,205 @@
+"""The training loop of both networks: vocabulary, held-out text, shuffling, rate, checkpoints."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from syntaxlens.core.arrays import Array, row_blocks
+from syntaxlens.core.errors import counted, listing
+from syntaxlens.core.executor import thread_count
+from syntaxlens.core.progress import note, progress, warn
+from syntaxlens.models.networks.vocabulary import NO_UNIT, START, STOP, SUFFIXES, Vocabulary
+from syntaxlens.models.store import StoredModel
+from syntaxlens.training.corpus import Corpus
+from syntaxlens.training.runs import DivergenceError, Run
+
+NETWORK_OPTIONS: tuple[str, ...] = (
+    "vocabulary",
+    "include_words",
+    "learning_rate",
+    "schedule",
+    "epochs",
+    "shuffle",
+)
+_TIES_MAY_ADD = 0.01
+_BLOCKS_IN_A_STEP = 256
+_HELD_OUT_SHARE, _MOST_HELD_OUT_BLOCKS, _FEWEST_BLOCKS_TO_HOLD_OUT = 0.02, 500, 10
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    learning_rate: float
+    vocabulary: int = 10_000
+    include_words: tuple[str, ...] = ()
+    schedule: str = "linear"
+    epochs: int = 1
+    shuffle: bool = True
+    seed: int = 0
+    context: str = "left"
+
+
+class Weights(Protocol):
+    def run(self, ids: Array, offsets: Array, rates: Array | None) -> Array:
+        """Each position's loss in nats, learning from each sentence if `rates` are given."""
+        ...
+
+    def state(self, *, final: bool) -> dict[str, Array]:
+        """Views of the matrices to save; a checkpoint is restored by writing into them."""
+        ...
+
+
+def train_network(
+    build: Callable[[int, Any, int], Weights], run: Run, settings: NetworkSettings
+) -> StoredModel:
+    corpus = run.corpus
+    held_out = _held_out_blocks(corpus, exact=run.job.tokenized and not settings.shuffle)
+    blocks = np.setdiff1d(np.arange(corpus.blocks), held_out)
+    counts = corpus.counts - np.bincount(corpus.read(held_out)[0], minlength=len(corpus.types))
+    vocabulary = _choose_vocabulary(corpus, counts, settings.vocabulary, settings.include_words)
+    units = np.array([vocabulary.unit_of(word) for word in corpus.types], np.int32)
+    weights = build(len(vocabulary.units), settings, thread_count(run.job.threads))
+
+    position = {"step": 0, "tokens": 0}
+    if checkpoint := run.resume():
+        position = checkpoint.manifest["position"]
+        for name, array in weights.state(final=False).items():
+            checkpoint.arrays[name].read_into(array)
+    total, tokens = int(counts.sum()) * settings.epochs, position["tokens"]
+    with progress("Training", total, "tokens", done=tokens) as advance:
+        for step, span in enumerate(_steps(blocks, settings), 1):
+            if step <= position["step"]:
+                continue
+            shuffler = np.random.default_rng([settings.seed, 1, step]) if settings.shuffle else None
+            ids, offsets = _marked(units, *corpus.read(span), shuffler)
+            before = tokens + offsets - 2 * np.arange(len(offsets))
+            share_left = (
+                1 - before[:-1] / total
+                if settings.schedule == "linear"
+                else np.ones(len(before) - 1)
+            )
+            losses = weights.run(ids, offsets, settings.learning_rate * share_left)
+            _require_convergence(losses, len(vocabulary.units), settings)
+            advance(int(before[-1]) - tokens)
+            tokens = int(before[-1])
+            if run.checkpoint_is_due():
+                run.checkpoint(
+                    {"step": step, "tokens": tokens}, _blocks_of(weights.state(final=False))
+                )
+    # The last step's own losses were measured before it changed the weights.
+    last = offsets[max(len(offsets) - 65, 0) :] if step > position["step"] else None
+    if last is not None:
+        losses = weights.run(ids[last[0] :], last - last[0], None)
+        _require_convergence(losses, len(vocabulary.units), settings)
+    facts = vocabulary.facts
+    if len(held_out):
+        unit_counts = np.bincount(units[counts > 0], counts[counts > 0], len(vocabulary.units))
+        facts["held_out"] = _evaluate(
+            weights, *_marked(units, *corpus.read(held_out)), unit_counts, settings
+        )
+    return run.finish(vocabulary.units, _blocks_of(weights.state(final=True)), **facts)
+
+
+def _blocks_of(state: dict[str, Array]) -> dict[str, Iterator[Array]]:
+    return {name: row_blocks(array) for name, array in state.items()}
+
+
+def _held_out_blocks(corpus: Corpus, *, exact: bool) -> Array:
+    if exact or corpus.blocks < _FEWEST_BLOCKS_TO_HOLD_OUT:
+        return np.zeros(0, int)
+    count = min(math.ceil(corpus.blocks * _HELD_OUT_SHARE), _MOST_HELD_OUT_BLOCKS)
+    return ((np.arange(count) + 0.5) * corpus.blocks / count).astype(int)
+
+
+def _steps(blocks: Array, settings: NetworkSettings) -> Iterator[Array]:
+    """Blocks are shuffled across the corpus, and sentences within each step's blocks."""
+    for epoch in range(settings.epochs):
+        if settings.shuffle:
+            blocks = np.random.default_rng([settings.seed, 0, epoch]).permutation(blocks)
+        for start in range(0, len(blocks), _BLOCKS_IN_A_STEP):
+            yield blocks[start : start + _BLOCKS_IN_A_STEP]
+
+
+def _marked(
+    units: Array, types: Array, offsets: Array, shuffler: np.random.Generator | None = None
+) -> tuple[Array, Array]:
+    """Sentences as units between markers. Held-out ones with a word of no unit are left out."""
+    ids = units[types]
+    order = np.flatnonzero(np.minimum.reduceat(ids, offsets[:-1]) != NO_UNIT)
+    if shuffler is not None:
+        order = shuffler.permutation(order)
+    lengths = np.diff(offsets)[order] + 2
+    edges = np.append(0, lengths.cumsum())
+    marked = ids.take(
+        np.arange(edges[-1]) + np.repeat(offsets[order] - edges[:-1] - 1, lengths), mode="clip"
+    )
+    marked[edges[:-1]], marked[edges[1:] - 1] = START, STOP
+    return marked, edges
+
+
+def _require_convergence(losses: Array, units: int, settings: NetworkSettings) -> None:
+    if not losses.mean() < 2 * math.log(units) + 10:  # far worse than guessing, or NaN
+        raise DivergenceError(
+            "Training has diverged, and no model was saved. Give a lower --learning-rate, such as "
+            f"{min(settings.learning_rate / 10, 0.02):g}; for sp, a larger --decay also helps."
+        )
+
+
+def _evaluate(
+    weights: Weights, ids: Array, offsets: Array, unit_counts: Array, settings: NetworkSettings
+) -> dict[str, Any] | None:
+    if not len(ids):
+        note(
+            "No held-out sentence consists of known words alone, so there is no perplexity to give."
+        )
+        return None
+    words = ids > STOP
+    losses = weights.run(ids, offsets, None)[words]
+    _require_convergence(losses, len(unit_counts), settings)
+    perplexity = math.exp(losses.mean())
+    unigram = math.exp(-np.log(np.maximum(unit_counts, 1)[ids[words]] / unit_counts.sum()).mean())
+    measure = "causal" if settings.context == "left" else "pseudo"
+    note(
+        f"Held-out {'pseudo-' if measure == 'pseudo' else ''}perplexity: {perplexity:,.1f} over "
+        f"{words.sum():,} tokens. The unigram model's is {unigram:,.1f}."
+    )
+    if perplexity >= unigram:
+        warn(
+            "The model predicts held-out text no better than word frequencies alone. Train on more "
+            "text, or use the default --learning-rate, --decay and --schedule."
+        )
+    return {
+        "measure": measure,
+        "tokens": int(words.sum()),
+        "perplexity": perplexity,
+        "unigram_perplexity": unigram,
+    }
+
+
+def _choose_vocabulary(
+    corpus: Corpus, counts: Array, size: int, forced: Sequence[str]
+) -> Vocabulary:
+    """Choose by `counts`, the frequencies in the part of the corpus that is trained on."""
+    ranked = [index for index in corpus.by_frequency(counts) if counts[index]]
+    kept = ranked
+    if len(ranked) > size:
+        limit = counts[ranked[size - 1]]
+        kept = [index for index in ranked if counts[index] >= limit]
+        above = [index for index in kept if counts[index] > limit]
+        if len(kept) > size * (1 + _TIES_MAY_ADD):
+            note(f"Left out the {len(kept) - len(above):,} words tied at the vocabulary's limit.")
+            kept = above
+    words = dict.fromkeys([*(corpus.types[index] for index in kept), *forced])
+    seen = {corpus.types[index] for index in ranked}
+    if absent := [word for word in dict.fromkeys(forced) if word not in seen]:
+        warn(
+            f"The training text lacks {counted(len(absent), 'included word')}, whose scores "
+            f"will therefore mean little: {listing(absent)}."
+        )
+    suffixes = [*sorted(SUFFIXES, key=len, reverse=True), ""]
+    used = {
+        next(suffix for suffix in suffixes if word.endswith(suffix)) for word in seen - words.keys()
+    }
+    return Vocabulary(list(words), [suffix for suffix in suffixes if suffix in used])

@@ -1,0 +1,210 @@
+"""What every trainer shares: a work folder, checkpoints, resuming, and the final save."""
+
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.errors import SyntaxLensError, listing
+from syntaxlens.core.executor import Scheduler
+from syntaxlens.core.files import (
+    PathLike,
+    atomic_folder,
+    digest,
+    explaining_write_errors,
+    recover_folder,
+    require_writable,
+)
+from syntaxlens.core.progress import note, warn
+from syntaxlens.models.store import (
+    DamagedModelError,
+    StoredModel,
+    is_stored_model,
+    write_array,
+    write_manifest,
+)
+from syntaxlens.training.corpus import Corpus
+from syntaxlens.training.options import Job
+
+Arrays = Mapping[str, Iterable[Array]]
+"""Matrices by name, each as successive blocks of rows."""
+
+
+class DivergenceError(SyntaxLensError):
+    """Training cannot go on with these settings, so its checkpoint is worthless."""
+
+
+class Trainer(NamedTuple):
+    options: tuple[str, ...]
+    """The fields of `Recipe` that it takes."""
+    settings: Callable[..., Any]
+    """From those options and the seed to a dataclass, which is stored with the model."""
+    train: Callable[["Run", Any], StoredModel]
+
+
+@dataclass
+class Run:
+    """One training run, from the encoded corpus to the saved model."""
+
+    job: Job
+    target: Path
+    work: Path
+    corpus: Corpus
+    facts: dict[str, Any]
+    scheduler: Scheduler
+    stop_requested: bool = False
+    _saved_at: float = field(default_factory=time.monotonic)
+
+    def resume(self) -> StoredModel | None:
+        """The checkpoint of an earlier run of this same job, if there is one."""
+        folder = self.work / "checkpoint"
+        if not is_stored_model(folder):
+            return None
+        try:
+            checkpoint = StoredModel(folder)
+            if same := checkpoint.manifest["job"] == self.facts["job"]:
+                for array in checkpoint.arrays.values():
+                    for _ in array.blocks():  # verifies every row
+                        pass
+        except DamagedModelError:
+            warn(f"The checkpoint in {self.work} is damaged. Starting from the beginning.")
+            return None
+        if same:
+            note(f"Resuming from the checkpoint in {self.work}.")
+            return checkpoint
+        if not self.job.overwrite:
+            raise SyntaxLensError(
+                f"{self.work} holds an unfinished run with another corpus or other settings. "
+                "Repeat that command to finish it, or pass --overwrite to discard it."
+            )
+        return None
+
+    def checkpoint(self, position: Mapping[str, Any], arrays: Arrays) -> StoredModel:
+        facts = {"kind": "checkpoint", "job": self.facts["job"], "position": dict(position)}
+        stored = self._write(self.work / "checkpoint", facts, [], arrays)
+        self._saved_at = time.monotonic()
+        if self.stop_requested:
+            note("Saved a checkpoint. The same command resumes from here.")
+            raise KeyboardInterrupt
+        return stored
+
+    def checkpoint_is_due(self) -> bool:
+        return (
+            self.stop_requested or time.monotonic() - self._saved_at >= self.job.checkpoint_seconds
+        )
+
+    def finish(self, words: Sequence[str], arrays: Arrays, **facts: Any) -> StoredModel:
+        _require_replaceable(self.target, self.job.overwrite)
+        return self._write(self.target, {**self.facts, **facts}, words, arrays)
+
+    def _write(
+        self, folder: Path, facts: dict[str, Any], words: Sequence[str], arrays: Arrays
+    ) -> StoredModel:
+        with atomic_folder(folder, scratch=self.work / "writing") as scratch:
+            entries = {name: write_array(scratch, name, blocks) for name, blocks in arrays.items()}
+            write_manifest(scratch, facts, words, entries)
+        return StoredModel(folder)
+
+
+def run_training(
+    out: PathLike,
+    job: Job,
+    read_corpus: Callable[[Path], Corpus],
+    facts: Mapping[str, Any],
+    train: Callable[[Run], StoredModel],
+    scheduler: Scheduler,
+) -> StoredModel:
+    """`facts` are the kind, settings and tokeniser; with the corpus they identify the run."""
+    target = require_writable(out, folder=True).resolve()
+    work = target.with_name(target.name + ".partial")
+    recover_folder(target)
+    # A run killed just after saving leaves both folders; its rerun has only to tidy up.
+    may_be_finished = work.exists() and is_stored_model(target) and not job.overwrite
+    if not may_be_finished:
+        _require_replaceable(target, job.overwrite)
+    with _work_folder(work):
+        corpus = read_corpus(work / "tokens")
+        facts = {**facts, "corpus": corpus.describe()}
+        run = Run(job, target, work, corpus, {**facts, "job": digest(facts)}, scheduler)
+        if may_be_finished and StoredModel(target).manifest.get("job") == run.facts["job"]:
+            return StoredModel(target)
+        _require_replaceable(target, job.overwrite)
+        with _stopping_between_steps(run):
+            return train(run)
+
+
+def _require_replaceable(target: Path, overwrite: bool) -> None:
+    names = [path.name for path in target.iterdir()] if target.exists() else []
+    ours = ("model.json", "vocabulary.json", ".safetensors", ".DS_Store")
+    foreign = [name for name in names if not (is_stored_model(target) and name.endswith(ours))]
+    if foreign:
+        raise SyntaxLensError(
+            f"{target} holds files that are not part of a trained model ({listing(foreign, 3)}). "
+            "Give --out a new or empty folder."
+        )
+    if names and not overwrite:
+        raise SyntaxLensError(
+            f"{target} already holds a model. Give --out another folder, or pass --overwrite."
+        )
+
+
+@contextmanager
+def _work_folder(work: Path) -> Iterator[None]:
+    with explaining_write_errors(work):
+        work.mkdir(parents=True, exist_ok=True)
+        if not (work / "tokens").exists() and {path.name for path in work.iterdir()} - {
+            "lock",
+            "checkpoint",
+        }:
+            raise SyntaxLensError(
+                f"{work} is in the way of the work folder. Move it, or change --out."
+            )
+        lock = FileLock(work / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise SyntaxLensError(
+                f"Another run is training into {work}. Wait for it, or change --out."
+            ) from None
+    worth_keeping = True
+    try:
+        yield
+        worth_keeping = False
+    except DivergenceError:
+        worth_keeping = False
+        raise
+    finally:
+        lock.release()
+        if not (worth_keeping and is_stored_model(work / "checkpoint")):
+            shutil.rmtree(work / "checkpoint", ignore_errors=True)
+            shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def _stopping_between_steps(run: Run) -> Iterator[None]:
+    """Make Ctrl-C and a batch system's SIGTERM wait for a checkpoint. A second one does not."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def request_stop(*_: object) -> None:
+        if run.stop_requested:
+            raise KeyboardInterrupt
+        run.stop_requested = True
+
+    before = {
+        number: signal.signal(number, request_stop) for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,94 @@
+"""The one forward pass, against the model called directly."""
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import syntaxlens as sl
+from syntaxlens.models.options import ModelSettings
+from syntaxlens.models.sites import Site
+from syntaxlens.models.transformer import runtime
+from syntaxlens.models.transformer.pretrained import find_folder
+from syntaxlens.models.transformer.runtime import Transformer
+from syntaxlens.registry import load_encoder
+from syntaxlens.stimuli.sentence import Sentence
+
+ROWS = [[5, 9, 7, 11], [6, 8, 12, 10]]
+
+
+@pytest.fixture(params=["gpt2", "llama", "bert"])
+def loaded(request, transformer):
+    with Transformer(find_folder(transformer(request.param))).running() as model:
+        yield model
+
+
+def test_one_pass_gives_layers_and_logits(loaded):
+    inputs = loaded.padded(ROWS)
+    direct = loaded.model(**inputs, output_hidden_states=True)
+    found = loaded.forward(inputs, "layers", "logits")
+    torch.testing.assert_close(found.logits, direct.logits)
+    torch.testing.assert_close(found.layers, direct.hidden_states)
+    torch.testing.assert_close(loaded.forward(inputs, "layers").layers, direct.hidden_states)
+    assert not found.logits.requires_grad
+
+
+@pytest.mark.parametrize("layer", [0, 1, 2, "final"])
+def test_swapping_two_rows_states_swaps_their_logits(loaded, layer):
+    inputs = loaded.padded(ROWS)
+    plain = loaded.forward(inputs, "logits").logits
+    edited = loaded.forward(inputs, "logits", edits={layer: lambda states: states.flip(0)}).logits
+    torch.testing.assert_close(edited, plain.flip(0))
+    assert not torch.allclose(plain, plain.flip(0), atol=1e-2)
+    torch.testing.assert_close(loaded.forward(inputs, "logits").logits, plain)
+
+
+def test_an_edit_is_at_the_layer_of_its_number(loaded):
+    plain, edited = (
+        loaded.forward(loaded.padded(ROWS), "layers", edits=edits).layers
+        for edits in ({}, {1: lambda states: 2 * states})
+    )
+    torch.testing.assert_close(edited[:2], (plain[0], 2 * plain[1]))
+
+
+def test_gradients_reach_an_edit_and_equal_finite_differences(loaded):
+    def logit(shift, **options):
+        edits = {1: lambda states: states + shift * torch.linspace(-1, 1, 32)}
+        return loaded.forward(loaded.padded(ROWS), "logits", edits=edits, **options).logits[
+            0, -1, 7
+        ]
+
+    shift = torch.zeros((), requires_grad=True)
+    logit(shift, gradients=True).backward()
+    assert shift.grad.item() == pytest.approx((logit(0.01) - logit(-0.01)).item() / 0.02, abs=5e-3)
+    assert all(weight.grad is None for weight in loaded.model.parameters())
+
+
+def test_a_lower_precision_is_close_but_not_the_same(loaded):
+    exact, fast = (
+        loaded.forward(loaded.padded(ROWS), "logits", precision=precision).logits.float()
+        for precision in (torch.float32, torch.bfloat16)
+    )
+    assert 1e-4 < (fast - exact).norm() / exact.norm() < 0.05
+
+
+def test_a_model_loads_once_for_vectors_and_scores(transformer):
+    runtime._load.cache_clear()
+    folder = transformer("gpt2")
+    for model in (folder, f"embeddings:{folder}"):
+        sl.embed(["A cat."], model, cache=False)
+    sl.score(["A cat."], folder)
+    assert runtime._load.cache_info().misses == 1
+
+
+@pytest.mark.parametrize("pooling", ["mean", "first", "last"])
+def test_a_spans_vector_pools_its_tokens_in_the_whole_sentence(transformer, pooling):
+    folder, regions = transformer("gpt2"), ["The baker", "handed the zebra", "a map."]
+    words = transformers.AutoTokenizer.from_pretrained(folder)
+    start, stop = (len(words.tokenize(" ".join(regions[:count]))) for count in (1, 2))
+    ids = words(" ".join(regions), return_tensors="pt")["input_ids"]
+    states = transformers.AutoModel.from_pretrained(folder)(ids).last_hidden_state[0, start:stop]
+    expected = {"mean": states.mean(0), "first": states[0], "last": states[-1]}[pooling]
+    sentence, encoder = Sentence.of(*regions), load_encoder(folder, ModelSettings(pooling=pooling))
+    found = encoder.encode_sites([sentence] * 3, sentence.regions)[Site(layer=2)]
+    np.testing.assert_allclose(found[1], expected.detach(), atol=1e-5)

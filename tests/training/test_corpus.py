@@ -1,0 +1,142 @@
+import bz2
+import gzip
+import lzma
+import textwrap
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tiny
+from syntaxlens import SyntaxLensError
+from syntaxlens.formats import decoding, running_text
+from syntaxlens.language.tokenizer import Tokenizer, sentence_slices
+from syntaxlens.training import word_table
+from syntaxlens.training.corpus import encode_corpus
+
+SENTENCES = [*tiny.toy_corpus(60), "Zoë didn't mind."]
+PARAGRAPHS = [" ".join(SENTENCES[start : start + 10]) for start in range(0, 61, 10)]
+TEXT = "\n".join(PARAGRAPHS)
+SAVED_AS = {
+    "lines.txt": "\n".join(SENTENCES),
+    "paragraphs.txt": TEXT,
+    "wrapped.txt": "\r\n\r\n".join(
+        textwrap.fill(own, 70).replace("\n", "\r\n") for own in PARAGRAPHS
+    ),
+    "a.txt.gz": gzip.compress(TEXT.encode()),
+    "a.txt.bz2": bz2.compress(TEXT.encode("utf-16")),
+    "a.txt.xz": lzma.compress(TEXT.replace("'", "’").encode("cp1252")),
+    "a.xml": '<TEI xmlns="http://www.tei-c.org/ns/1.0"><teiHeader><title>No</title></teiHeader><text>'
+    + "".join(
+        f"<p><hi>{own[0]}</hi>{textwrap.fill(own[1:])}<note>Aside.</note></p>" for own in PARAGRAPHS
+    )
+    + "</text></TEI>",
+    "a.conllu": "".join(
+        f"# text = {own}\n1\tx\tx\tX\t_\t_\t0\troot\t_\t_\n\n" for own in SENTENCES
+    ),
+}
+
+
+@pytest.fixture
+def read(tmp_path_factory):
+    def sentences(source, pretokenized=False, **options):
+        corpus = encode_corpus(
+            source, tmp_path_factory.mktemp("ids") / "ids", Tokenizer(pretokenized), **options
+        )
+        ids, offsets = corpus.read(range(corpus.blocks))
+        found = [[corpus.types[index] for index in own] for own in np.split(ids, offsets[1:-1])]
+        assert dict(zip(corpus.types, corpus.counts, strict=True)) == Counter(
+            word for own in found for word in own
+        )
+        return found
+
+    return sentences
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_every_format_gives_the_same_sentences(read, write, name):
+    assert read(write(name, SAVED_AS[name])) == list(map(Tokenizer(), SENTENCES))
+
+
+def test_folders_globs_and_generators(read, write, tmp_path, capsys):
+    paths = [write("books/a.txt", PARAGRAPHS[0]), write("books/deep/b.txt", PARAGRAPHS[1])]
+    write("books/index.tsv", "not a book")
+    expected = list(map(Tokenizer(), SENTENCES[:20]))
+    assert (
+        read(tmp_path / "books")
+        == read(f"{tmp_path}/**/*.txt")
+        == read(list(map(str, paths)))
+        == expected
+    )
+    assert read(own for own in SENTENCES[:20]) == read(expected) == expected
+    assert "index.tsv" in capsys.readouterr().err
+
+
+def test_tokenized_text_is_only_split_at_spaces(read):
+    assert read(["Don't. Stop, Now"], pretokenized=True) == [["Don't.", "Stop,", "Now"]]
+
+
+def test_a_very_long_line_loses_no_word(read, write):
+    words = [f"w{index % 50_021}" for index in range(400_000)]
+    assert [word for own in read(write("a.txt", " ".join(words))) for word in own] == words
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            ["The", "cat", "Mr.", "ran.", '"Hé!"', "a\u00a0B.", "\n", "\r\n", "\t", "3"]
+        ),
+        min_size=1,
+    ),
+    st.integers(4, 40),
+)
+def test_the_scan_equals_the_plain_tokeniser_wherever_blocks_end(
+    read, write, monkeypatch, words, block
+):
+    monkeypatch.setattr(decoding, "_BLOCK", block)
+    monkeypatch.setattr(word_table, "_MOST_WORDS", 4)
+    monkeypatch.setattr(word_table, "_FEWEST_SLOTS", 8)
+    text = " ".join(["Start", *words])
+    lines = [line.split() for line in text.split("\n") if line.split()]
+    assert read(write("a.txt", text), layout="paragraphs") == [
+        Tokenizer()(" ".join(own[span]))
+        for own in lines
+        for span in sentence_slices(own, [True] * len(own))
+    ]
+
+
+def test_max_tokens_stops_at_a_sentence(read):
+    assert read(["a b c", "d e", "f g h"], max_tokens=7) == [["a", "b", "c"], ["d", "e"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", " \n\n", "no words"),
+        ("a.txt", bytes(range(256)), "not a text file"),
+        ("a.xml", "<TEI><p>open", "cannot be read as XML"),
+        ("a.xml", "<html/>", "not TEI"),
+        ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><TEI>&b;</TEI>', "cannot be read as XML"),
+    ],
+)
+def test_bad_corpora(read, write, name, content, message):
+    with pytest.raises(SyntaxLensError, match=message):
+        read(write(name, content))
+
+
+def test_a_mistyped_path_is_not_trained_on_as_text(read):
+    with pytest.raises(SyntaxLensError, match="no such file"):
+        read(["novles.txt"])
+
+
+@pytest.mark.parametrize("name", ["ENG19011_Jerome.xml", "Lee_Penelope_1903.txt", "meg.txt"])
+def test_real_books_keep_their_words_and_paragraphs(data, name):
+    listed = (line.split("\t") for line in (data / "novels" / "books.tsv").read_text().splitlines())
+    words = next(int(row[-1]) for row in listed if row[3].endswith("/" + name))
+    text = "".join(
+        passage.text for passage in running_text.file_passages(data / "novels" / "raw" / name)
+    )
+    assert len(text.split()) == pytest.approx(words, rel=0.02)
+    assert max(map(len, text.split("\n"))) > 500
