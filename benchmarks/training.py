@@ -21,6 +21,7 @@ from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.training import holographic_kernel as holographic
 from syntaxlens.training import sp_kernel as sp
 from syntaxlens.training.corpus import _Sentences, encode_corpus
+from syntaxlens.training.options import CorpusOptions
 from syntaxlens.training.word_table import WordTable
 
 CORES, generator = thread_count(), np.random.default_rng(0)
@@ -138,8 +139,8 @@ def word_table_rate():
 
 
 def kernels(folder):
-    encode_corpus(["Compiled first."], folder / "tokens", Tokenizer())
-    reading, corpus = timed(encode_corpus, novels(), folder / "tokens", Tokenizer())
+    encode_corpus(["Compiled first."], folder / "tokens", CorpusOptions())
+    reading, corpus = timed(encode_corpus, novels(), folder / "tokens", CorpusOptions())
     rank = np.argsort(corpus.by_frequency(corpus.counts)).astype(np.int32)
     types, offsets = corpus.read(generator.choice(corpus.blocks, 256, replace=False))
     rate = holographic_rate(rank[types], offsets)

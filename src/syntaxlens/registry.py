@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
-from syntaxlens.core.files import PathLike
+from syntaxlens.core import PathLike, SyntaxLensError, listing, suggestion
 from syntaxlens.models.lexicons.encoder import random_encoder
 from syntaxlens.models.lexicons.imported import FileLexicon, file_encoder, find_vector_file
 from syntaxlens.models.lexicons.trained import (

@@ -48,7 +48,7 @@ def test_a_claimed_winner_is_judged_by_its_paired_interval(stimuli):
     result = sl.compare(stimuli, {"m": Planted()}, conditions="PO,DO", resamples=9)
     matches = [("knowing", "noise"), ("noise", "knowing"), ("knowing", "twin")]
     verdicts = [
-        Comparisons(result, result).beats("", "", "accuracy", [(("m", a), ("m", b), "PO")]).verdict
+        Comparisons(result, result).beats("accuracy", "", "", [(("m", a), ("m", b), "PO")]).verdict
         for a, b in matches
     ]
     assert verdicts == ["holds", "fails", "inconclusive"]

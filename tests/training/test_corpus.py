@@ -15,6 +15,7 @@ from syntaxlens.formats import decoding, running_text
 from syntaxlens.language.tokenizer import Tokenizer, sentence_slices
 from syntaxlens.training import word_table
 from syntaxlens.training.corpus import encode_corpus
+from syntaxlens.training.options import CorpusOptions
 
 SENTENCES = [*tiny.toy_corpus(60), "Zoë didn't mind."]
 PARAGRAPHS = [" ".join(SENTENCES[start : start + 10]) for start in range(0, 61, 10)]
@@ -41,9 +42,9 @@ SAVED_AS = {
 
 @pytest.fixture
 def read(tmp_path_factory):
-    def sentences(source, pretokenized=False, **options):
+    def sentences(source, **options):
         corpus = encode_corpus(
-            source, tmp_path_factory.mktemp("ids") / "ids", Tokenizer(pretokenized), **options
+            source, tmp_path_factory.mktemp("ids") / "ids", CorpusOptions(**options)
         )
         ids, offsets = corpus.read(range(corpus.blocks))
         found = [[corpus.types[index] for index in own] for own in np.split(ids, offsets[1:-1])]
@@ -75,7 +76,7 @@ def test_folders_globs_and_generators(read, write, tmp_path, capsys):
 
 
 def test_tokenized_text_is_only_split_at_spaces(read):
-    assert read(["Don't. Stop, Now"], pretokenized=True) == [["Don't.", "Stop,", "Now"]]
+    assert read(["Don't. Stop, Now"], tokenized=True) == [["Don't.", "Stop,", "Now"]]
 
 
 def test_a_very_long_line_loses_no_word(read, write):

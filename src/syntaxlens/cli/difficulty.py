@@ -9,9 +9,7 @@ from typer import Option
 import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import check_files, check_folder, emit, say, show
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.options import require_choice
-from syntaxlens.core.progress import note
+from syntaxlens.core import SyntaxLensError, note, require_choice
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import Machine, ModelSettings
 from syntaxlens.stimuli.options import Columns, Target, TrialColumns

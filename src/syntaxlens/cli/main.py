@@ -10,7 +10,7 @@ import typer
 
 from syntaxlens import __version__
 from syntaxlens.cli import difficulty, representations, resources, training
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.progress import printable
 
 app = typer.Typer(

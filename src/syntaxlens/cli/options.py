@@ -3,13 +3,14 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import Field, fields
+from dataclasses import Field
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from syntaxlens.core.options import Options, flag
+from syntaxlens.core import Options
+from syntaxlens.core.options import declarations, flag
 
 _MODEL_HELP = "random, a Hugging Face id, a model folder or a vector file."
 
@@ -39,11 +40,10 @@ _PARSERS: dict[Any, dict[str, Any]] = {
 }
 
 
-def _parameter(group: type[Options], entry: Field[Any]) -> inspect.Parameter:
+def _parameter(entry: Field[Any], about: str, panel: str | None) -> inspect.Parameter:
     typed = entry.metadata.get("typed", entry.type)
     more = _PARSERS.get(typed, {})
-    about = entry.metadata["about"] + " As in 500k or 27M." * (typed == "count")
-    panel = entry.metadata.get("panel", group.PANEL)
+    about += " As in 500k or 27M." * (typed == "count")
     names = [flag(entry.name)] if entry.default is False else []  # no --no- form
     annotation: Any = Annotated[
         (str if more else typed) | None, Option(*names, help=about, rich_help_panel=panel, **more)
@@ -57,17 +57,14 @@ def taking(*groups: type[Options]) -> Callable[[Any], Any]:
 
     def add_flags(command: Any) -> Any:
         *named, _ = inspect.signature(command).parameters.values()
-        named += [_parameter(group, entry) for group in groups for entry in fields(group)]
+        named += [_parameter(*declared) for group in groups for declared in declarations(group)]
         command.__signature__ = inspect.Signature(named)
         return command
 
     return add_flags
 
 
-Stimuli = Annotated[
-    Path,
-    argument("CSV, TSV, XLSX, JSONL, or text with a sentence a line."),
-]
+Stimuli = Annotated[Path, argument("CSV, TSV, XLSX, JSONL, or text with a sentence a line.")]
 Models = Annotated[list[str], Option("--model", "-m", help=f"{_MODEL_HELP} Repeat for several.")]
 OneModel = Annotated[list[str], Option("--model", "-m", help=_MODEL_HELP)]
 Scorers = Annotated[

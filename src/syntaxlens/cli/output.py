@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import SyntaxLensError, note
 from syntaxlens.core.files import require_format, require_writable
-from syntaxlens.core.progress import note, printable
+from syntaxlens.core.progress import printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ from typer import Option
 import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import check_files, check_folder, show_comparison
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import SyntaxLensError
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.stimuli.options import Columns

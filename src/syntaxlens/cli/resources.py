@@ -37,10 +37,7 @@ def contrast(
 
 
 def replicate(
-    paper: Annotated[
-        str,
-        o.argument("embeddings (Kelly et al.) or network (Dennis & Mehay)."),
-    ],
+    paper: Annotated[str, o.argument("embeddings (Kelly et al.) or network (Dennis & Mehay).")],
     out: o.OutFolder,
     data: o.Data = None,
     quick: Annotated[bool, Option("--quick", help="A small trial run, not evidence.")] = False,
@@ -71,8 +68,7 @@ def list_data(data: o.Data = None) -> None:
 
 @data.command("get")
 def get_data(
-    name: Annotated[str, o.argument("A name from `data list`.")],
-    data: o.Data = None,
+    name: Annotated[str, o.argument("A name from `data list`.")], data: o.Data = None
 ) -> None:
     """Download a set unless it is here, and print its folder.
 

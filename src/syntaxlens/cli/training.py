@@ -10,12 +10,12 @@ from syntaxlens.cli import options as o
 from syntaxlens.cli.output import check_files, emit
 from syntaxlens.formats.options import TextOptions
 from syntaxlens.studies.options import ReadoutOptions, RecursionOptions
-from syntaxlens.training.options import Job, Recipe
+from syntaxlens.training.options import CorpusOptions, Job, Recipe
 
 _Model = Annotated[str, o.argument("A folder from `train`, or a vector file.")]
 
 
-@o.taking(Job, TextOptions, Recipe)
+@o.taking(Job, CorpusOptions, Recipe)
 def train(
     kind: Annotated[str, o.argument("beagle, hhm, sp or srn.")],
     corpus: Annotated[list[Path], o.argument("Text, TEI or CoNLL-U: files, folders or globs.")],

@@ -1,1 +1,25 @@
-"""Errors, progress, atomic files, the cache and the executor."""
+"""Errors, notes, options, atomic files, the cache and the executor.
+
+What nearly every module needs is offered here. None of it is slow to import.
+"""
+
+from syntaxlens.core.errors import (
+    SentenceError,
+    SyntaxLensError,
+    counted,
+    excerpt,
+    listing,
+    suggestion,
+)
+from syntaxlens.core.files import PathLike, digest
+from syntaxlens.core.options import (
+    Names,
+    Options,
+    as_list,
+    option,
+    public,
+    require_choice,
+    require_range,
+    written_down,
+)
+from syntaxlens.core.progress import collecting_notes, note, quietly, warn

@@ -8,10 +8,11 @@ import dataclasses
 import functools
 import inspect
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Real
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
 from syntaxlens.core.files import plain_value
@@ -61,18 +62,26 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def option(default: Any, about: str, **facts: Any) -> Any:
-    """A field of an `Options` class.
+def option(default: Any, **facts: Any) -> Any:
+    """A field of an `Options` class that needs more than a default.
 
     `choices` or `bounds` check its value. `typed` is its type on the command line, and `panel` its
     heading there, where those differ from the field's and the class's.
     """
-    return field(default=default, metadata={"about": about, **facts})
+    return field(default=default, metadata=facts)
+
+
+def declarations(group: type) -> Iterator[tuple[dataclasses.Field[Any], str, str | None]]:
+    """Each field, with its line in its class's docstring, and its heading on the command line."""
+    for entry in fields(group):
+        home = next(kind for kind in group.__mro__ if entry.name in inspect.get_annotations(kind))
+        about = re.search(rf"^ +{entry.name}: (.*)", home.__doc__ or "", re.MULTILINE)
+        yield entry, about[1] if about else "", entry.metadata.get("panel", vars(home).get("PANEL"))
 
 
 @dataclass(frozen=True)
 class Options:
-    PANEL: ClassVar[str | None] = None
+    """A subclass describes each field in a line of its docstring, and may set a `PANEL`."""
 
     def __post_init__(self) -> None:
         for entry in fields(self):
@@ -100,12 +109,12 @@ def public(function: Callable[..., _Result]) -> Callable[..., _Result]:
         for name, parameter in signature.parameters.items()
         if dataclasses.is_dataclass(parameter.annotation)
     }
-    entries = [entry for group in groups.values() for entry in fields(group)]
+    entries = [entry for group in groups.values() for entry in declarations(group)]
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [p for p in signature.parameters.values() if p.name not in groups]
     parameters += [
         inspect.Parameter(entry.name, keyword, default=entry.default, annotation=entry.type)
-        for entry in entries
+        for entry, *_ in entries
     ]
     offered = signature.replace(parameters=parameters)
 
@@ -121,7 +130,7 @@ def public(function: Callable[..., _Result]) -> Callable[..., _Result]:
         }
         return function(**given, **built)
 
-    described = "".join(f"\n    {entry.name}: {entry.metadata['about']}" for entry in entries)
+    described = "".join(f"\n    {entry.name}: {about}" for entry, about, _ in entries)
     call.__doc__ = (inspect.getdoc(function) or "").replace(
         "\n\nReturns:", f"{described}\n\nReturns:"
     )

@@ -3,15 +3,17 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import timedelta
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
 
+_Item = TypeVar("_Item")
 _SECONDS_BETWEEN_LOG_LINES = 30
 _console = Console(stderr=True, highlight=False)
 _hushed = ContextVar("hushed", default=False)
@@ -105,3 +107,11 @@ def progress(
     else:
         with bar:
             yield advance
+
+
+def tracked(items: Collection[_Item], title: str, unit: str) -> Iterator[_Item]:
+    """Yield the items, with a bar if there are many."""
+    with progress(title, len(items), unit) if len(items) >= 100 else nullcontext(int) as advance:
+        for item in items:
+            yield item
+            advance(1)

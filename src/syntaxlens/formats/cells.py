@@ -11,9 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
-from syntaxlens.core.files import digest, sha256_of
+from syntaxlens.core import SyntaxLensError, digest, limits, listing, suggestion
+from syntaxlens.core.files import sha256_of
 from syntaxlens.language.normalising import normalise, tidy
 
 NumberedRow = tuple[int, list[str]]
@@ -86,6 +85,12 @@ class Table:
             f"{self.source} has no column {wanted!r}. Its columns are {listing(names, 20)}. Give "
             f"the right name or letter with {option}.{suggestion(wanted, names)}"
         )
+
+    def require_filled(self, row: int, columns: Iterable[int]) -> None:
+        if empty := [self.name(column) for column in columns if not self.rows[row][column]]:
+            raise SyntaxLensError(
+                f"{self.place(row)}: {empty[0]!r} is empty. Fill it in, or remove the row."
+            )
 
     def number(self, row: int, column: int) -> float:
         """A cell as a finite number, written with a decimal point or a decimal comma."""

@@ -8,7 +8,6 @@ import shutil
 import zipfile
 import zlib
 from contextlib import nullcontext
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -16,10 +15,10 @@ from urllib.parse import quote, urlsplit
 
 from filelock import FileLock
 
+from syntaxlens.core import PathLike, SyntaxLensError, note, quietly
 from syntaxlens.core.cache import cache_root
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import PathLike, atomic_file, explaining_write_errors
-from syntaxlens.core.progress import note, progress, quietly, shows_bars
+from syntaxlens.core.files import atomic_file, explaining_write_errors
+from syntaxlens.core.progress import progress, shows_bars
 from syntaxlens.formats.running_text import file_passages
 
 _GLOVE_ARCHIVE = "https://downloads.cs.stanford.edu/nlp/data/glove.6B.zip"
@@ -32,47 +31,16 @@ class Source(NamedTuple):
     sha256: str | None
 
 
-@dataclass(frozen=True)
-class DataSet:
-    description: str
-    credit: str
-    licence: str
-
-
-_UD = "Universal Dependencies contributors"
-DATA_SETS = {
-    "completions": DataSet(
-        "772 dative sentence completions",
-        "Pilot of mahowak/priming_replication, coded by its authors",
-        "none stated",
-    ),
-    "ewt": DataSet("UD English-EWT treebank", _UD, "CC BY-SA 4.0"),
-    "pud": DataSet("UD PUD treebanks: English, German, Finnish, Turkish", _UD, "CC BY-SA"),
-    "novels": DataSet(
-        "304 novels, 34.6M words",
-        "ELTeC-eng; 100 English Novels; CLiC corpora",
-        "ELTeC: public domain; others: published before 1929, none stated",
-    ),
-    "glove": DataSet(
-        "GloVe 6B, 300 dimensions (a large download)", "Pennington, Socher & Manning 2014", "PDDL"
-    ),
-    "syntaxgym": DataSet("34 SyntaxGym suites", "Hu, Gauthier, Qian, Wilcox & Levy 2020", "MIT"),
-    "blimp": DataSet("67 paradigms of minimal pairs", "Warstadt et al. 2020", "CC BY"),
-    "prime-lm": DataSet(
-        "Dative and transitive prime-target sets",
-        "Sinclair, Jumelet, Zuidema & Fernández 2022",
-        "none stated",
-    ),
-    "natural-stories": DataSet(
-        "Self-paced reading times of 10,256 words", "Futrell et al.", "CC BY-NC-SA 4.0"
-    ),
-    "sap": DataSet("Stimuli of the SAP Benchmark", "Huang et al.", "MIT"),
-}
-
-
 def _catalogue(name: str) -> list[dict[str, str]]:
     text = (files("syntaxlens.formats") / "catalogue" / name).read_text(encoding="utf-8")
     return list(csv.DictReader(text.splitlines(), delimiter="\t"))
+
+
+DATA_SETS = {row["name"]: row for row in _catalogue("sets.tsv")}
+
+
+def credit(name: str) -> str:
+    return "{name}: {credit}; licence: {licence}.".format_map(DATA_SETS[name])
 
 
 def sources(name: str) -> list[Source]:

@@ -14,10 +14,7 @@ from typing import Any
 from charset_normalizer import from_bytes
 from xopen import xopen
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, excerpt, suggestion
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.progress import warn
+from syntaxlens.core import PathLike, SyntaxLensError, excerpt, limits, suggestion, warn
 
 _BLOCK = 2**20
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)

@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.progress import note
+from syntaxlens.core import SyntaxLensError, limits, note
 from syntaxlens.formats.cells import NumberedRow
 
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
-from syntaxlens.core import limits
+from syntaxlens.core import SyntaxLensError, excerpt, limits
 from syntaxlens.core.arrays import TIE
-from syntaxlens.core.errors import SyntaxLensError, excerpt
 
 EQUAL_WITHIN = 1e-3
 _GRAMMAR = r"""

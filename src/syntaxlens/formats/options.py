@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass
 
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.options import Options, option
+from syntaxlens.core import Options, SyntaxLensError
 
 
 @dataclass(frozen=True)
 class TextOptions(Options):
+    """For any text file.
+
+    Attributes:
+        encoding: A text file's encoding, if not Unicode or Windows-1252.
+    """
+
     PANEL = "File"
 
-    encoding: str | None = option(None, "A text file's encoding, if not Unicode or Windows-1252.")
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -24,4 +29,12 @@ class TextOptions(Options):
 
 @dataclass(frozen=True)
 class TableOptions(TextOptions):
-    sheet: str | None = option(None, "A workbook's sheet, by name or number.")
+    """For a table.
+
+    Attributes:
+        sheet: A workbook's sheet, by name or number.
+    """
+
+    PANEL = TextOptions.PANEL
+
+    sheet: str | None = None

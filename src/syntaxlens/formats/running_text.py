@@ -9,10 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, counted, listing
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.progress import note, warn
+from syntaxlens.core import PathLike, SyntaxLensError, counted, limits, listing, note, warn
 from syntaxlens.formats.decoding import content_suffix, existing_file, text_blocks
 from syntaxlens.formats.tei import tei_blocks
 from syntaxlens.formats.treebank import read_treebank
@@ -33,7 +30,7 @@ class Passage(NamedTuple):
 
 
 def passages(
-    source: CorpusSource, *, layout: str, pretokenized: bool, encoding: str | None
+    source: CorpusSource, layout: str, pretokenized: bool, encoding: str | None
 ) -> Iterator[Passage]:
     layout = "sentences" if pretokenized else layout
     source = _with_paths_listed(source)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import SyntaxLensError, limits
 from syntaxlens.formats.cells import cell_text, identifier, name_key
 from syntaxlens.formats.decoding import content_suffix, parse_json, read_text
 from syntaxlens.formats.options import TableOptions
@@ -54,10 +53,7 @@ def _minimal_pairs(path: Path, options: TableOptions) -> list[Suite]:
     paradigm, pair = table.find(["UID"]), table.find(["pairID"])
     suites: dict[str, list[Item]] = {}
     for row, cells in enumerate(table.rows):
-        if not (cells[good] and cells[bad]):
-            raise SyntaxLensError(
-                f"{table.place(row)}: a sentence is missing. Fill it in, or remove the row."
-            )
+        table.require_filled(row, (good, bad))
         name = (paradigm is not None and cells[paradigm]) or path.name.partition(".")[0]
         number = str(table.row_numbers[row]) if pair is None else identifier(cells[pair])
         suites.setdefault(name, []).append(

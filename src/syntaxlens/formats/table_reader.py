@@ -8,10 +8,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, counted
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.progress import note, warn
+from syntaxlens.core import PathLike, SyntaxLensError, counted, limits, note, warn
 from syntaxlens.formats import decoding
 from syntaxlens.formats.cells import (
     NumberedRow,

@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import SyntaxLensError
 
 # What a spreadsheet would run. Plain numbers and bare punctuation are harmless, and stay usable.
 _FORMULA = re.compile(r"'*[=+\-@]")

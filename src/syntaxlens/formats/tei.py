@@ -6,8 +6,7 @@ from pathlib import Path
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import ParseError, XMLParser
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import SyntaxLensError, limits
 from syntaxlens.formats.decoding import text_blocks
 
 

@@ -10,8 +10,7 @@ from typing import Any
 from conllu.exceptions import ParseException
 from conllu.parser import DEFAULT_FIELD_PARSERS, DEFAULT_FIELDS, parse_comment_line, parse_line
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, excerpt
+from syntaxlens.core import SyntaxLensError, excerpt, limits
 from syntaxlens.formats.decoding import text_lines
 from syntaxlens.language.normalising import tidy
 

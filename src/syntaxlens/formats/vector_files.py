@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from syntaxlens.core import limits
+from syntaxlens.core import SyntaxLensError, counted, excerpt, limits
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError, counted, excerpt
 from syntaxlens.core.progress import progress
 from syntaxlens.formats.decoding import byte_blocks, text_lines
 
@@ -164,9 +163,7 @@ class VectorFile:
             tokens, values = zip(*batch, strict=True)
             yield list(tokens), np.frombuffer(b"".join(values), "<f4").reshape(len(batch), -1)
 
-    def _binary_entries(
-        self,
-    ) -> Iterator[tuple[bytes, bytes]]:
+    def _binary_entries(self) -> Iterator[tuple[bytes, bytes]]:
         width, buffer, blocks = 4 * self.dimensions, b"", byte_blocks(self.path)
         for block in chain([next(blocks).partition(b"\n")[2]], blocks):
             buffer, start = buffer + block, 0

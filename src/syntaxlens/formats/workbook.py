@@ -11,9 +11,7 @@ from typing import Any
 from openpyxl import load_workbook
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, counted, listing
-from syntaxlens.core.progress import note, warn
+from syntaxlens.core import SyntaxLensError, counted, limits, listing, note, warn
 from syntaxlens.formats import decoding
 from syntaxlens.formats.cells import (
     NumberedRow,

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from syntaxlens.core import limits
+from syntaxlens.core import SentenceError, SyntaxLensError, limits, listing
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SentenceError, SyntaxLensError, listing
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.models.protocols import (
     AnyEncoder,

@@ -4,10 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import Names, Options, SyntaxLensError, as_list, limits, option, require_choice
 from syntaxlens.core.executor import Scheduler
-from syntaxlens.core.options import Names, Options, as_list, option, require_choice
 from syntaxlens.models.sites import COMPOSITIONS
 
 Layers = int | str | Sequence[int] | None
@@ -16,30 +14,44 @@ POOLINGS = ("mean", "words", "first", "last")
 
 @dataclass(frozen=True)
 class Machine(Options):
+    """Where models run.
+
+    Attributes:
+        device: auto, cpu, cuda or mps.
+        scheduler: Run on the Dask cluster at this address.
+    """
+
     PANEL = "Machine"
 
-    device: str = option("auto", "auto, cpu, cuda or mps.", panel=PANEL)
-    scheduler: Scheduler = option(
-        None, "Run on the Dask cluster at this address.", typed=str, panel=PANEL
-    )
+    device: str = "auto"
+    scheduler: Scheduler = option(None, typed=str)
 
 
 @dataclass(frozen=True)
 class ModelSettings(Machine):
+    """How sentences become vectors.
+
+    Attributes:
+        layers: Only these layers, as in 0,4-7,12.
+        compose: Only some of sum,absolute,relative,convolution.
+        pooling: mean, words (no special tokens), first or last.
+        dimensions: The size of random vectors.
+        reshuffle: The share of a permutation that changes at each position.
+        truncate: Cut sentences too long for a transformer.
+        seed: Seed for everything random.
+        cache: Keep vectors on disk for the next run.
+    """
+
     PANEL = "Sentence vectors"
 
-    layers: Layers = option(None, "Only these layers, as in 0,4-7,12.", typed=str)
-    compose: Names = option(None, f"Only some of {','.join(COMPOSITIONS)}.", typed=str)
-    pooling: str = option(
-        "mean", "mean, words (no special tokens), first or last.", choices=POOLINGS
-    )
-    dimensions: int = option(1024, "The size of random vectors.", bounds=(2, limits.DIMENSIONS))
-    reshuffle: float = option(
-        0.5, "The share of a permutation that changes at each position.", bounds=(0, 1)
-    )
-    truncate: bool = option(False, "Cut sentences too long for a transformer.")
-    seed: int = option(0, "Seed for everything random.", bounds=(0,), panel=None)
-    cache: bool = option(True, "Keep vectors on disk for the next run.", panel=Machine.PANEL)
+    layers: Layers = option(None, typed=str)
+    compose: Names = option(None, typed=str)
+    pooling: str = option("mean", choices=POOLINGS)
+    dimensions: int = option(1024, bounds=(2, limits.DIMENSIONS))
+    reshuffle: float = option(0.5, bounds=(0, 1))
+    truncate: bool = False
+    seed: int = option(0, bounds=(0,), panel=None)
+    cache: bool = option(True, panel=Machine.PANEL)
 
     def __post_init__(self) -> None:
         super().__post_init__()

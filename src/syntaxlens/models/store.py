@@ -12,9 +12,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from syntaxlens import __version__
+from syntaxlens.core import SyntaxLensError, digest
 from syntaxlens.core.arrays import Array, row_blocks
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import digest, recover_folder, write_json
+from syntaxlens.core.files import recover_folder, write_json
 from syntaxlens.language.tokenizer import Tokenizer
 
 FORMAT = "syntaxlens-model"
@@ -175,13 +175,8 @@ class StoredModel:
         return Tokenizer(**self.manifest["tokenizer"])
 
     def describe(self) -> dict[str, Any]:
-        corpus = self.manifest.get("corpus")
-        return {
-            "kind": self.kind,
-            "checksum": self.checksum,
-            "settings": self.settings,
-            "corpus": corpus,
-        }
+        facts = {"kind": self.kind, "checksum": self.checksum, "settings": self.settings}
+        return {**facts, "corpus": self.manifest.get("corpus")}
 
     def _json(self, name: str) -> Any:
         try:

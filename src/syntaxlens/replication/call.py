@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from syntaxlens.core.files import PathLike, require_writable
-from syntaxlens.core.options import require_choice
-from syntaxlens.core.progress import collecting_notes
+from syntaxlens.core import PathLike, collecting_notes, require_choice
+from syntaxlens.core.files import require_writable
 from syntaxlens.formats.data_sets import fetch
 from syntaxlens.replication.dennis_mehay import paper as dennis_mehay
 from syntaxlens.replication.kelly import paper as kelly

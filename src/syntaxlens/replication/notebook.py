@@ -7,10 +7,8 @@ from typing import Any
 import pandas as pd
 
 import syntaxlens as sl
+from syntaxlens.core import PathLike, SyntaxLensError, digest, note
 from syntaxlens.core.cache import cache_is_on, cache_root, remembered_sha256
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import PathLike, digest
-from syntaxlens.core.progress import note
 from syntaxlens.models.store import FORMAT_VERSION, DamagedModelError, StoredModel, is_stored_model
 from syntaxlens.replication.claims import Claim
 from syntaxlens.report.formatting import number
@@ -29,6 +27,9 @@ class Notebook:
     sections: list[Section] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     models: dict[str, Any] = field(default_factory=dict)
+
+    def claim(self, claim: str, published: str, measured: str, verdict: str, rule: str) -> None:
+        self.claims.append(Claim(claim, published, measured, verdict, rule))
 
     def add(
         self,
@@ -58,13 +59,8 @@ class Notebook:
                 f"{folder} holds no .txt or .txt.xz file. Fetch it with `syntaxlens data get "
                 "novels`."
             )
-        key = digest(
-            FORMAT_VERSION,
-            sl.__version__,
-            kind,
-            options,
-            [remembered_sha256(path) for path in corpus],
-        )
+        checksums = [remembered_sha256(path) for path in corpus]
+        key = digest(FORMAT_VERSION, sl.__version__, kind, options, checksums)
         path = (cache_root() if cache_is_on() else self.out) / "models" / f"{name}-{key[:12]}"
         try:
             stored = StoredModel(path) if is_stored_model(path) else None

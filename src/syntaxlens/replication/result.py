@@ -6,7 +6,7 @@ from types import ModuleType
 
 import pandas as pd
 
-from syntaxlens.formats.data_sets import DATA_SETS
+from syntaxlens.formats.data_sets import credit
 from syntaxlens.replication.claims import FAILS, HOLDS, INCONCLUSIVE
 from syntaxlens.report.html import Page, Section
 from syntaxlens.report.result import Result
@@ -58,10 +58,6 @@ class Replication(Result):
 
     def _page(self) -> Page:
         quick, failed = self.run["quick"], self.table.loc[self.table["verdict"] == FAILS, "claim"]
-        credits = [
-            f"{name}: {DATA_SETS[name].credit}; licence: {DATA_SETS[name].licence}."
-            for name in self._paper.DATA
-        ]
         sections = [
             *[Section("Quick run", [_QUICK], style="caveats")] * quick,
             Section(
@@ -77,7 +73,7 @@ class Replication(Result):
             ),
             Section("Claims", table=self.table),
             *self._sections,
-            Section("Data", points=credits),
+            Section("Data", points=list(map(credit, self._paper.DATA))),
         ]
         title = f"{'Quick replication' if quick else 'Replication'} of {self._paper.AUTHORS}"
         return Page(title, self._paper.TITLE, sections)

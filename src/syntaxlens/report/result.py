@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from syntaxlens.core.files import PathLike
+from syntaxlens.core import PathLike
 from syntaxlens.formats.table_writer import to_csv
 from syntaxlens.report.html import Page, notebook_html
 from syntaxlens.report.saving import save_folder

@@ -10,15 +10,8 @@ from typing import IO, Any
 
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import (
-    PathLike,
-    atomic_file,
-    explaining_write_errors,
-    require_writable,
-    write_json,
-)
-from syntaxlens.core.progress import note
+from syntaxlens.core import PathLike, SyntaxLensError, note
+from syntaxlens.core.files import atomic_file, explaining_write_errors, require_writable, write_json
 from syntaxlens.formats.table_writer import to_csv, to_xlsx
 from syntaxlens.report.record import FORMAT
 from syntaxlens.report.style import Figure, rendered

@@ -108,15 +108,8 @@ def heat_map(
     for (row, column), value in np.ndenumerate(values) if numbers else ():
         if not np.isnan(value):
             colour = "black" if value > limits[0] + 0.55 * (limits[1] - limits[0]) else "white"
-            axes.text(
-                column,
-                row,
-                f"{value:z.2f}",
-                ha="center",
-                va="center",
-                color=colour,
-                in_layout=False,
-            )
+            placed = {"ha": "center", "va": "center", "in_layout": False}
+            axes.text(column, row, f"{value:z.2f}", color=colour, **placed)
     return image
 
 

@@ -101,15 +101,8 @@ def dprime(vectors: Matrix, design: Design, *, jackknife: bool = False) -> DPrim
             for total, lost in ((signal, lost_signal), (noise, lost_noise))
         ]
         estimate = Estimate(value, _index(*left))
-    notes = [
-        _reason(
-            value[c],
-            kelly[c],
-            min(signal[0, c], noise[0, c]),
-            estimate.variance[c] if estimate else 0,
-        )
-        for c in range(conditions)
-    ]
+    pairs, variance = np.minimum(signal[0], noise[0]), estimate.variance if estimate else 0 * value
+    notes = list(map(_reason, value, kelly, pairs, variance))
     return DPrime(value, kelly, notes, estimate)
 
 

@@ -53,11 +53,8 @@ class Estimate:
 
     def wilson_interval(self, inflation: float = FOLD_OVERLAP) -> tuple[Array, Array]:
         """For a proportion: Wilson's interval at the sample size that its variance implies."""
-        groups, spread, variance = (
-            len(self.without_group),
-            self.value * (1 - self.value),
-            self.variance,
-        )
+        groups, variance = len(self.without_group), self.variance
+        spread = self.value * (1 - self.value)
         size = np.where(variance < 1e-15, groups, ratio(spread, variance)) / inflation
         weight = t_quantile(groups) ** 2 / size
         centre, half = self.value + weight / 2, np.sqrt(weight * spread + weight**2 / 4)

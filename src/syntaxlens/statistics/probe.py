@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from syntaxlens.core import warn
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.progress import warn
 from syntaxlens.statistics.design import Matrix
 
 _COLUMNS_AT_ONCE = 64

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 
 from lark import Lark, UnexpectedInput
 
-from syntaxlens.core import limits
-from syntaxlens.core.errors import SyntaxLensError, counted, listing
-from syntaxlens.core.progress import note
+from syntaxlens.core import SyntaxLensError, counted, limits, listing, note
 
 _NOTATION = r"""
 start: rule+

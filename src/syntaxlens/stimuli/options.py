@@ -3,47 +3,67 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import Names, Options, option
+from syntaxlens.core import Names, Options, PathLike, option
 
 WideColumns = Names | Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Columns(Options):
+    """For stimuli.
+
+    Attributes:
+        text: The sentence column. Several are joined, as regions.
+        label: The condition column. Several are crossed.
+        group: The item column. Statistics treat an item as one unit.
+        conditions: Keep only these, as in A,B.
+        wide: COL or COL=LABEL, for each column that is a condition.
+        cycle: Labels for each item's rows in order, as in A,B.
+    """
+
     PANEL = "Columns"
 
-    text: Names = option(
-        None, "The sentence column. Several are joined, as regions.", typed=list[str]
-    )
-    label: Names = option(None, "The condition column. Several are crossed.", typed=list[str])
-    group: str | None = option(None, "The item column. Statistics treat an item as one unit.")
-    conditions: Names = option(None, "Keep only these, as in A,B.", typed=str)
-    wide: WideColumns = option(
-        None, "COL or COL=LABEL, for each column that is a condition.", typed=list[str]
-    )
-    cycle: Names = option(None, "Labels for each item's rows in order, as in A,B.", typed=str)
+    text: Names = option(None, typed=list[str])
+    label: Names = option(None, typed=list[str])
+    group: str | None = None
+    conditions: Names = option(None, typed=str)
+    wide: WideColumns = option(None, typed=list[str])
+    cycle: Names = option(None, typed=str)
 
 
 @dataclass(frozen=True)
 class Target(Options):
+    """A critical word to align sentences on.
+
+    Attributes:
+        target: The column with the critical word's position, from 1.
+        spillover: How many words after it to include.
+    """
+
     PANEL = "Condition effects"
 
-    target: Names = option(
-        None, "The column with the critical word's position, from 1.", typed=list[str]
-    )
-    spillover: int = option(0, "How many words after it to include.", bounds=(0, 100))
+    target: Names = option(None, typed=list[str])
+    spillover: int = option(0, bounds=(0, 100))
 
 
 @dataclass(frozen=True)
 class TrialColumns(Options):
+    """For reading times.
+
+    Attributes:
+        word: The word column.
+        time: The column of times, in ms.
+        group: The column that names the text.
+        position: The column with the word's place in its text.
+        frequency: A column, or a file of words and counts. Default: wordfreq.
+        language: The language code for wordfreq.
+    """
+
     PANEL = "Columns"
 
-    word: str | None = option(None, "The word column.")
-    time: str | None = option(None, "The column of times, in ms.")
-    group: str | None = option(None, "The column that names the text.")
-    position: str | None = option(None, "The column with the word's place in its text.")
-    frequency: PathLike | None = option(
-        None, "A column, or a file of words and counts. Default: wordfreq.", typed=str
-    )
-    language: str = option("en", "The language code for wordfreq.")
+    word: str | None = None
+    time: str | None = None
+    group: str | None = None
+    position: str | None = None
+    frequency: PathLike | None = option(None, typed=str)
+    language: str = "en"

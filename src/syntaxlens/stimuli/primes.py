@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from syntaxlens.core.errors import SyntaxLensError, counted, listing
-from syntaxlens.core.progress import note
+from syntaxlens.core import SyntaxLensError, counted, listing, note
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource, read_table
 from syntaxlens.language.normalising import normalise
@@ -36,15 +35,11 @@ def read_priming(
             f"{table.source} has the columns {listing(table.header)}. Name four of them "
             f"{', '.join(_PLAIN)}, or as in Prime-LM (ppo, pdo, tpo, tdo; pa, pp, ta, tp)."
         )
-    rows, places = [], []
+    rows, places, columns = [], [], [column or 0 for column in found[layout]]
     for row, cells in enumerate(table.rows):
-        texts = [normalise(cells[column or 0]) for column in found[layout]]
-        if any(texts) and not all(texts):
-            raise SyntaxLensError(
-                f"{table.place(row)}: {layout[texts.index('')]!r} is empty. Fill it in, or remove "
-                "the row."
-            )
+        texts = [normalise(cells[column]) for column in columns]
         if any(texts):
+            table.require_filled(row, columns)
             rows.append(
                 texts if layout == _PLAIN else [_as_written(sentence) for sentence in texts]
             )

@@ -11,9 +11,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError, counted, excerpt, listing
-from syntaxlens.core.options import as_list
-from syntaxlens.core.progress import note, warn
+from syntaxlens.core import SyntaxLensError, as_list, counted, excerpt, listing, note, warn
 from syntaxlens.formats.cells import Table, identifier
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource, read_table, text_table
@@ -174,6 +172,7 @@ def _entries(
     slot_labels: list[str],
     need_labels: bool,
 ) -> list[Stimulus]:
+    design_columns = label_columns + ([] if group_column is None else [group_column])
     entries, skipped = [], 0
     for row, cells in enumerate(table.rows):
         regions = tuple(cells[column] for column in text_columns)
@@ -181,19 +180,8 @@ def _entries(
         if not any(regions) and not any(levels):
             skipped += 1
             continue
-        required = text_columns if slot_labels or not any(regions) else []
-        if need_labels:
-            required = [
-                *required,
-                *label_columns,
-                *([] if group_column is None else [group_column]),
-            ]
-        for column in required:
-            if not cells[column]:
-                raise SyntaxLensError(
-                    f"{table.place(row)}: {table.name(column)!r} is empty. Fill it in, or remove "
-                    "the row."
-                )
+        table.require_filled(row, text_columns if slot_labels or not any(regions) else [])
+        table.require_filled(row, design_columns if need_labels else [])
         if broken := _SPREADSHEET_ERRORS.intersection(regions):
             raise SyntaxLensError(
                 f"{table.place(row)}: {min(broken)} is a spreadsheet's error, not text. Type the "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from syntaxlens.core.files import digest
+from syntaxlens.core import digest
 from syntaxlens.formats.cells import Table
 from syntaxlens.stimuli.sentence import Sentence
 

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from syntaxlens.core import SyntaxLensError, as_list, counted, note
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError, counted
-from syntaxlens.core.options import as_list
-from syntaxlens.core.progress import note
 from syntaxlens.stimuli.options import Target
 from syntaxlens.stimuli.stimulus_set import Stimuli
 

@@ -9,9 +9,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError, counted
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.progress import note, warn
+from syntaxlens.core import PathLike, SyntaxLensError, counted, note, warn
 from syntaxlens.formats.cells import Table, identifier
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource, read_table
@@ -52,12 +50,7 @@ def read_times(
         if any(cells[column] for column in columns.values())
     ]
     for row in rows:
-        for role, column in columns.items():
-            if role != "time" and not table.rows[row][column]:
-                raise SyntaxLensError(
-                    f"{table.place(row)}: {table.name(column)!r} is empty. Fill it in, or remove "
-                    "the row."
-                )
+        table.require_filled(row, (column for role, column in columns.items() if role != "time"))
     timed = [row for row in rows if table.rows[row][columns["time"]].lower() not in _MISSING]
     words = pd.DataFrame(
         {role: [table.rows[row][columns[role]] for row in rows] for role in ("group", "word")}, rows

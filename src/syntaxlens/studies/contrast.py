@@ -4,10 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import public, require_choice
-from syntaxlens.core.progress import note
+from syntaxlens.core import PathLike, SyntaxLensError, note, public, require_choice
 from syntaxlens.formats.decoding import files_in
 from syntaxlens.formats.options import TextOptions
 from syntaxlens.formats.treebank import read_treebank

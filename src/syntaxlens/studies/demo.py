@@ -1,7 +1,7 @@
 """`demo`: the main job, on stimuli that come with the package."""
 
-from syntaxlens.core.files import PathLike, require_writable
-from syntaxlens.core.progress import note, quietly, warn
+from syntaxlens.core import PathLike, note, quietly, warn
+from syntaxlens.core.files import require_writable
 from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
 from syntaxlens.report.saving import save_table
 from syntaxlens.stimuli.demo_items import demo_stimuli

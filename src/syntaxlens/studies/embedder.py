@@ -10,9 +10,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from syntaxlens.core import SyntaxLensError, listing, require_choice
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError, listing
-from syntaxlens.core.options import require_choice
 from syntaxlens.models.calling import encode, require_encodable
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.models.sites import Site

@@ -1,8 +1,7 @@
 """`embed`: sentence vectors, for analyses of one's own."""
 
+from syntaxlens.core import note, public
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.options import public
-from syntaxlens.core.progress import note
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.calling import count_unknown, encode, require_encodable
 from syntaxlens.models.options import ModelSettings

@@ -1,16 +1,13 @@
 """`data` and `cache`: what syntaxlens keeps on this machine."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 
+from syntaxlens.core import PathLike, as_list, note, require_choice
 from syntaxlens.core.cache import SECTIONS, cache_root, clear_section, section_bytes
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import as_list, require_choice
-from syntaxlens.core.progress import note
-from syntaxlens.formats.data_sets import DATA_SETS, fetch, present
+from syntaxlens.formats.data_sets import DATA_SETS, credit, fetch, present
 
 _QUICK_TO_REMAKE = ("sentences", "lexicons", "hashes")
 
@@ -28,10 +25,7 @@ def list_data(*, data: PathLike | None = None) -> pd.DataFrame:
         >>> "blimp" in sl.list_data()["name"].tolist()
         True
     """
-    rows = [
-        {"name": name, **asdict(facts), "path": str(present(name, data) or "")}
-        for name, facts in DATA_SETS.items()
-    ]
+    rows = [{**facts, "path": str(present(name, data) or "")} for name, facts in DATA_SETS.items()]
     return pd.DataFrame(rows)
 
 
@@ -50,7 +44,7 @@ def get_data(name: str, *, data: PathLike | None = None) -> Path:
         'blimp'
     """
     require_choice("The data set", name, DATA_SETS)
-    note(f"Data set {name}. Credit: {DATA_SETS[name].credit}; licence: {DATA_SETS[name].licence}.")
+    note(f"Data set {credit(name)}")
     return fetch(name, data)
 
 

@@ -11,18 +11,16 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import flag, plain_number, public, require_choice, require_range
-from syntaxlens.core.progress import note
+from syntaxlens.core import PathLike, SyntaxLensError, note, public, require_choice, require_range
+from syntaxlens.core.options import flag, plain_number
 from syntaxlens.formats.decoding import read_text
-from syntaxlens.formats.options import TableOptions, TextOptions
+from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.running_text import CorpusSource
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.registry import KINDS
 from syntaxlens.stimuli.stimulus_reader import sentences_anywhere_in
-from syntaxlens.training.corpus import encode_corpus
-from syntaxlens.training.options import Job, Recipe
+from syntaxlens.training.corpus import encode_corpus, tokenizer_of
+from syntaxlens.training.options import CorpusOptions, Job, Recipe
 from syntaxlens.training.runs import run_training
 
 
@@ -48,7 +46,7 @@ class TrainedModel:
 
 @public
 def train(
-    kind: str, corpus: CorpusSource, out: PathLike, *, job: Job, file: TextOptions, recipe: Recipe
+    kind: str, corpus: CorpusSource, out: PathLike, *, job: Job, file: CorpusOptions, recipe: Recipe
 ) -> TrainedModel:
     """Train word vectors or a network, and save the model.
 
@@ -78,18 +76,11 @@ def train(
             f"{flag(name)} is an option of {others}, not of {kind}{reason}. Leave it out."
         )
     given.pop("scheduler", None)
-    tokenizer = Tokenizer(job.tokenized, lowercase=not job.tokenized)
+    tokenizer = tokenizer_of(file)
     settings = trainers[kind].settings(
         **given | _word_lists(recipe, file, tokenizer), seed=job.seed
     )
-    read = partial(
-        encode_corpus,
-        corpus,
-        tokenizer=tokenizer,
-        layout=job.layout,
-        max_tokens=job.max_tokens,
-        encoding=file.encoding,
-    )
+    read = partial(encode_corpus, corpus, options=file)
     facts = {"kind": kind, "settings": asdict(settings), "tokenizer": asdict(tokenizer)}
     stored = run_training(
         out, job, read, facts, lambda run: trainers[kind].train(run, settings), recipe.scheduler
@@ -98,7 +89,7 @@ def train(
     return TrainedModel(Path(out).expanduser(), stored.manifest)
 
 
-def _word_lists(recipe: Recipe, file: TextOptions, tokenizer: Tokenizer) -> dict[str, Any]:
+def _word_lists(recipe: Recipe, file: CorpusOptions, tokenizer: Tokenizer) -> dict[str, Any]:
     """The options that name words, as tokens. Stop words may be a count instead."""
 
     def tokens(texts: Iterable[str]) -> tuple[str, ...]:

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from syntaxlens.core import limits
+from syntaxlens.core import SyntaxLensError, counted, limits, note
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError, counted
 from syntaxlens.core.files import explaining_write_errors
-from syntaxlens.core.progress import note, progress
+from syntaxlens.core.progress import progress
 from syntaxlens.formats.running_text import CorpusSource, Passage, passages
 from syntaxlens.language.tokenizer import Tokenizer, may_end_sentence, may_start_sentence
+from syntaxlens.training.options import CorpusOptions
 
 END = -1
 """Follows each sentence in the stream of ids."""
@@ -119,20 +119,16 @@ class _Sentences:
         return np.insert(stream, breaks, END) if breaks else stream
 
 
-def encode_corpus(
-    source: CorpusSource,
-    path: Path,
-    tokenizer: Tokenizer,
-    *,
-    layout: str = "auto",
-    max_tokens: int | None = None,
-    encoding: str | None = None,
-) -> Corpus:
+def tokenizer_of(options: CorpusOptions) -> Tokenizer:
+    return Tokenizer(options.tokenized, lowercase=not options.tokenized)
+
+
+def encode_corpus(source: CorpusSource, path: Path, options: CorpusOptions) -> Corpus:
     """Read `source` once, writing its token ids to `path`. Stops between sentences."""
-    splitter = _Sentences(tokenizer)
+    splitter, max_tokens = _Sentences(tokenizer_of(options)), options.max_tokens
     counts, starts, checksum = np.zeros(0, np.int64), array("q", [0]), hashlib.sha256()
     tokens = sentences = 0
-    texts = passages(source, layout=layout, pretokenized=tokenizer.pretokenized, encoding=encoding)
+    texts = passages(source, options.layout, options.tokenized, options.encoding)
     with (
         explaining_write_errors(path),
         path.open("wb") as file,
@@ -156,14 +152,8 @@ def encode_corpus(
             if len(fitting) < len(ends):
                 break
     if not tokens:
-        raise SyntaxLensError(
-            "The corpus has no words"
-            + (
-                " in whole sentences within --max-tokens. Raise it."
-                if splitter.types
-                else ". Check the files."
-            )
-        )
+        cut = " in whole sentences within --max-tokens. Raise it."
+        raise SyntaxLensError(f"The corpus has no words{cut if splitter.types else '. Check it.'}")
     if starts[-1] != tokens + sentences:
         starts.append(tokens + sentences)
     types = list(splitter.types)[: len(counts)]

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from syntaxlens.core import warn
 from syntaxlens.core.arrays import Array, row_blocks, unit_rows
 from syntaxlens.core.executor import run_tasks, thread_count, worker_threads
 from syntaxlens.core.memory import require_memory
-from syntaxlens.core.progress import progress, warn
+from syntaxlens.core.progress import progress
 from syntaxlens.models.lexicons.randomness import gaussian_vectors, permutation
 from syntaxlens.models.store import StoredModel
 from syntaxlens.training.runs import Run, Trainer
@@ -163,11 +164,8 @@ def _shard_sums(
     memory = {part: np.zeros(shape) for part in environment.settings.parts}
     _add(memory, environment, ids, offsets, thread_count(threads or worker_threads()))
     seen = np.unique(ids)
-    return (
-        len(ids),
-        seen,
-        {part: values.astype(np.float32)[seen] for part, values in memory.items()},
-    )
+    sums = {part: values.astype(np.float32)[seen] for part, values in memory.items()}
+    return len(ids), seen, sums
 
 
 def _combined(parts: list[Array], environment: Array) -> Iterator[Array]:

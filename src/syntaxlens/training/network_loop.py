@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from syntaxlens.core import counted, listing, note, warn
 from syntaxlens.core.arrays import Array, row_blocks
-from syntaxlens.core.errors import counted, listing
 from syntaxlens.core.executor import thread_count
-from syntaxlens.core.progress import note, progress, warn
+from syntaxlens.core.progress import progress
 from syntaxlens.models.networks.vocabulary import NO_UNIT, START, STOP, SUFFIXES, Vocabulary
 from syntaxlens.models.store import StoredModel
 from syntaxlens.training.corpus import Corpus
@@ -55,7 +55,9 @@ def train_network(
     build: Callable[[int, Any, int], Weights], run: Run, settings: NetworkSettings
 ) -> StoredModel:
     corpus = run.corpus
-    held_out = _held_out_blocks(corpus, exact=run.job.tokenized and not settings.shuffle)
+    held_out = _held_out_blocks(
+        corpus, exact=run.facts["tokenizer"]["pretokenized"] and not settings.shuffle
+    )
     blocks = np.setdiff1d(np.arange(corpus.blocks), held_out)
     counts = corpus.counts - np.bincount(corpus.read(held_out)[0], minlength=len(corpus.types))
     vocabulary = _choose_vocabulary(corpus, counts, settings.vocabulary, settings.include_words)

@@ -12,18 +12,15 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
+from syntaxlens.core import PathLike, SyntaxLensError, digest, listing, note, warn
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError, listing
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.files import (
-    PathLike,
     atomic_folder,
-    digest,
     explaining_write_errors,
     recover_folder,
     require_writable,
 )
-from syntaxlens.core.progress import note, warn
 from syntaxlens.models.store import (
     DamagedModelError,
     StoredModel,

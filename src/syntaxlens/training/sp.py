@@ -31,11 +31,8 @@ class SpWeights:
 
         sides = 1 if settings.context == "left" else 2
         require_memory(units, lambda size: 4 * sides * size**2)
-        self._weights, self._decay, self._threads = (
-            new_weights(units, sides),
-            settings.decay,
-            threads,
-        )
+        self._weights = new_weights(units, sides)
+        self._decay, self._threads = settings.decay, threads
 
     def run(self, ids: Array, offsets: Array, rates: Array | None) -> Array:
         from syntaxlens.training.sp_kernel import run_sentences

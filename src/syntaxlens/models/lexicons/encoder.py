@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from syntaxlens.core import SentenceError
 from syntaxlens.core.arrays import Array, unit_rows
-from syntaxlens.core.errors import SentenceError
 from syntaxlens.core.progress import progress
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.models.lexicons.composition import Composer

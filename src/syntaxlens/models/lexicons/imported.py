@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from syntaxlens.core import PathLike, SyntaxLensError, note, warn
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.cache import (
     cache_is_on,
@@ -18,9 +19,7 @@ from syntaxlens.core.cache import (
     remembered_sha256,
     warn_cache_unusable,
 )
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import PathLike, atomic_folder, explaining_write_errors, sha256_of
-from syntaxlens.core.progress import note, warn
+from syntaxlens.core.files import atomic_folder, explaining_write_errors, sha256_of
 from syntaxlens.formats.vector_files import VectorFile
 from syntaxlens.language.normalising import normalise
 from syntaxlens.language.tokenizer import Tokenizer

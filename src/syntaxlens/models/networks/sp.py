@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.memory import available_memory
-from syntaxlens.core.progress import progress
+from syntaxlens.core.progress import tracked
 from syntaxlens.models.networks.vocabulary import NO_UNIT
 from syntaxlens.models.networks.word_network import WordNetwork
 from syntaxlens.models.sites import Site
@@ -72,14 +72,11 @@ class SingleLayerNetwork(WordNetwork):
                 "sentences, or a network with a smaller vocabulary."
             )
         vectors = np.empty(shape, np.float32)
-        with progress(
-            f"Encoding with {self.stored.folder.name}", len(sentences), "sentences"
-        ) as advance:
-            for row, sentence in enumerate(sentences):
-                edges = spans[row] if spans else (0, len(sentence.text))
-                first, last = (len(self.stored.tokenizer(sentence.text[:at])) for at in edges)
-                vectors[row] = self.distributions(sentence)[first:last].mean(axis=0)
-                advance(1)
+        title = f"Encoding with {self.stored.folder.name}"
+        for row, sentence in enumerate(tracked(sentences, title, "sentences")):
+            edges = spans[row] if spans else (0, len(sentence.text))
+            first, last = (len(self.stored.tokenizer(sentence.text[:at])) for at in edges)
+            vectors[row] = self.distributions(sentence)[first:last].mean(axis=0)
         return {Site(name="paradigmatic"): vectors}
 
     def count_unknown(self, sentences: Sequence[Sentence]) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from syntaxlens.core import limits
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.progress import progress
+from syntaxlens.core.progress import tracked
 from syntaxlens.language.tokenizer import sentence_slices
 from syntaxlens.models.networks.vocabulary import NO_UNIT, Vocabulary
 from syntaxlens.models.protocols import Measure, Wanted, WordScores
@@ -55,16 +55,8 @@ class WordNetwork(ABC):
     def score_spans(
         self, sentences: Sequence[Sentence], wanted: Wanted | None = None
     ) -> list[WordScores]:
-        if len(sentences) < 100:
-            return list(map(self._score, sentences))
-        scores = []
-        with progress(
-            f"Scoring with {self.stored.folder.name}", len(sentences), "texts"
-        ) as advance:
-            for sentence in sentences:
-                scores.append(self._score(sentence))
-                advance(1)
-        return scores
+        title = f"Scoring with {self.stored.folder.name}"
+        return list(map(self._score, tracked(sentences, title, "texts")))
 
     def _score(self, text: Sentence) -> WordScores:
         pieces = [self.stored.tokenizer.split_word(word) for word in text.words]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.models.protocols import Measure, WordScores
 from syntaxlens.models.transformer.forward import Loaded
 from syntaxlens.stimuli.sentence import Sentence

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.progress import progress
 from syntaxlens.models.protocols import Wanted, WordScores
 from syntaxlens.models.transformer.alignment import Aligned, align

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from syntaxlens.core import SentenceError, SyntaxLensError, counted, digest, warn
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.cache import EntryCache
-from syntaxlens.core.errors import SentenceError, SyntaxLensError, counted
-from syntaxlens.core.files import digest
-from syntaxlens.core.progress import progress, warn
+from syntaxlens.core.progress import progress
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.models.sites import Site
 from syntaxlens.models.transformer.architectures import depth_of

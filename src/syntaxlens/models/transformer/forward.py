@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import SyntaxLensError
 from syntaxlens.models.transformer.architectures import blocks_of
 
 Inputs = Mapping[str, torch.Tensor]

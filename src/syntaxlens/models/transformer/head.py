@@ -64,12 +64,9 @@ class Head:
         first = 0
         for part in states.tensor_split(max(math.ceil(len(states) / _POSITIONS_IN_A_TILE), 1)):
             for word in range(0, self.vocabulary_size, width):
-                tile_bias = None if bias is None else bias[word : word + width]
-                yield (
-                    first,
-                    word,
-                    torch.nn.functional.linear(part, weight[word : word + width], tile_bias),
-                )
+                words = slice(word, word + width)
+                tile_bias = None if bias is None else bias[words]
+                yield first, word, torch.nn.functional.linear(part, weight[words], tile_bias)
             first += len(part)
 
     def _through_model(self, states: Tensor) -> Tensor:

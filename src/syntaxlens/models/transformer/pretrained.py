@@ -9,10 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from syntaxlens.core import PathLike, SyntaxLensError, digest, note
 from syntaxlens.core.cache import remembered_sha256
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.files import PathLike, digest
-from syntaxlens.core.progress import note
 from syntaxlens.models.store import is_stored_model
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@[\w./-]+)?")

@@ -12,10 +12,9 @@ from weakref import WeakKeyDictionary
 import torch
 import transformers
 
+from syntaxlens.core import SyntaxLensError, digest, listing
 from syntaxlens.core.cache import file_stamp
-from syntaxlens.core.errors import SyntaxLensError, listing
 from syntaxlens.core.executor import worker_threads
-from syntaxlens.core.files import digest
 from syntaxlens.models.transformer.architectures import (
     auto_class,
     fuse_activations,

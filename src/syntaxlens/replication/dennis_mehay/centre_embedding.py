@@ -1,6 +1,7 @@
 """Dennis & Mehay's claim that the network handles one level of centre embedding, and only one."""
 
 import math
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -32,35 +33,18 @@ def is_separable(depth: int, decay: float, context: str) -> bool:
                     inputs[int(other > position), unit] += math.exp(-decay * abs(other - position))
             rows.append(inputs.ravel() * (1 if words[position] == "VBs" else -1))
     margins = np.array(rows)
-    return (
-        linprog(
-            np.zeros(margins.shape[1]), -margins, -np.ones(len(margins)), bounds=(None, None)
-        ).status
-        == 0
-    )
+    costs, bounds = np.zeros(margins.shape[1]), -np.ones(len(margins))
+    return linprog(costs, -margins, bounds, bounds=(None, None)).status == 0
 
 
 def run(notebook: Notebook) -> None:
-    frames = []
+    frames, sentences = [], 5000 if notebook.quick else 20_000
+    mirror = partial(sl.recursion, "mirror", depths=_DEPTHS, sentences=sentences)
     for context, decay in product(("left", "both"), _DECAYS):
-        accuracies = sl.recursion(
-            "mirror",
-            "sp",
-            depths=_DEPTHS,
-            context=context,
-            decay=decay,
-            sentences=5000 if notebook.quick else 20_000,
-        )
-        frames.append(
-            accuracies.assign(
-                context=context,
-                decay=decay,
-                separable=[is_separable(depth, decay, context) for depth in _DEPTHS],
-            )
-        )
-    srn = sl.recursion(
-        "mirror", "srn", depths=_DEPTHS, sentences=5000 if notebook.quick else 20_000
-    )
+        separable = [is_separable(depth, decay, context) for depth in _DEPTHS]
+        settings = {"context": context, "decay": decay}
+        frames.append(mirror("sp", **settings).assign(**settings, separable=separable))
+    srn = mirror("srn")
     table = pd.concat([*frames, srn.assign(context="left")], ignore_index=True)
     table = table[
         ["model", "context", "decay", "depth", "n", "accuracy", "word_accuracy", "separable"]
@@ -80,14 +64,8 @@ def run(notebook: Notebook) -> None:
         ),
         line=[f"decay {decay:g}" if decay > 0 else "SRN" for decay in table["decay"]],
     )
-    figure = curves(
-        drawn,
-        panel="panel",
-        line="line",
-        x="depth",
-        y="accuracy",
-        labels={"depth": "Levels of embedding", "accuracy": "Sentences with every verb right"},
-    )
+    labels = {"depth": "Levels of embedding", "accuracy": "Sentences with every verb right"}
+    figure = curves(drawn, "panel", "line", **labels)
     text = (
         "“Separable” says whether any weights could get every verb right, which does not depend "
         "on training."

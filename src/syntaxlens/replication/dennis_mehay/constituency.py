@@ -30,17 +30,9 @@ def run(notebook: Notebook) -> None:
 
 def _figure3(notebook: Notebook) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        model = sl.train(
-            "sp",
-            published.SMALL_CORPUS,
-            Path(folder) / "model",
-            tokenized=True,
-            shuffle=False,
-            learning_rate=0.02,
-            schedule="constant",
-            decay=0.01,
-            epochs=200,
-        )
+        settings = {"learning_rate": 0.02, "schedule": "constant", "decay": 0.01, "epochs": 200}
+        corpus, out = published.SMALL_CORPUS, Path(folder) / "model"
+        model = sl.train("sp", corpus, out, tokenized=True, shuffle=False, **settings)
         found = sl.inspect(model, published.SMALL_CORPUS[-1])
     percent = 100 * found.set_index(["word", "candidate"])["probability"]
     rows = [
@@ -50,34 +42,22 @@ def _figure3(notebook: Notebook) -> None:
     ]
     table = pd.DataFrame(rows, columns=["word", "candidate", "published", "measured"])
     gap = (table["published"] - table["measured"]).abs().max()
-    notebook.claims.append(
-        Claim(
-            "Figure 3's distributions follow from its four sentences",
-            f"{len(table)} percentages",
-            f"Largest difference {gap:.1f} points",
-            verdict(gap <= 2),
-            "Holds if each is matched within 2 points.",
-        )
+    notebook.claim(
+        "Figure 3's distributions follow from its four sentences",
+        f"{len(table)} percentages",
+        f"Largest difference {gap:.1f} points",
+        verdict(gap <= 2),
+        "Holds if each is matched within 2 points.",
     )
     text = "What could stand at each word of “we went to the cinema”. The table is in per cent."
-    notebook.add(
-        "figure3",
-        "Figure 3: paradigmatic distributions",
-        text,
-        table,
-        figure=distribution_map(found),
-    )
+    figure = distribution_map(found)
+    notebook.add("figure3", "Figure 3: paradigmatic distributions", text, table, figure=figure)
 
 
 def _table1(notebook: Notebook, tags: pd.DataFrame) -> None:
     measured = tags.set_index("category")["predicted"][list(published.TAGS)]
-    table = pd.DataFrame(
-        {
-            "tag": measured.index,
-            "published": published.TAGS.values(),
-            "measured": measured.to_numpy(),
-        }
-    )
+    columns = {"published": pd.Series(published.TAGS), "measured": measured}
+    table = pd.DataFrame(columns).rename_axis("tag").reset_index()
     others = measured.drop("NNP")
     notebook.claims += [
         Claim(
@@ -95,43 +75,25 @@ def _table1(notebook: Notebook, tags: pd.DataFrame) -> None:
             "Holds if theirs is the lowest value.",
         ),
     ]
-    notebook.add(
-        "table1",
-        "Table 1: parts of speech",
-        "The readout's mean for a tag, over test words that have it.",
-        table,
-    )
+    text = "The readout's mean for a tag, over test words that have it."
+    notebook.add("table1", "Table 1: parts of speech", text, table)
 
 
 def _figure5(notebook: Notebook, depths: pd.DataFrame) -> None:
     for category, rows in depths.groupby("category"):
         steps = np.diff(rows["predicted"])
-        notebook.claims.append(
-            Claim(
-                f"The readout tells {category} depths apart, less well as they deepen",
-                "Shown in Figure 5",
-                f"{', '.join(f'{value:.2f}' for value in rows['predicted'])} at depths 0 to "
-                f"{rows['actual'].max()}",
-                verdict((steps > 0).all() and steps[-1] < steps[0]),
-                f"Holds if the mean rises at each depth with {_FEWEST_WORDS} test words or more, "
-                "and by less at the last than the first.",
-            )
+        notebook.claim(
+            f"The readout tells {category} depths apart, less well as they deepen",
+            "Shown in Figure 5",
+            f"{', '.join(f'{value:.2f}' for value in rows['predicted'])} at depths 0 to "
+            f"{rows['actual'].max()}",
+            verdict((steps > 0).all() and steps[-1] < steps[0]),
+            f"Holds if the mean rises at each depth with {_FEWEST_WORDS} test words or more, "
+            "and by less at the last than the first.",
         )
     table = depths.drop(columns="kind").assign(published=np.nan)
     labels = {"actual": "Actual depth", "predicted": "Mean predicted depth"}
-    figure = curves(
-        table.assign(panel="Noun and verb phrases"),
-        panel="panel",
-        line="category",
-        x="actual",
-        y="predicted",
-        labels=labels,
-    )
-    notebook.add(
-        "figure5",
-        "Figure 5: depth of embedding",
-        "Sentence markers count as depth 0.",
-        table,
-        shown=table.drop(columns="published"),
-        figure=figure,
-    )
+    figure = curves(table.assign(panel="Noun and verb phrases"), "panel", "category", **labels)
+    text = "Sentence markers count as depth 0."
+    shown = table.drop(columns="published")
+    notebook.add("figure5", "Figure 5: depth of embedding", text, table, shown=shown, figure=figure)

@@ -8,7 +8,7 @@ import pandas as pd
 import syntaxlens as sl
 from syntaxlens.formats.suite_reader import read_suites
 from syntaxlens.models.store import StoredModel
-from syntaxlens.replication.claims import FAILS, HOLDS, INCONCLUSIVE, Claim, above
+from syntaxlens.replication.claims import FAILS, HOLDS, INCONCLUSIVE, by_intervals
 from syntaxlens.replication.dennis_mehay import published
 from syntaxlens.replication.notebook import Notebook
 from syntaxlens.report.formatting import interval_column
@@ -67,44 +67,21 @@ def _weights(notebook: Notebook, models: dict[str, Path]) -> None:
         negative = sum(
             int((block < 0).sum()) for array in stored.arrays.values() for block in array.blocks()
         )
-        held_out = stored.manifest["held_out"]
-        rows.append(
-            (
-                name,
-                len(stored.words),
-                published.NEGATIVE_SHARE,
-                negative / (2 * len(stored.words) ** 2),
-                held_out["perplexity"],
-                held_out["unigram_perplexity"],
-            )
-        )
-    table = pd.DataFrame(
-        rows,
-        columns=[
-            "model",
-            "units",
-            "published_negative",
-            "negative",
-            "pseudo_perplexity",
-            "unigram_perplexity",
-        ],
-    )
+        units, held_out = len(stored.words), stored.manifest["held_out"]
+        shares = published.NEGATIVE_SHARE, negative / (2 * units**2)
+        rows.append((name, units, *shares, held_out["perplexity"], held_out["unigram_perplexity"]))
+    columns = ["published_negative", "negative", "pseudo_perplexity", "unigram_perplexity"]
+    table = pd.DataFrame(rows, columns=["model", "units", *columns])
     near = (table["negative"] - published.NEGATIVE_SHARE).abs() <= 0.1
-    notebook.claims.append(
-        Claim(
-            "About 80% of the weights are negative",
-            "About 80%",
-            "; ".join(f"{row.model} {row.negative:.0%}" for row in table.itertuples()),
-            _agreed(near.tolist()),
-            "Holds if both models are within 10 points of it; fails if neither is.",
-        )
+    notebook.claim(
+        "About 80% of the weights are negative",
+        "About 80%",
+        "; ".join(f"{row.model} {row.negative:.0%}" for row in table.itertuples()),
+        _agreed(near.tolist()),
+        "Holds if both models are within 10 points of it; fails if neither is.",
     )
-    notebook.add(
-        "weights",
-        "The large models",
-        "The share of negative weights, and held-out perplexity.",
-        table,
-    )
+    text = "The share of negative weights, and held-out perplexity."
+    notebook.add("weights", "The large models", text, table)
 
 
 def _agreed(held: list[bool]) -> str:
@@ -120,24 +97,18 @@ def _table2(notebook: Notebook, models: dict[str, Path]) -> None:
         **{name: scores.loc[scores["model"] == name, "perplexity"].to_numpy() for name in models}
     )
     for claim, (easy, hard) in published.ORDERINGS.items():
-        notebook.claims.append(
-            Claim(
-                f"Table 2: {claim[0].lower()}{claim[1:]}",
-                f"{table['published'][hard]:.2f} against {table['published'][easy]:.2f}",
-                "; ".join(
-                    f"{name} {table[name][hard]:,.0f} against {table[name][easy]:,.0f}"
-                    for name in models
-                ),
-                _agreed([table[name][hard] > table[name][easy] for name in models]),
-                "Holds if both models order the pair so; fails if neither does.",
-            )
+        notebook.claim(
+            f"Table 2: {claim[0].lower()}{claim[1:]}",
+            f"{table['published'][hard]:.2f} against {table['published'][easy]:.2f}",
+            "; ".join(
+                f"{name} {table[name][hard]:,.0f} against {table[name][easy]:,.0f}"
+                for name in models
+            ),
+            _agreed([table[name][hard] > table[name][easy] for name in models]),
+            "Holds if both models order the pair so; fails if neither does.",
         )
-    notebook.add(
-        "table2",
-        "Table 2: perplexity of the eleven sentences",
-        "One pair of sentences for each contrast, so there are no intervals.",
-        table,
-    )
+    text = "One pair of sentences for each contrast, so there are no intervals."
+    notebook.add("table2", "Table 2: perplexity of the eleven sentences", text, table)
 
 
 def _embedded_and_branching(path: Path) -> pd.DataFrame:
@@ -170,39 +141,22 @@ def _at_scale(
         ): sl.condition_effects(pairs, models, wide=list(pairs)),
     }
     for claim, result in tests.items():
-        rows = result.table
-        measured = (
-            "; ".join(rows["model"] + " " + interval_column(rows, "effect") + " bits")
-            + f"; {rows['n'].min()} items"
-        )
-        held = above(zip(rows["effect_low"], rows["effect_high"], strict=True))
-        notebook.claims.append(Claim(claim, "Implied by Table 2", measured, held, _BOTH.format(0)))
+        measured, held = by_intervals(result.table, result.table["model"], "effect", unit=" bits")
+        measured += f"; {result.table['n'].min()} items"
+        notebook.claim(claim, "Implied by Table 2", measured, held, _BOTH.format(0))
     effects = pd.concat([result.table for result in tests.values()], ignore_index=True)
     shown = effects[["model", "contrast", "n"]].assign(bits=interval_column(effects, "effect"))
-    notebook.add(
-        "contrasts",
-        "The same contrasts on more items",
-        "By-item differences in the whole sentence's surprisal, with 95% t intervals.",
-        effects,
-        shown=shown,
-    )
+    text = "By-item differences in the whole sentence's surprisal, with 95% t intervals."
+    notebook.add("contrasts", "The same contrasts on more items", text, effects, shown=shown)
 
     accuracy = sl.suite(suites, models)
     plain = accuracy[accuracy["suite"] == accuracy["suite"].iloc[0]]
-    notebook.claims.append(
-        Claim(
-            "On real words, verbs are matched to their subjects across one embedding (SyntaxGym)",
-            "Implied by the centre-embedding result",
-            "; ".join(plain["model"] + " " + interval_column(plain, "accuracy")),
-            above(zip(plain["accuracy_low"], plain["accuracy_high"], strict=True), 0.5),
-            _BOTH.format(0.5),
-        )
+    notebook.claim(
+        "On real words, verbs are matched to their subjects across one embedding (SyntaxGym)",
+        "Implied by the centre-embedding result",
+        *by_intervals(plain, plain["model"], "accuracy", 0.5),
+        _BOTH.format(0.5),
     )
     shown = accuracy[["model", "suite", "n"]].assign(accuracy=interval_column(accuracy, "accuracy"))
-    notebook.add(
-        "syntaxgym",
-        "SyntaxGym's centre-embedding suites",
-        "The plausible order of the two verbs should be the less surprising.",
-        accuracy,
-        shown=shown,
-    )
+    text = "The plausible order of the two verbs should be the less surprising."
+    notebook.add("syntaxgym", "SyntaxGym's centre-embedding suites", text, accuracy, shown=shown)

@@ -1,11 +1,12 @@
 """The future work of Kelly et al.: voice in richer morphologies, and with sub-word vectors."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import pandas as pd
 
 import syntaxlens as sl
-from syntaxlens.replication.claims import Claim, above
+from syntaxlens.replication.claims import Claim, by_intervals
 from syntaxlens.replication.figures import curves
 from syntaxlens.replication.notebook import Notebook
 from syntaxlens.report.formatting import interval_column
@@ -24,11 +25,7 @@ def run(notebook: Notebook, english: pd.DataFrame) -> None:
     count = 1 if notebook.quick else None
     transformers = dict(list(_TRANSFORMERS.items())[:count])
     inputs = {f"{name} inputs": f"embeddings:{model}" for name, model in transformers.items()}
-    models = {
-        key: model
-        for name in transformers
-        for key, model in ((name, transformers[name]), (f"{name} inputs", inputs[f"{name} inputs"]))
-    }
+    models = dict(chain(*zip(transformers.items(), inputs.items(), strict=True)))
     folder, tables, bests, gaps = sl.get_data("pud", data=notebook.data), [], [], []
     for code, language in list(_LANGUAGES.items())[:count]:
         stimuli = sl.contrast("voice", folder / f"{code}_pud-ud-test.conllu")
@@ -78,19 +75,16 @@ def _claims(best: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Claim]:
         yield Claim(
             f"Beyond the paper: multilingual layers {_FEATS[setting]} {language}",
             "Not tested",
-            "; ".join(
-                rows["model"] + " " + rows["best"] + ": " + interval_column(rows, "accuracy")
-            ),
-            above(zip(rows["accuracy_low"], rows["accuracy_high"], strict=True), 0.5),
+            *by_intervals(rows, rows["model"] + " " + rows["best"] + ":", "accuracy", 0.5),
             "Holds if each model's 95% interval, with its layer chosen on other data, is above "
             "0.5; fails if any is below.",
         )
+    measured, held = by_intervals(gaps, gaps["language"], "accuracy")
     yield Claim(
         "Beyond the paper: composing sub-word pieces separates voice better than composing words",
         "Suggested, not tested",
-        "Pieces less words, relative position: "
-        + "; ".join(gaps["language"] + " " + interval_column(gaps, "accuracy")),
-        above(zip(gaps["accuracy_low"], gaps["accuracy_high"], strict=True)),
+        f"Pieces less words, relative position: {measured}",
+        held,
         "Holds if each paired 95% interval of the accuracy difference is above 0; fails if any "
         "is below.",
     )
@@ -103,12 +97,7 @@ def _sections(notebook: Notebook, table: pd.DataFrame, best: pd.DataFrame) -> No
         ["layer", "setting", "model"], ascending=[True, False, True], kind="stable"
     )
     figure = curves(
-        layers,
-        panel="language",
-        line="line",
-        x="layer",
-        y="accuracy",
-        labels={"layer": "Layer", "accuracy": "Balanced accuracy for voice"},
+        layers, "language", "line", layer="Layer", accuracy="Balanced accuracy for voice"
     )
 
     def by_language(rows: pd.DataFrame, cells: pd.Series, index: list[str]) -> pd.DataFrame:
@@ -129,10 +118,11 @@ def _sections(notebook: Notebook, table: pd.DataFrame, best: pd.DataFrame) -> No
     )
     rest = table[table["layer"].isna()].sort_values(["setting", "model", "variant"], kind="stable")
     shown = by_language(rest, interval_column(rest, "accuracy"), ["setting", "model", "variant"])
+    text = "Balanced accuracy for voice, with the baselines."
     notebook.add(
         "languages",
         "Compositions over words and over pieces",
-        "Balanced accuracy for voice, with the baselines.",
+        text,
         table.drop(columns=["site", "role", "layer", "composition"]),
         shown=shown,
     )

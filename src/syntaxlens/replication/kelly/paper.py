@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import syntaxlens as sl
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import SyntaxLensError
 from syntaxlens.models.sites import COMPOSITIONS
 from syntaxlens.replication.figures import curves
 from syntaxlens.replication.kelly import other_languages, published
@@ -84,12 +84,13 @@ def _tables(notebook: Notebook, found: Comparisons) -> None:
         text = (
             "The paper's d′ (its equation 5), measured here, with the published value in brackets."
         )
+        shown = _beside(table, ["lexicon"], "composition")
         notebook.add(
             f"table{index}",
             f"Table {index}: separability of {condition} sentences",
             text,
             table,
-            shown=_beside(table, ["lexicon"], "composition"),
+            shown=shown,
         )
 
     measures = {
@@ -110,13 +111,8 @@ def _tables(notebook: Notebook, found: Comparisons) -> None:
         "The paper's measures: for PO and DO, the mean over the three conditions of the share "
         "correct; for voice, each condition's share. Published values are in brackets."
     )
-    notebook.add(
-        "table3",
-        "Table 3: classifier accuracy",
-        text,
-        table,
-        shown=_beside(table, ["model", "variant"], "condition"),
-    )
+    shown = _beside(table, ["model", "variant"], "condition")
+    notebook.add("table3", "Table 3: classifier accuracy", text, table, shown=shown)
 
     layers = [
         (
@@ -129,27 +125,11 @@ def _tables(notebook: Notebook, found: Comparisons) -> None:
         for layer in range(1, 13)
     ]
     table = pd.DataFrame(layers, columns=["condition", "layer", "published", "measured"])
-    labels = {
-        "layer": "BERT layer",
-        "measured": "d′ (the paper's equation 5)",
-        "published": "Published",
-    }
-    figure = curves(
-        table.assign(source="Measured"),
-        panel="condition",
-        line="source",
-        x="layer",
-        y="measured",
-        labels=labels,
-        reference="published",
-    )
-    notebook.add(
-        "figure1",
-        "Figure 1: separability by BERT layer",
-        "Only three published values are stated in the paper's text.",
-        table,
-        figure=figure,
-    )
+    labels = {"layer": "BERT layer", "measured": "d′ (the paper's equation 5)"}
+    drawn = table.assign(source="Measured")
+    figure = curves(drawn, "condition", "source", **labels, published="Published")
+    text = "Only three published values are stated in the paper's text."
+    notebook.add("figure1", "Figure 1: separability by BERT layer", text, table, figure=figure)
     notebook.tables |= {"datives": found.datives.table, "voice": found.voice.table}
 
 

@@ -1,15 +1,17 @@
 """The claims of Kelly et al., each with the rule that decides it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
+
+import pandas as pd
 
 import syntaxlens as sl
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.models.sites import COMPOSITIONS
-from syntaxlens.replication.claims import Claim, above
+from syntaxlens.replication.claims import Claim, above, by_intervals
 from syntaxlens.replication.kelly import published
-from syntaxlens.report.formatting import number
 from syntaxlens.statistics.intervals import proportion_interval
 
 Key = tuple[str, str]
@@ -37,36 +39,22 @@ class Comparisons:
             .loc[(*_ours(key), condition), column]
         )
 
-    def beats(self, claim: str, printed: str, measure: str, matches: Sequence[Match]) -> Claim:
+    def beats(self, measure: str, claim: str, printed: str, matches: Sequence[Match]) -> Claim:
         """A claim that each winner is ahead of its rival. `measured` shows the closest match."""
-        rows = [
-            (
-                self._of(condition)
-                .difference(_ours(winner), _ours(rival))
-                .set_index("condition")
-                .loc[condition],
-                winner,
-                rival,
-                condition,
-            )
-            for winner, rival, condition in matches
-            if winner != rival
-        ]
-        intervals = [(row[f"{measure}_low"], row[f"{measure}_high"]) for row, *_ in rows]
-        below = [entry for entry, (_, high) in zip(rows, intervals, strict=True) if high < 0]
-        row, winner, rival, condition = min(below or rows, key=lambda entry: entry[0][measure])
-        name = "d′" if measure == "dprime" else measure
-        gap = (
-            f"{number(row[measure])} [{number(row[f'{measure}_low'])}, "
-            f"{number(row[f'{measure}_high'])}]"
-        )
-        measured = f"{' '.join(winner)} less {' '.join(rival)}, {condition} {name}: {gap}"
-        if len(rows) > 1:
-            measured = (
-                f"Clearly ahead in {sum(low > 0 for low, _ in intervals)} of {len(rows)}. "
-                f"Weakest: {measured}"
-            )
-        return Claim(claim, printed, measured, above(intervals), _PAIRED.format(name))
+        name, frames = "d′" if measure == "dprime" else measure, []
+        for winner, rival, condition in (match for match in matches if match[0] != match[1]):
+            gap = self._of(condition).difference(_ours(winner), _ours(rival))
+            label = f"{' '.join(winner)} less {' '.join(rival)}, {condition} {name}:"
+            frames.append(gap[gap["condition"] == condition].assign(label=label))
+        gaps = pd.concat(frames, ignore_index=True)
+        below = gaps[gaps[f"{measure}_high"] < 0]
+        weakest = (below if len(below) else gaps).sort_values(measure, kind="stable").head(1)
+        measured = by_intervals(weakest, weakest["label"], measure)[0]
+        if len(gaps) > 1:
+            ahead = (gaps[f"{measure}_low"] > 0).sum()
+            measured = f"Clearly ahead in {ahead} of {len(gaps)}. Weakest: {measured}"
+        held = by_intervals(gaps, gaps["label"], measure)[1]
+        return Claim(claim, printed, measured, held, _PAIRED.format(name))
 
 
 def _ours(key: Key) -> Key:
@@ -99,114 +87,57 @@ def claims(found: Comparisons) -> Iterator[Claim]:
     yield _about_to(found)
 
 
+def _against(winner: Key, rivals: Iterable[Key], *conditions: str) -> list[Match]:
+    return [(winner, rival, condition) for rival, condition in product(rivals, conditions)]
+
+
+def _leading(method: str, lexicons: Sequence[str], condition: str) -> list[Match]:
+    pairs = product(lexicons, COMPOSITIONS)
+    return [((name, method), (name, other), condition) for name, other in pairs]
+
+
 def _about_dprime(found: Comparisons) -> Iterator[Claim]:
     layers = [("BERT", f"layer{layer}") for layer in range(1, 13)]
-    everything = [*product(_LEXICONS, COMPOSITIONS), *layers]
-
-    def among_compositions(method: str, lexicons: Sequence[str], condition: str) -> list[Match]:
-        return [
-            ((name, method), (name, other), condition)
-            for name, other in product(lexicons, COMPOSITIONS)
-        ]
-
-    sum_last = [
-        (rival, summed, c)
-        for condition in ("PO", "DO")
-        for summed, rival, c in among_compositions("sum", ("Random", "BEAGLE", "HHM"), condition)
-    ]
-    cases: list[tuple[str, str, list[Match]]] = [
-        (
-            "BERT's layer 4 separates PO best",
-            "d′ 0.86",
-            [(layers[3], other, "PO") for other in layers],
-        ),
-        (
-            "BERT's layer 7 separates DO best",
-            "d′ 0.37",
-            [(layers[6], other, "DO") for other in layers],
-        ),
-        (
-            "Relative position separates PO best, for every lexicon",
-            "d′ 0.85 to 1.10",
-            among_compositions("relative", _LEXICONS, "PO"),
-        ),
-        (
-            "Absolute position separates DO best, for random and GloVe vectors",
-            "d′ 0.31 and 0.19",
-            among_compositions("absolute", _LEXICONS[:2], "DO"),
-        ),
-        ("The sum is the worst composition (GloVe aside)", "d′ −0.18 to 0.48", sum_last),
-        (
-            "HHM with convolution separates DO best of all",
-            "d′ 0.39",
-            [(("HHM", "convolution"), other, "DO") for other in everything],
-        ),
-        (
-            "BEAGLE with relative position separates PO best of all",
-            "d′ 1.10",
-            [(("BEAGLE", "relative"), other, "PO") for other in everything],
-        ),
-        (
-            "With relative position, BEAGLE beats random vectors",
-            "d′ 1.10 > 1.03; 0.37 > 0.25",
-            [(("BEAGLE", "relative"), ("Random", "relative"), c) for c in ("PO", "DO")],
-        ),
-        (
-            "Convolution does better with holographic than with random vectors",
-            "PO d′ 0.78, 0.79 > 0.53; DO 0.30, 0.39 > 0.08",
-            [
-                ((name, "convolution"), ("Random", "convolution"), c)
-                for name, c in product(_LEVELS, ("PO", "DO"))
-            ],
-        ),
-        (
-            "For GloVe, convolution separates PO worse than the sum",
-            "d′ 0.41 < 0.69",
-            [(("GloVe", "sum"), ("GloVe", "convolution"), "PO")],
-        ),
-    ]
-    return (found.beats(claim, printed, "dprime", matches) for claim, printed, matches in cases)
+    everything, both = [*product(_LEXICONS, COMPOSITIONS), *layers], ("PO", "DO")
+    sum_first = [match for c in both for match in _leading("sum", ("Random", *_LEVELS), c)]
+    convolved = {name: (name, "convolution") for name in _LEXICONS}
+    beats = partial(found.beats, "dprime")
+    yield beats("BERT's layer 4 separates PO best", "d′ 0.86", _against(layers[3], layers, "PO"))
+    yield beats("BERT's layer 7 separates DO best", "d′ 0.37", _against(layers[6], layers, "DO"))
+    claim = "Relative position separates PO best, for every lexicon"
+    yield beats(claim, "d′ 0.85 to 1.10", _leading("relative", _LEXICONS, "PO"))
+    claim = "Absolute position separates DO best, for random and GloVe vectors"
+    yield beats(claim, "d′ 0.31 and 0.19", _leading("absolute", _LEXICONS[:2], "DO"))
+    claim = "The sum is the worst composition (GloVe aside)"
+    yield beats(claim, "d′ −0.18 to 0.48", [(rival, summed, c) for summed, rival, c in sum_first])
+    claim = "HHM with convolution separates DO best of all"
+    yield beats(claim, "d′ 0.39", _against(convolved["HHM"], everything, "DO"))
+    claim, beagle = "BEAGLE with relative position separates PO best of all", ("BEAGLE", "relative")
+    yield beats(claim, "d′ 1.10", _against(beagle, everything, "PO"))
+    claim = "With relative position, BEAGLE beats random vectors"
+    matches = _against(beagle, [("Random", "relative")], *both)
+    yield beats(claim, "d′ 1.10 > 1.03; 0.37 > 0.25", matches)
+    claim = "Convolution does better with holographic than with random vectors"
+    matches = [(convolved[name], convolved["Random"], c) for name, c in product(_LEVELS, both)]
+    yield beats(claim, "PO d′ 0.78, 0.79 > 0.53; DO 0.30, 0.39 > 0.08", matches)
+    claim = "For GloVe, convolution separates PO worse than the sum"
+    yield beats(claim, "d′ 0.41 < 0.69", [(("GloVe", "sum"), convolved["GloVe"], "PO")])
 
 
 def _about_accuracy(found: Comparisons, classified: list[Key]) -> Iterator[Claim]:
     random, glove, absolute, beagle, hhm, bert = classified
-    cases: list[tuple[str, str, list[Match]]] = [
-        ("BERT classifies DO best", "96%", [(bert, other, "DO") for other in classified]),
-        (
-            "BERT classifies voice best",
-            "85% and 87%",
-            [(bert, other, "passive") for other in classified],
-        ),
-        (
-            "BERT's middle classifies better than its first and last layers",
-            "Stated, without figures",
-            [
-                (bert, ("BERT", end), c)
-                for end, c in product(("layer1", "layer12"), ("DO", "passive"))
-            ],
-        ),
-        (
-            "Random vectors classify PO best",
-            "100%",
-            [(random, other, "PO") for other in classified],
-        ),
-        (
-            "Random vectors classify DO worst",
-            "81%",
-            [(other, random, "DO") for other in classified],
-        ),
-        (
-            "GloVe classifies voice better than BEAGLE and HHM",
-            "83% and 78%",
-            [(glove, other, "passive") for other in (beagle, hhm)],
-        ),
-        (
-            "For GloVe, relative position classifies voice better than absolute",
-            "83% > 79% on actives",
-            [(glove, absolute, "passive")],
-        ),
-    ]
-    return (found.beats(claim, printed, "accuracy", matches) for claim, printed, matches in cases)
+    beats, ends = partial(found.beats, "accuracy"), [("BERT", "layer1"), ("BERT", "layer12")]
+    yield beats("BERT classifies DO best", "96%", _against(bert, classified, "DO"))
+    yield beats("BERT classifies voice best", "85% and 87%", _against(bert, classified, "passive"))
+    claim = "BERT's middle classifies better than its first and last layers"
+    yield beats(claim, "Stated, without figures", _against(bert, ends, "DO", "passive"))
+    yield beats("Random vectors classify PO best", "100%", _against(random, classified, "PO"))
+    matches = [(other, random, "DO") for other in classified]
+    yield beats("Random vectors classify DO worst", "81%", matches)
+    claim = "GloVe classifies voice better than BEAGLE and HHM"
+    yield beats(claim, "83% and 78%", _against(glove, [beagle, hhm], "passive"))
+    claim = "For GloVe, relative position classifies voice better than absolute"
+    yield beats(claim, "83% > 79% on actives", [(glove, absolute, "passive")])
 
 
 def _about_to(found: Comparisons) -> Claim:

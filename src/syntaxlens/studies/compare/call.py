@@ -7,9 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from syntaxlens.core.errors import SyntaxLensError, counted
-from syntaxlens.core.options import public, written_down
-from syntaxlens.core.progress import collecting_notes, note
+from syntaxlens.core import SyntaxLensError, collecting_notes, counted, note, public, written_down
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import WORKBOOKS
 from syntaxlens.models.calling import count_unknown, describe

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from syntaxlens.core import counted, listing
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import counted, listing
 from syntaxlens.formats.cells import identifier
 from syntaxlens.models.sites import Site
 from syntaxlens.report.formatting import short_names
@@ -29,10 +29,8 @@ def design_caveats(stimuli: Stimuli, surface: Surface, factors: Sequence[Factor]
         shown = 1 if len(factor.conditions) == 2 else 4
         if found := length_confounds(surface.lengths, design)[:shown]:
             gaps = "; ".join(
-                (
-                    f"{factor.conditions[gap.condition]} averages {gap.inside:.1f} tokens and the "
-                    f"rest {gap.outside:.1f}"
-                )
+                f"{factor.conditions[gap.condition]} averages {gap.inside:.1f} tokens and the "
+                f"rest {gap.outside:.1f}"
                 for gap in found
             )
             yield (
@@ -42,10 +40,8 @@ def design_caveats(stimuli: Stimuli, surface: Surface, factors: Sequence[Factor]
             )
         if found := word_confounds(surface.bag_of_words, surface.words, design)[:shown]:
             gaps = "; ".join(
-                (
-                    f"“{gap.word}” is in {gap.inside:.0%} of {factor.conditions[gap.condition]} "
-                    f"and {gap.outside:.0%} of the rest"
-                )
+                f"“{gap.word}” is in {gap.inside:.0%} of {factor.conditions[gap.condition]} "
+                f"and {gap.outside:.0%} of the rest"
                 for gap in found
             )
             yield (
@@ -60,11 +56,9 @@ def design_caveats(stimuli: Stimuli, surface: Surface, factors: Sequence[Factor]
     if groups < _FEW_GROUPS or spread.min() < _FEW_GROUPS_IN_A_CONDITION:
         yield (
             "few groups",
-            (
-                f"There are few groups: {groups} in all, and {spread.min()} with "
-                f"{factor.conditions[spread.argmin()]}. Results generalise over groups only, and "
-                "the intervals were checked with 24 or more."
-            ),
+            f"There are few groups: {groups} in all, and {spread.min()} with "
+            f"{factor.conditions[spread.argmin()]}. Results generalise over groups only, and "
+            "the intervals were checked with 24 or more.",
         )
     if factor.task.options.resamples and (smallest := factor.task.relabellings.smallest_p) > 0.025:
         yield (
@@ -85,10 +79,8 @@ def _duplicates(duplicates: Array, design: Design) -> Caveats:
         )
         yield (
             "duplicates",
-            (
-                f"The data holds {counted(int(repeats), 'duplicate sentence')}, case aside. Copies "
-                f"share a fold, but each is counted.{conflicts}"
-            ),
+            f"The data holds {counted(int(repeats), 'duplicate sentence')}, case aside. Copies "
+            f"share a fold, but each is counted.{conflicts}",
         )
 
 
@@ -107,12 +99,10 @@ def _nesting(stimuli: Stimuli, design: Design) -> Caveats:
         names = sorted(wider, key=lambda name: -wider[name])
         yield (
             "nesting",
-            (
-                f"The {groups:,} groups nest in "
-                f"{', '.join(f'“{name}” ({wider[name]:,} values)' for name in names[:3])}, so "
-                "related sentences can fall in different folds. For a stricter test, use --group "
-                f"{names[0]!r}."
-            ),
+            f"The {groups:,} groups nest in "
+            f"{', '.join(f'“{name}” ({wider[name]:,} values)' for name in names[:3])}, so "
+            "related sentences can fall in different folds. For a stricter test, use --group "
+            f"{names[0]!r}.",
         )
 
 
@@ -126,21 +116,16 @@ def overlap_caveat(duplicates: Array, training_rows: int) -> Caveats:
 
 
 def result_caveats(
-    table: pd.DataFrame,
-    best: pd.DataFrame,
-    ranking: pd.DataFrame,
-    blind: Mapping[str, list[Site]],
+    table: pd.DataFrame, best: pd.DataFrame, ranking: pd.DataFrame, blind: Mapping[str, list[Site]]
 ) -> Caveats:
     names = short_names(table["model"].unique())
     for factor, sites in blind.items():
         if shown := [f"{names[s.label]} {s.variant}" for s in sites if s.role != "baseline"]:
             yield (
                 "blind",
-                (
-                    f"Blind to this contrast{f' ({factor})' if len(blind) > 1 else ''}: "
-                    f"{listing(shown)}. Each gives the same vector to every version of an item, "
-                    "so its accuracy is 0.5 and its p is 1 by construction."
-                ),
+                f"Blind to this contrast{f' ({factor})' if len(blind) > 1 else ''}: "
+                f"{listing(shown)}. Each gives the same vector to every version of an item, "
+                "so its accuracy is 0.5 and its p is 1 by construction.",
             )
     overall = best[(best["model"] == ALL_MODELS) & (best["condition"] == MEAN)].set_index("factor")
     gains = {site.variant: f"gain_over_{name}_low" for name, site in BASELINES.items()}
@@ -157,20 +142,16 @@ def result_caveats(
             if matched:
                 yield (
                     "baseline",
-                    (
-                        f"The {row.variant} baseline does about as well as the best "
-                        f"representation{f' for {factor}' if len(blind) > 1 else ''} (accuracy "
-                        f"{row.accuracy:.2f}). These stimuli do not show that the models encode "
-                        "more than it does."
-                    ),
+                    f"The {row.variant} baseline does about as well as the best "
+                    f"representation{f' for {factor}' if len(blind) > 1 else ''} (accuracy "
+                    f"{row.accuracy:.2f}). These stimuli do not show that the models encode "
+                    "more than it does.",
                 )
     for model, rows in table[table["unknown_rate"] > _MANY_UNKNOWN].groupby("model", sort=False):
         worst = rows.loc[rows["unknown_rate"].idxmax()]
         yield (
             "unknown words",
-            (
-                f"{names[model]} lacks {worst['unknown_rate']:.0%} of the tokens in "
-                f"{worst['condition']}. What stands in for them carries no meaning; --unknown "
-                "drop removes such sentences."
-            ),
+            f"{names[model]} lacks {worst['unknown_rate']:.0%} of the tokens in "
+            f"{worst['condition']}. What stands in for them carries no meaning; --unknown "
+            "drop removes such sentences.",
         )

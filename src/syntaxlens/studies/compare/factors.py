@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from syntaxlens.core import limits
+from syntaxlens.core import SyntaxLensError, counted, limits, listing, note
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError, counted, listing
-from syntaxlens.core.progress import note
 from syntaxlens.statistics.design import Design, assign_folds, codes, inseparable_sets
 from syntaxlens.statistics.options import Statistics
 from syntaxlens.statistics.separability import Task

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError
+from syntaxlens.core import SyntaxLensError
 from syntaxlens.report.html import Page
 from syntaxlens.report.latex import to_latex
 from syntaxlens.report.style import Figure

@@ -8,11 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from syntaxlens.core import (
+    PathLike,
+    SyntaxLensError,
+    listing,
+    note,
+    public,
+    require_range,
+    suggestion,
+)
 from syntaxlens.core.arrays import unit_rows
-from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
-from syntaxlens.core.files import PathLike, require_format
-from syntaxlens.core.options import public, require_range
-from syntaxlens.core.progress import note, progress
+from syntaxlens.core.files import require_format
+from syntaxlens.core.progress import progress
 from syntaxlens.language.normalising import normalise, tidy
 from syntaxlens.models.lexicons.trained import StoredLexicon
 from syntaxlens.models.networks.word_network import WordNetwork

@@ -25,14 +25,8 @@ def distribution_map(candidates: pd.DataFrame) -> Figure:
     )
     figure, (axes,) = panels(1, 0.32 * len(values) + 1.1)
     words = shown.drop_duplicates("word_index")["word"]
-    image = heat_map(
-        axes,
-        np.where(values >= 0.005, values, np.nan),
-        list(words),
-        order,
-        (0, 1),
-        numbers=len(order) <= 20,
-    )
+    visible = np.where(values >= 0.005, values, np.nan)
+    image = heat_map(axes, visible, list(words), order, (0, 1), numbers=len(order) <= 20)
     axes.tick_params("x", rotation=90 if len(order) > 10 else 0)
     cut = f" (first {_MOST_WORDS})" if len(shown) < len(candidates) else ""
     axes.set(xlabel="What could stand there (the likeliest)", ylabel=f"Word{cut}")

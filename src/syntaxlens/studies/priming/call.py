@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from syntaxlens.core import SyntaxLensError, public, warn
 from syntaxlens.core.arrays import Array, unit_rows
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.options import public
-from syntaxlens.core.progress import progress, warn
+from syntaxlens.core.progress import progress
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource
 from syntaxlens.models.calling import encode, score_words

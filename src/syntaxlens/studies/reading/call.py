@@ -5,9 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core.errors import SyntaxLensError, counted
-from syntaxlens.core.options import public, written_down
-from syntaxlens.core.progress import collecting_notes, note, warn
+from syntaxlens.core import (
+    SyntaxLensError,
+    collecting_notes,
+    counted,
+    note,
+    public,
+    warn,
+    written_down,
+)
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource
 from syntaxlens.models.calling import describe, score_words

@@ -11,10 +11,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from syntaxlens.core import (
+    PathLike,
+    SyntaxLensError,
+    listing,
+    public,
+    require_choice,
+    require_range,
+)
 from syntaxlens.core.arrays import TIE, Array
-from syntaxlens.core.errors import SyntaxLensError, listing
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import public, require_choice, require_range
 from syntaxlens.formats.decoding import read_text
 from syntaxlens.formats.options import TextOptions
 from syntaxlens.models.calling import score_words
@@ -62,16 +67,8 @@ def sample_grammar(
         for index, sentence in enumerate(parsed.sample(sentences, seed))
         for position, (word, ancestors) in enumerate(sentence)
     ]
-    return pd.DataFrame(
-        rows,
-        columns=[
-            "sentence_index",
-            "word_index",
-            "word",
-            "tag",
-            *(f"{name}_depth" for name in phrases),
-        ],
-    )
+    depths = [f"{name}_depth" for name in phrases]
+    return pd.DataFrame(rows, columns=["sentence_index", "word_index", "word", "tag", *depths])
 
 
 @public

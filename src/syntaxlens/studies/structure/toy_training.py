@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
-from syntaxlens.core.progress import quietly
+from syntaxlens.core import quietly
 from syntaxlens.models.networks.word_network import WordNetwork
 from syntaxlens.registry import load_scorer
 from syntaxlens.studies.training import train
@@ -19,13 +19,6 @@ def small_network(
     """A network trained on exactly these sentences, in this order, and not kept."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         with quietly():
-            trained = train(
-                kind,
-                iter(sentences),
-                Path(folder) / "model",
-                tokenized=True,
-                shuffle=False,
-                threads=1,
-                **options,
-            )
+            exactly = {"tokenized": True, "shuffle": False, "threads": 1}
+            trained = train(kind, iter(sentences), Path(folder) / "model", **exactly, **options)
         yield cast(WordNetwork, load_scorer(trained))

@@ -8,11 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from syntaxlens.core import PathLike, SyntaxLensError, counted, listing, note, public
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError, counted, listing
-from syntaxlens.core.files import PathLike
-from syntaxlens.core.options import public
-from syntaxlens.core.progress import note
 from syntaxlens.formats.decoding import files_in
 from syntaxlens.formats.formulas import Formula, Region, parse_formula
 from syntaxlens.formats.options import TableOptions
@@ -106,20 +103,11 @@ def _outcome(trial: _Trial, scores: list[Scores]) -> dict[str, Any]:
 def _by_suite(items: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (model, name, measure), results in items.groupby(["model", "suite", "measure"], sort=False):
-        low, high = proportion_interval(results["correct"].sum(), len(results))
-        rows.append(
-            {
-                "model": model,
-                "suite": name,
-                "n": len(results),
-                "accuracy": results["correct"].mean(),
-                "accuracy_low": low,
-                "accuracy_high": high,
-                "measure": measure,
-                "n_unknown": results["unknown"].sum(),
-            }
-        )
-    return pd.DataFrame(rows)
+        right, count = results["correct"].sum(), len(results)
+        accuracy = right / count, *proportion_interval(right, count)
+        rows.append((model, name, count, *accuracy, measure, results["unknown"].sum()))
+    columns = ["accuracy", "accuracy_low", "accuracy_high", "measure", "n_unknown"]
+    return pd.DataFrame(rows, columns=["model", "suite", "n", *columns])
 
 
 def _distinctly_named(suites: list[Suite]) -> list[Suite]:

@@ -5,9 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core.errors import counted
-from syntaxlens.core.options import public, require_choice, written_down
-from syntaxlens.core.progress import collecting_notes, note, warn
+from syntaxlens.core import (
+    collecting_notes,
+    counted,
+    note,
+    public,
+    require_choice,
+    warn,
+    written_down,
+)
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.calling import Scores, describe, score_words
 from syntaxlens.models.options import Machine

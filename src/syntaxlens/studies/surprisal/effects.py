@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import limits
+from syntaxlens.core import SyntaxLensError, limits, note
 from syntaxlens.core.arrays import Array
-from syntaxlens.core.errors import SyntaxLensError
-from syntaxlens.core.progress import note
 from syntaxlens.statistics.contrasts import Term, paired_effect, terms
 from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli
 from syntaxlens.studies.surprisal.tables import Scored

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from syntaxlens.core.errors import counted
-from syntaxlens.core.options import require_choice
+from syntaxlens.core import counted, require_choice
 from syntaxlens.report.formatting import interval_column
 from syntaxlens.report.html import Page, Section
 from syntaxlens.report.result import Result
