@@ -5,5 +5,5 @@ Only the names in `__init__.pyi` are public. Each is imported when first used.
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

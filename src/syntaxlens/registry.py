@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from syntaxlens.core import PathLike, SyntaxLensError, listing, suggestion
+from syntaxlens.core.ownership import will_read
 from syntaxlens.models.lexicons.encoder import random_encoder
 from syntaxlens.models.lexicons.imported import FileLexicon, file_encoder, find_vector_file
 from syntaxlens.models.lexicons.trained import (
@@ -171,6 +172,13 @@ def by_name(models: Models) -> dict[str, Model]:
 
 def locate(model: PathLike, *, hub: bool = True) -> tuple[Kind, Any]:
     """A model's kind, and the source that its abilities are built from."""
+    kind, source = _search(model, hub)
+    if isinstance(place := getattr(source, "folder", source), Path):
+        will_read(place)
+    return kind, source
+
+
+def _search(model: PathLike, hub: bool) -> tuple[Kind, Any]:
     for kind in KINDS.values():
         if kind.find and (source := kind.find(model)) is not None:
             return kind, source

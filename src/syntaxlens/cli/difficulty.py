@@ -8,8 +8,9 @@ from typer import Option
 
 import syntaxlens as sl
 from syntaxlens.cli import options as o
-from syntaxlens.cli.output import check_files, check_folder, emit, say, show
+from syntaxlens.cli.output import check_files, emit, say, show
 from syntaxlens.core import SyntaxLensError, note, require_choice
+from syntaxlens.core.ownership import will_read
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import Machine, ModelSettings
 from syntaxlens.stimuli.options import Columns, Target, TrialColumns
@@ -47,7 +48,7 @@ def score(
     from syntaxlens.report.saving import save_figure, save_table
 
     require_choice("--by", by, _ON_A_TERMINAL)
-    check_files(out, effects, figure=figure, inputs=[stimuli])
+    check_files(out, effects, figure=figure)
     if effects or figure:
         result = sl.condition_effects(stimuli, models, corrected=corrected, **options)
         table = result.scores(by)
@@ -67,20 +68,20 @@ def score(
 @o.taking(SuiteOptions, TableOptions, Machine)
 def suite(
     files: Annotated[
-        list[Path], o.argument("SyntaxGym JSON or BLiMP JSONL files, or folders of them.")
+        list[Path], o.argument("SyntaxGym JSON, files of minimal pairs, or folders of them.")
     ],
     models: o.Scorers,
     out: o.OutTable = None,
     **options: Any,
 ) -> None:
-    """Run SyntaxGym or BLiMP test suites.
+    """Run SyntaxGym suites, or minimal pairs such as BLiMP.
 
     Example: syntaxlens suite mvrr.json passive_1.jsonl -m openai-community/gpt2
     """
-    check_files(out, inputs=files)
+    check_files(out)
     table = sl.suite(files, models, **options)
-    emit(table, out, on_terminal=list(table.columns[:-1]))
-    if options["by"] == "suite" and table["suite"].nunique() > 1:
+    emit(table, out, on_terminal=[name for name in table if "unknown" not in name])
+    if options["by"] == "suite" and not options["label"] and table["suite"].nunique() > 1:
         for model, accuracies in table.groupby("model", sort=False)["accuracy"]:
             note(f"{model}: mean accuracy {accuracies.mean():.3f} over {len(accuracies)} suites.")
 
@@ -98,7 +99,7 @@ def prime(
 
     Example: syntaxlens prime pairs.csv -m openai-community/gpt2
     """
-    check_files(out, inputs=[stimuli])
+    check_files(out)
     table = sl.prime(stimuli, models, **options)
     emit(table, out, on_terminal=list(table.columns[:-1]))
 
@@ -108,16 +109,19 @@ def reading_times(
     table: Annotated[Path, o.argument("A table with a row for each word.")],
     models: o.Scorers,
     out: o.OutFolder,
+    overwrite: o.Overwrite = False,
     **options: Any,
 ) -> None:
     """Test whether surprisal predicts reading times.
 
     Example: syntaxlens reading-times times.tsv -m openai-community/gpt2 --time rt --out results
     """
-    from syntaxlens.studies.reading.result import reading_summary
+    from syntaxlens.report.saving import claim_results
+    from syntaxlens.studies.reading.result import FILES, reading_summary
 
-    check_folder(out, ["results.csv", "words.csv"], inputs=[table, options["frequency"] or ""])
+    will_read(table.expanduser())
+    claim_results(out, "reading-times", FILES, overwrite=overwrite)
     result = sl.reading_times(table, models, **options)
-    result.save(out)
+    result.save(out, overwrite=overwrite)
     show(reading_summary(result.table))
     say(f"Open {out / 'report.html'}", "bold")

@@ -11,6 +11,7 @@ import typer
 from syntaxlens import __version__
 from syntaxlens.cli import difficulty, representations, resources, training
 from syntaxlens.core import SyntaxLensError
+from syntaxlens.core.ownership import guarding
 from syntaxlens.core.progress import printable
 
 app = typer.Typer(
@@ -70,8 +71,17 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a user's letters, or d′
         sys.stdout.reconfigure(errors="replace")
+        # Unbuffered, it would ignore a short write.
+        if sys.stdout is sys.__stdout__ and isinstance(raw := sys.stdout.buffer, io.FileIO):
+            sys.stdout = os.fdopen(
+                raw.fileno(), "w", encoding=sys.stdout.encoding, errors="replace", closefd=False
+            )
     try:
-        app(arguments, prog_name="syntaxlens")
+        with guarding():
+            try:
+                app(arguments, prog_name="syntaxlens")
+            finally:
+                sys.stdout.flush()
     except SyntaxLensError as error:
         _fail(str(error))
     except MemoryError:

@@ -76,6 +76,12 @@ Scorers = Annotated[
     ),
 ]
 OutFolder = Annotated[Path, Option("--out", "-o", help="The folder to write into.")]
+Overwrite = Annotated[
+    bool,
+    Option(
+        "--overwrite", help="Replace other results, or files with the same names, in that folder."
+    ),
+]
 OutFile = Annotated[Path, Option("--out", "-o", help="The file to write.")]
 OutTable = Annotated[
     Path | None, Option("--out", "-o", help="Write the table here: .csv, .tsv or .xlsx.")

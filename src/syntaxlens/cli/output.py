@@ -1,10 +1,8 @@
 """Results on stdout: readable on a terminal, CSV in a pipe."""
 
-import os
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -12,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from syntaxlens.core import SyntaxLensError, note
-from syntaxlens.core.files import require_format, require_writable
+from syntaxlens.core.ownership import claim_file
 from syntaxlens.core.progress import printable
 
 if TYPE_CHECKING:
@@ -31,32 +29,16 @@ def say(text: str, style: str = "") -> None:
     _console().print(Text(printable(text), style), soft_wrap=not sys.stdout.isatty())
 
 
-def check_files(
-    *paths: Path | None,
-    figure: Path | None = None,
-    inputs: Any = (),
-    formats: Sequence[str] | None = (".csv", ".tsv", ".xlsx"),
-) -> None:
-    """Refuse an output that cannot be written, or that is an input, before the work starts."""
+def check_files(*tables: Path | None, figure: Path | None = None) -> None:
+    """Claim the outputs before the work starts. Reading one of them is then refused."""
     if figure:
         from syntaxlens.report.saving import figure_format
 
         figure_format(figure)
-    taken = [Path(name).resolve() for name in inputs if os.path.isfile(name)]  # noqa: PTH113 - any text
-    for path in filter(None, (*paths, figure)):
-        if require_writable(path, folder=False).resolve() in taken:
-            raise SyntaxLensError(
-                f"{path} is already an input or output of this command. Give another name."
-            )
-        taken.append(path.resolve())
-    if formats:
-        for path in filter(None, paths):
-            require_format(path, *formats)
-
-
-def check_folder(out: Path, names: list[str], *, inputs: Any) -> None:
-    if require_writable(out, folder=True).is_dir():
-        check_files(*(out / name for name in names), inputs=inputs)
+    claimed = [claim_file(path, ".csv", ".tsv", ".xlsx") for path in filter(None, tables)]
+    claimed += [claim_file(figure)] if figure else []
+    if len({path.resolve() for path in claimed}) < len(claimed):
+        raise SyntaxLensError("Two outputs have the same name. Give each its own.")
 
 
 def emit(table: "pd.DataFrame", out: Path | None, *, on_terminal: list[str] | None = None) -> None:

@@ -7,20 +7,21 @@ from typer import Option
 
 import syntaxlens as sl
 from syntaxlens.cli import options as o
-from syntaxlens.cli.output import check_files, check_folder, show_comparison
+from syntaxlens.cli.output import show_comparison
 from syntaxlens.core import SyntaxLensError
+from syntaxlens.core.ownership import claim_file, will_read
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.stimuli.options import Columns
 from syntaxlens.studies.options import CompareOptions
 
 
-def demo(out: o.OutFolder = Path("demo-out")) -> None:
+def demo(out: o.OutFolder = Path("demo-out"), overwrite: o.Overwrite = False) -> None:
     """Run the main job on built-in stimuli, with BERT and random vectors.
 
     Example: syntaxlens demo --out demo-out
     """
-    show_comparison(sl.demo(out), out)
+    show_comparison(sl.demo(out, overwrite=overwrite), out)
 
 
 @o.taking(Columns, TableOptions, ModelSettings, CompareOptions)
@@ -28,6 +29,7 @@ def compare(
     stimuli: o.Stimuli,
     models: o.Models,
     out: o.OutFolder,
+    overwrite: o.Overwrite = False,
     test: Annotated[
         Path | None, Option(help="Train on STIMULI, and report results on this file.")
     ] = None,
@@ -37,13 +39,13 @@ def compare(
 
     Example: syntaxlens compare items.xlsx -m google-bert/bert-base-uncased -m random --out results
     """
-    check_folder(
-        out,
-        ["results.csv", "best.csv", "similarity.csv", "sentences.csv"],
-        inputs=[stimuli, test or ""],
-    )
+    from syntaxlens.report.saving import claim_results
+    from syntaxlens.studies.compare.findings import FILES
+
+    will_read(stimuli.expanduser())
+    claim_results(out, "compare", FILES, overwrite=overwrite)
     result = sl.compare(stimuli, models, test=test, **options)
-    result.save(out)
+    result.save(out, overwrite=overwrite)
     show_comparison(result, out)
 
 
@@ -59,7 +61,7 @@ def embed(stimuli: o.Stimuli, model: o.OneModel, out: o.OutFile, **options: Any)
 
     if len(model) > 1:
         raise SyntaxLensError("embed takes one model. Run it once for each, with its own --out.")
-    check_files(out, inputs=[stimuli, *model], formats=[".npz"])
+    claim_file(out, ".npz")
     vectors = sl.embed(stimuli, model[0], **options)
     with saving(out, ", ".join(vectors)) as file:
         np.savez(file, allow_pickle=False, **vectors)

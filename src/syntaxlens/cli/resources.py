@@ -9,7 +9,7 @@ from typer import Option, Typer
 import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import check_files, emit, say, show
-from syntaxlens.formats.options import TextOptions
+from syntaxlens.formats.options import WordingOptions
 
 data = Typer(
     no_args_is_help=True,
@@ -21,7 +21,7 @@ cache = Typer(
 )
 
 
-@o.taking(TextOptions)
+@o.taking(WordingOptions)
 def contrast(
     kind: Annotated[str, o.argument("voice or dative.")],
     treebanks: Annotated[list[Path], o.argument("CoNLL-U files, or folders of them.")],
@@ -32,13 +32,14 @@ def contrast(
 
     Example: syntaxlens contrast voice en_ewt-ud-dev.conllu --out voice.csv
     """
-    check_files(out, inputs=treebanks)
+    check_files(out)
     emit(sl.contrast(kind, treebanks, **options), out)
 
 
 def replicate(
     paper: Annotated[str, o.argument("embeddings (Kelly et al.) or network (Dennis & Mehay).")],
     out: o.OutFolder,
+    overwrite: o.Overwrite = False,
     data: o.Data = None,
     quick: Annotated[bool, Option("--quick", help="A small trial run, not evidence.")] = False,
 ) -> None:
@@ -46,7 +47,11 @@ def replicate(
 
     Example: syntaxlens replicate network --quick --out network
     """
-    show(sl.replicate(paper, out, data=data, quick=quick).claims[["verdict", "claim"]])
+    show(
+        sl.replicate(paper, out, data=data, quick=quick, overwrite=overwrite).claims[
+            ["verdict", "claim"]
+        ]
+    )
     if quick:
         say("This was a quick run, so these verdicts are not evidence.", "yellow")
     say(f"Open {out / 'report.html'}", "bold")

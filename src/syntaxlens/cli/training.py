@@ -42,7 +42,7 @@ def inspect(
 
     Example: syntaxlens inspect my-hhm "mother quickly"
     """
-    check_files(out, figure=figure, inputs=[model])
+    check_files(out, figure=figure)
     emit(sl.inspect(model, text, top=top, figure=figure), out)
 
 
@@ -55,7 +55,6 @@ def export(
 
     Example: syntaxlens export my-hhm --level 2 --out hhm.txt
     """
-    check_files(out, inputs=[model], formats=None)  # the call checks its own formats
     sl.export(model, out, level=level)
 
 
@@ -69,7 +68,7 @@ def phrase_structure(
 
     Example: syntaxlens phrase-structure grammar.txt
     """
-    check_files(out, inputs=[grammar])
+    check_files(out)
     emit(sl.phrase_structure(grammar, **options), out)
 
 

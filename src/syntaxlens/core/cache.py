@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-import shutil
+import re
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +11,6 @@ from pathlib import Path
 
 import platformdirs
 
-from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.files import digest, sha256_of
 from syntaxlens.core.progress import warn
 
@@ -21,6 +20,17 @@ SECTIONS = {
     "hashes": "checksums of model files",
     "data": "downloaded data sets",
     "models": "models trained for replications",
+}
+RECEIPT = ".downloaded"
+"""Ends the name of a file that lists a data set's files."""
+_DATABASE = r"([0-9a-f]{32}|files)\.sqlite(-journal)?"
+_MODEL_FILE = r"(model\.json|vocabulary\.json|\w+\.safetensors)"
+_WRITTEN_AS = {
+    "sentences": _DATABASE,
+    "lexicons": rf"[0-9a-f]{{32}}(\.lock|(\.tmp)?/{_MODEL_FILE})",
+    "hashes": _DATABASE,
+    "data": r"\.[\w-]+\.(lock|downloaded|partial/(downloads|ready)/.*)",
+    "models": rf"[\w-]+-[0-9a-f]{{12}}(/{_MODEL_FILE}|\.partial/.*)",
 }
 _OFF = ("0", "off", "false", "no", "none")
 _warned: set[Path] = set()
@@ -127,15 +137,11 @@ def remembered_sha256(path: Path, *, cache: bool = True) -> str:
     return known[stamp].decode()
 
 
-def section_bytes(section: str) -> int:
-    files = (cache_root() / section).rglob("*")
-    return sum(path.stat().st_size for path in files if path.is_file())
-
-
-def clear_section(section: str) -> None:
+def cached_files(section: str) -> list[str]:
+    """What the cache itself wrote in a section. The folder may be one that the user also uses."""
     folder = cache_root() / section
-    try:
-        if folder.exists():
-            shutil.rmtree(folder)
-    except OSError as error:
-        raise SyntaxLensError(f"Cannot remove {folder}: {error.strerror}.") from error
+    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    ours = [name for name in names if re.fullmatch(_WRITTEN_AS[section], name)]
+    for receipt in [name for name in ours if name.endswith(RECEIPT)]:
+        ours += (folder / receipt).read_text(encoding="utf-8").splitlines()
+    return [name for name in ours if (folder / name).is_file()]

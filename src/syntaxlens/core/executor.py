@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -55,6 +56,22 @@ def _connected(scheduler: Scheduler) -> Iterator[Any]:
         yield client
 
 
+@contextmanager
+def _explaining_loss(client: Any) -> Iterator[None]:
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except Exception as error:  # what a client raises depends on where the loss finds it
+        lost = isinstance(error, CommClosedError | CancelledError) or client.status != "running"
+        if isinstance(error, SyntaxLensError) or not lost:
+            raise
+        raise SyntaxLensError(
+            "The connection to the Dask scheduler was lost. Start it again and repeat the command, "
+            "or leave out --scheduler. Training and encoding resume from what they had saved."
+        ) from error
+
+
 def run_tasks(
     function: Callable[..., Outcome],
     tasks: Iterable[tuple[Any, ...]],
@@ -70,7 +87,7 @@ def run_tasks(
     if scheduler is None:
         yield from (function(*first, *task) for task in tasks)
         return
-    with _connected(scheduler) as client:
+    with _connected(scheduler) as client, _explaining_loss(client):
         if not client.nthreads():
             note("The Dask cluster has no workers yet. Waiting for one.")
         # Scattered data would die with its worker; the result of a task is simply made again.
@@ -85,7 +102,8 @@ def run_tasks(
             while pending:
                 yield _result(pending.popleft())
         finally:
-            client.cancel(list(pending))
+            with suppress(Exception):  # the scheduler may be gone
+                client.cancel(list(pending))
 
 
 class _Sealed:

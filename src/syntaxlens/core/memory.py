@@ -1,7 +1,8 @@
 """How much memory there is to use."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from syntaxlens.core.errors import SyntaxLensError
@@ -18,11 +19,19 @@ def available_memory() -> int:
         bounds.append(
             resource.getrlimit(resource.RLIMIT_AS)[0] - psutil.Process().memory_info().vms
         )
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        path = Path("/sys/fs/cgroup") / name
-        if path.is_file() and (text := path.read_text().strip()).isdigit():
-            bounds.append(int(text))
+    bounds += _control_group_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
     return min(bound for bound in bounds if bound > 0)
+
+
+def _control_group_limits(membership: Path, root: Path) -> Iterator[int]:
+    """Of this process's group and each above it: SLURM limits a job, and runs tasks below it."""
+    lines = membership.read_text().splitlines() if membership.is_file() else []
+    for _, controllers, group in (line.split(":", 2) for line in [*lines, "::/", ":memory:/"]):
+        if not controllers or "memory" in controllers.split(","):
+            mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+            for level in (path := Path(group.lstrip("/")), *path.parents):
+                with suppress(OSError, ValueError):  # absent, or "max"
+                    yield int((root / mount / level / name).read_text())
 
 
 def require_memory(words: int, bytes_for: Callable[[int], int]) -> None:

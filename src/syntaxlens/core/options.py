@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from syntaxlens.core.errors import SyntaxLensError, listing, suggestion
 from syntaxlens.core.files import plain_value
+from syntaxlens.core.ownership import guarding
 
 Names = str | Sequence[str] | None
 _Result = TypeVar("_Result")
@@ -128,7 +129,8 @@ def public(function: Callable[..., _Result]) -> Callable[..., _Result]:
             name: group(**{e.name: given.pop(e.name) for e in fields(group) if e.name in given})
             for name, group in groups.items()
         }
-        return function(**given, **built)
+        with guarding():
+            return function(**given, **built)
 
     described = "".join(f"\n    {entry.name}: {about}" for entry, about, _ in entries)
     call.__doc__ = (inspect.getdoc(function) or "").replace(

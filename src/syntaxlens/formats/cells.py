@@ -5,17 +5,23 @@ import json
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, digest, limits, listing, suggestion
+from syntaxlens.core import SyntaxLensError, digest, limits, listing, suggestion, warn
 from syntaxlens.core.files import sha256_of
+from syntaxlens.formats.options import TableOptions
+from syntaxlens.formats.wording import mended
 from syntaxlens.language.normalising import normalise, tidy
 
 NumberedRow = tuple[int, list[str]]
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-")
+"""What stands for a missing number, in lower case."""
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
@@ -80,11 +86,22 @@ class Table:
         if typed is not None and str(typed).upper() in letters:
             return letters.index(typed.upper())
         wanted = str(typed) if typed is not None else synonyms[0]
-        names = [name for name in self.header if name]
+        names = [name for name in self.header if name] or letters
         raise SyntaxLensError(
             f"{self.source} has no column {wanted!r}. Its columns are {listing(names, 20)}. Give "
             f"the right name or letter with {option}.{suggestion(wanted, names)}"
         )
+
+    def with_mended_text(self, columns: Sequence[int], options: TableOptions) -> "Table":
+        """Make the `--replace`ments in the columns that a model will see, and check them."""
+        columns, rows = list(dict.fromkeys(columns)), self.rows
+        cells = [row[column] for row in rows for column in columns]
+        texts = mended(cells, options.replace, lambda index: self.place(index // len(columns)))
+        if texts != cells:
+            rows = list(map(list, rows))
+            for (row, column), text in zip(product(rows, columns), texts, strict=True):
+                row[column] = text
+        return replace(self, rows=rows)
 
     def require_filled(self, row: int, columns: Iterable[int]) -> None:
         if empty := [self.name(column) for column in columns if not self.rows[row][column]]:
@@ -105,6 +122,12 @@ class Table:
                 "number. Write it without units or thousands separators, or remove the row."
             )
         return value
+
+    def numbers_or_gaps(self, rows: Iterable[int], column: int) -> pd.Series:
+        """By row, with NaN where a number is missing."""
+        rows = list(rows)
+        given = [row for row in rows if self.rows[row][column].lower() not in MISSING]
+        return pd.Series(self.numbers(given, column), given, dtype=float).reindex(rows)
 
     def numbers(self, rows: Sequence[int], column: int) -> list[float]:
         """Like `number`, but refuses `1,234` unless the column shows what its commas mean."""
@@ -143,7 +166,7 @@ def too_many_rows(source: str) -> SyntaxLensError:
 
 def filled_rows(source: str, rows: Iterable[NumberedRow]) -> list[NumberedRow]:
     kept: list[NumberedRow] = []
-    cells = 0
+    cells, controls = 0, None
     for number, row in rows:
         cells += len(row)
         if len(kept) > limits.ROWS or cells > limits.CELLS:
@@ -152,6 +175,11 @@ def filled_rows(source: str, rows: Iterable[NumberedRow]) -> list[NumberedRow]:
             raise SyntaxLensError(
                 f"{source}, row {number}: a cell is over {limits.CHARACTERS_IN_A_TEXT:,} "
                 "characters long, which is the limit. Split the text into several rows."
+            )
+        if not controls and (controls := _CONTROL.search("".join(row))):
+            warn(
+                f"{source}, row {number}: left out invisible control characters, here and in any "
+                "later row."
             )
         if any(row := [tidy(cell) for cell in row]):
             kept.append((number, row))

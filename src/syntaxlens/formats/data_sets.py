@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 from filelock import FileLock
 
 from syntaxlens.core import PathLike, SyntaxLensError, note, quietly
-from syntaxlens.core.cache import cache_root
+from syntaxlens.core.cache import RECEIPT, cache_root
 from syntaxlens.core.files import atomic_file, explaining_write_errors
 from syntaxlens.core.progress import progress, shows_bars
 from syntaxlens.formats.running_text import file_passages
@@ -96,7 +96,10 @@ def fetch(name: str, data: PathLike | None = None) -> Path:
         with FileLock(folder.with_name(f".{name}.lock")):
             if not folder.is_dir():
                 _download_all(name, work / "downloads")
-                _prepared(name, work).rename(folder)
+                ready = _prepared(name, work)
+                listed = "".join(f"{name}/{file.name}\n" for file in ready.iterdir())
+                folder.with_name(f".{name}{RECEIPT}").write_text(listed, encoding="utf-8")
+                ready.rename(folder)
                 shutil.rmtree(work)
     return folder
 

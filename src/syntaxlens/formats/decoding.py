@@ -15,8 +15,10 @@ from charset_normalizer import from_bytes
 from xopen import xopen
 
 from syntaxlens.core import PathLike, SyntaxLensError, excerpt, limits, suggestion, warn
+from syntaxlens.core.ownership import will_read
 
 _BLOCK = 2**20
+ABOUT_THE_DATA = re.compile(r"\.|readme|licen[cs]e", re.IGNORECASE)
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _ENCODINGS = ["utf_8", "cp1252", *(f"utf_{n}{end}" for n in (16, 32) for end in ("", "_le", "_be"))]
 _NAME_IT = "Save it as UTF-8, or name its encoding, as in --encoding cp1250."
@@ -38,19 +40,19 @@ def existing_file(path: PathLike) -> Path:
         )
     if not path.is_file():
         raise SyntaxLensError(f"{path} is a pipe or a device. Save its content to a file first.")
-    return path
+    return will_read(path)
 
 
-def files_in(names: PathLike | Iterable[PathLike], suffixes: Sequence[str]) -> list[Path]:
-    """The named files, with each folder replaced by its files of the given kinds."""
-    paths = []
+def files_in(names: PathLike | Iterable[PathLike], *kinds: Sequence[str]) -> list[Path]:
+    """The named files, with each folder replaced by its files of the first kind that it has."""
+    paths: list[Path] = []
     for name in [names] if isinstance(names, str | os.PathLike) else names:
         path = Path(name).expanduser()
-        inside = sorted(path.iterdir()) if path.is_dir() else []
-        fitting = [file for file in inside if content_suffix(file) in suffixes]
-        paths += fitting or [existing_file(path)]
+        inside = [file for file in sorted(path.glob("*")) if not ABOUT_THE_DATA.match(file.name)]
+        found = ([file for file in inside if content_suffix(file) in kind] for kind in kinds)
+        paths += map(existing_file, next(filter(None, found), [path]))
     if not paths:
-        raise SyntaxLensError(f"No file was given. Name at least one {' or '.join(suffixes)} file.")
+        raise SyntaxLensError(f"No file was given. Name at least one {' or '.join(kinds[0])} file.")
     return list(dict.fromkeys(paths))
 
 

@@ -10,6 +10,7 @@ from syntaxlens.core import SyntaxLensError, limits, note
 from syntaxlens.formats.cells import NumberedRow
 
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_NAME = r'"[\w.]+"'
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -32,6 +33,7 @@ def delimited_rows(
         delimiter, text = declared[1], text[declared.end() :]
     else:
         delimiter = _find_delimiter(text, default, is_header)
+    text = _from_r(text, delimiter)
     if delimiter == "\t" and not _tabs_use_quoting(text, source):
         for number, line in enumerate(lines_of(text), 1):
             yield number, line.rstrip("\n").split("\t")
@@ -67,7 +69,34 @@ def _find_delimiter(text: str, default: str, is_header: Callable[[list[str]], bo
         regular = sum(len(row) == width for row in rows) / max(len(rows), 1)
         return header is not None, width > 1, regular, width
 
-    return max([default, ",", ";", "\t", "|"], key=merit)
+    if written_by_r_with_spaces(text):
+        return " "
+    best = max([default, ",", ";", "\t", "|"], key=merit)
+    return " " if not merit(best)[0] and _is_space_separated(text, is_header) else best
+
+
+def written_by_r_with_spaces(text: str) -> bool:
+    """`write.table`'s default: quoted names, then rows that start with a quoted row name."""
+    return bool(re.match(rf'{_NAME}(?: {_NAME})*\n"[^"\n]*" |{_NAME}(?: {_NAME})+\n', text))
+
+
+def _is_space_separated(text: str, is_header: Callable[[list[str]], bool]) -> bool:
+    header, *rows = (line.split() for line in islice(lines_of(text), 100)) if text else [[]]
+    widths = {len(row) - len(header) for row in rows if row}
+    return sum(is_header([name]) for name in header) > 1 and widths in ({0}, {1})
+
+
+def _from_r(text: str, delimiter: str) -> str:
+    """R quotes all text, so a bare NA is a missing value. `write.table` writes a quote as \\"."""
+    edge = re.escape(delimiter)
+    if not re.match(rf'(?:"[^"\n]*"{edge})*"[^"\n]*"\n', text):
+        return text
+    if '\\"' in text and not re.fullmatch(
+        rf'(?:(?:{_QUOTED.pattern}|[^"\n{edge}]*+)(?:{edge}|\n|$))*+', text
+    ):
+        text = text.replace('\\"', '""')
+    bare = rf"({_QUOTED.pattern})|(?<![^\n{edge}])NA(?![^\n{edge}])"
+    return re.sub(bare, lambda match: match[1] or '""', text) if "NA" in text else text
 
 
 def _tabs_use_quoting(text: str, source: str) -> bool:

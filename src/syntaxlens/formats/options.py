@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from syntaxlens.core import Options, SyntaxLensError
+from syntaxlens.core import Options, SyntaxLensError, option
+from syntaxlens.formats.wording import Replacements, replacement_pairs
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,34 @@ class TextOptions(Options):
 
 
 @dataclass(frozen=True)
-class TableOptions(TextOptions):
+class WordingOptions(TextOptions):
+    """For text that a model will see.
+
+    Attributes:
+        replace: OLD=NEW, to mend the text before a model sees it. Several are made in order.
+    """
+
+    PANEL = TextOptions.PANEL
+
+    replace: Replacements = option(None, typed=list[str])
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        replacement_pairs(self.replace)
+
+
+@dataclass(frozen=True)
+class TableOptions(WordingOptions):
     """For a table.
 
     Attributes:
-        sheet: A workbook's sheet, by name or number.
+        sheet: A workbook's sheet, or a data frame in an .rda file, by name or number.
+        no_header: The first row is data. Name columns by their letter.
+        join: What goes between regions: auto (as the script is written), space or none.
     """
 
     PANEL = TextOptions.PANEL
 
     sheet: str | None = None
+    no_header: bool = False
+    join: str = option("auto", choices=("auto", "space", "none"))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from syntaxlens.core import PathLike, SyntaxLensError, counted, limits, listing, note, warn
-from syntaxlens.formats.decoding import content_suffix, existing_file, text_blocks
+from syntaxlens.formats.decoding import ABOUT_THE_DATA, content_suffix, existing_file, text_blocks
 from syntaxlens.formats.tei import tei_blocks
 from syntaxlens.formats.treebank import read_treebank
 from syntaxlens.language.tokenizer import may_end_sentence
@@ -128,8 +128,7 @@ def _expand(path: Path) -> list[Path]:
         others = [
             file
             for file in inside
-            if content_suffix(file) not in _CORPUS_SUFFIXES
-            or re.match(r"readme|licen[cs]e", file.name, re.IGNORECASE)
+            if content_suffix(file) not in _CORPUS_SUFFIXES or ABOUT_THE_DATA.match(file.name)
         ]
         if others:
             names = listing((file.name for file in others), 5)

@@ -1,4 +1,4 @@
-"""Test suites: SyntaxGym JSON and BLiMP JSONL, in one form."""
+"""Test suites in one form, and SyntaxGym's JSON."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +8,9 @@ from typing import Any
 
 from syntaxlens.core import SyntaxLensError, limits
 from syntaxlens.formats.cells import cell_text, identifier, name_key
-from syntaxlens.formats.decoding import content_suffix, parse_json, read_text
 from syntaxlens.formats.options import TableOptions
-from syntaxlens.formats.table_reader import read_table
+from syntaxlens.formats.wording import mended
 from syntaxlens.language.normalising import tidy
-
-_GOOD_IS_LIKELIER = "(*;%good%) < (*;%bad%)"
 
 
 @dataclass(frozen=True)
@@ -21,6 +18,7 @@ class Item:
     name: str
     conditions: dict[str, dict[int, str]]
     """Each condition's regions, by number and in order."""
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -29,37 +27,6 @@ class Suite:
     name: str
     formulas: list[str]
     items: list[Item]
-
-
-def condition_key(name: str) -> str:
-    return tidy(name).casefold()
-
-
-def read_suites(path: Path, options: TableOptions = TableOptions()) -> list[Suite]:
-    text = read_text(path, options.encoding) if content_suffix(path) == ".json" else None
-    if text is not None and '"sentence_good"' not in text:
-        return [_syntaxgym(path, parse_json(text, str(path)))]
-    return _minimal_pairs(path, options)
-
-
-def _minimal_pairs(path: Path, options: TableOptions) -> list[Suite]:
-    table = read_table(path, options, expected=["sentence_good", "sentence_bad"])
-    good, bad = table.find(["sentence_good"]), table.find(["sentence_bad"])
-    if good is None or bad is None:
-        raise SyntaxLensError(
-            f"{path} is not a suite. Give a SyntaxGym .json file, or pairs with the fields "
-            "sentence_good and sentence_bad."
-        )
-    paradigm, pair = table.find(["UID"]), table.find(["pairID"])
-    suites: dict[str, list[Item]] = {}
-    for row, cells in enumerate(table.rows):
-        table.require_filled(row, (good, bad))
-        name = (paradigm is not None and cells[paradigm]) or path.name.partition(".")[0]
-        number = str(table.row_numbers[row]) if pair is None else identifier(cells[pair])
-        suites.setdefault(name, []).append(
-            Item(number, {"good": {1: cells[good]}, "bad": {1: cells[bad]}})
-        )
-    return [Suite(path, name, [_GOOD_IS_LIKELIER], items) for name, items in suites.items()]
 
 
 class _MalformedError(Exception):
@@ -87,10 +54,11 @@ def _field(record: Any, name: str, kind: Any, default: Any = None) -> Any:
     return value
 
 
-def _syntaxgym(path: Path, content: Any) -> Suite:
+def syntaxgym_suite(path: Path, content: Any, options: TableOptions) -> Suite:
     with _within(str(path)):
         meta = _field(content, "meta", dict, {})
-        if _field(meta, "metric", str | list, "sum") not in ("sum", ["sum"]):
+        metric = _field(meta, "metric", str | list, "sum")
+        if metric not in ("sum", "all") and not (isinstance(metric, list) and "sum" in metric):
             raise _MalformedError("the only 'metric' that can be scored is 'sum'")
         name = tidy(cell_text(_field(meta, "name", str, ""))) or path.name.partition(".")[0]
         formulas = [
@@ -106,13 +74,23 @@ def _syntaxgym(path: Path, content: Any) -> Suite:
             )
         with _within(f"{path}, item {number}"):
             items.append(Item(number, _conditions(record)))
+    slots = [
+        (item, regions, key)
+        for item in items
+        for regions in item.conditions.values()
+        for key in regions
+    ]
+    texts = [regions[key] for _, regions, key in slots]
+    texts = mended(texts, options.replace, lambda at: f"{path}, item {slots[at][0].name}")
+    for (_, regions, key), text in zip(slots, texts, strict=True):
+        regions[key] = text
     return Suite(path, name, formulas, items)
 
 
 def _conditions(item: Any) -> dict[str, dict[int, str]]:
     conditions: dict[str, dict[int, str]] = {}
     for condition in _field(item, "conditions", list):
-        name = condition_key(_field(condition, "condition_name", str))
+        name = tidy(_field(condition, "condition_name", str))
         if name in conditions:
             raise _MalformedError(f"the condition {name!r} occurs twice")
         regions: dict[int, str] = {}

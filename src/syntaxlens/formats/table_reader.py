@@ -1,5 +1,6 @@
 """From a file or a DataFrame to a table: its format, and where its header is."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from syntaxlens.core import PathLike, SyntaxLensError, counted, limits, note, warn
+from syntaxlens.core import PathLike, SyntaxLensError, counted, excerpt, limits, note, warn
 from syntaxlens.formats import decoding
 from syntaxlens.formats.cells import (
     NumberedRow,
@@ -18,14 +19,15 @@ from syntaxlens.formats.cells import (
     name_key,
     too_many_rows,
 )
-from syntaxlens.formats.delimited import delimited_rows, lines_of
+from syntaxlens.formats.delimited import delimited_rows, lines_of, written_by_r_with_spaces
 from syntaxlens.formats.options import TableOptions
+from syntaxlens.formats.r_data import r_frame
 from syntaxlens.language.normalising import tidy
 
 TableSource: TypeAlias = PathLike | pd.DataFrame
-WORKBOOKS = (".xlsx", ".xlsm")
+IsHeader = Callable[[list[str]], bool]
+_WORKBOOKS, _R_DATA = (".xlsx", ".xlsm", ".xls"), (".rds", ".rda", ".rdata")
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _GUARDED = re.compile(r"'+[=+\-@]")
 
 
@@ -46,31 +48,43 @@ def read_table(
         return any(len(cell) < 200 and name_key(cell) in keys for cell in row)
 
     if isinstance(source, pd.DataFrame):
-        # A named index, as left by set_index or pivot, is often the item.
-        levels = [name for name in source.index.names if name is not None and name not in source]
-        source = source.reset_index(levels) if levels else source
-        cells = ([cell_text(cell) for cell in row] for row in source.itertuples(index=False))
-        return _assemble("The DataFrame", [tidy(str(name)) for name in source], enumerate(cells, 1))
+        return _frame_table(source.attrs.get("source", "The DataFrame"), source)
     path = decoding.existing_file(source)
     table = _read_file(path, is_header, options, bare)
-    return replace(
-        _unguarded(table) if decoding.content_suffix(path) in (".csv", ".tsv") else table, path=path
-    )
+    if decoding.content_suffix(path) in (".csv", ".tsv"):
+        table = _unguarded(table)
+    return replace(table, path=path)
+
+
+def is_workbook(source: object) -> bool:
+    """Whether `--sheet` applies to it."""
+    is_path = isinstance(source, str | os.PathLike)
+    return is_path and Path(source).suffix.lower() in _WORKBOOKS + _R_DATA  # type: ignore[arg-type]
+
+
+def _frame_table(source: str, frame: pd.DataFrame) -> Table:
+    # A named index, as left by set_index or pivot, is often the item.
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(levels) if levels else frame
+    cells = ([cell_text(cell) for cell in row] for row in frame.itertuples(index=False))
+    return _assemble(source, [tidy(str(name)) for name in frame], enumerate(cells, 1))
 
 
 def text_table(source: str, name: str, lines: Iterable[str]) -> Table:
     return _assemble(source, [name], enumerate(([cell_text(line)] for line in lines), 1))
 
 
-def _read_file(
-    path: Path, is_header: Callable[[list[str]], bool], options: TableOptions, bare: str
-) -> Table:
+def _read_file(path: Path, is_header: IsHeader, options: TableOptions, bare: str) -> Table:
     suffix = decoding.content_suffix(path)
-    if suffix in WORKBOOKS:
+    if suffix in _R_DATA:
+        return _frame_table(*r_frame(path, options.sheet, bare or "x"))
+    # Eye trackers and web forms write text, and name it .xls so that Excel opens it.
+    start = next(decoding.byte_blocks(path, 4)) if suffix == ".xls" else b""
+    if suffix in (".xlsx", ".xlsm") or start.startswith(b"PK"):
         from syntaxlens.formats.workbook import sheet_rows  # openpyxl is slow to import
 
-        return _with_header(*sheet_rows(path, options.sheet), is_header)
-    if suffix in (".xls", ".ods", ".numbers"):
+        return _with_header(*sheet_rows(path, options.sheet), is_header, options)
+    if suffix in (".ods", ".numbers") or start == b"\xd0\xcf\x11\xe0":
         raise SyntaxLensError(f"{path}: {suffix} files cannot be read. Save it as .xlsx or .csv.")
     if options.sheet is not None:
         raise SyntaxLensError(f"{path} is not a workbook, so it has no sheets. Leave out --sheet.")
@@ -79,22 +93,36 @@ def _read_file(
         raise too_many_rows(str(path))
     if suffix in (".jsonl", ".ndjson", ".json"):
         return _json_lines(text, str(path))
-    start = text[:20_000].split("\n")[:20]
-    tabular = any(
-        is_header(cells := [cell.strip('"') for cell in re.split(r"[\t,;]", line)])
-        and len(cells) > 1
-        and ("\t" in line or line is start[0])
-        for line in start
+    lines = text[:20_000].split("\n")[:20]
+    has_tabs = 2 * sum("\t" in line.strip() for line in lines) > sum(map(bool, lines))
+    tabular = (
+        written_by_r_with_spaces(text)
+        or (options.no_header and has_tabs)
+        or any(
+            is_header(cells := [cell.strip('"') for cell in re.split(r"[\t,;]", line)])
+            and len(cells) > 1
+            and ("\t" in line or line is lines[0])
+            for line in lines
+        )
     )
     if bare and suffix not in _DELIMITERS and not tabular:
-        return _without_heading(text_table(str(path), bare, lines_of(text)), is_header)
+        if has_tabs:
+            warn(
+                f"{path} has tabs in its lines, as in {excerpt(lines[0])}, but no header, so each "
+                "whole line was taken as a sentence. If it is a table, pass --no-header and name "
+                "the columns by letter, as in --text B."
+            )
+        table = text_table(str(path), bare, lines_of(text))
+        return table if options.no_header else _without_heading(table, is_header)
     rows = delimited_rows(
         text, str(path), default=_DELIMITERS.get(suffix, "\t"), is_header=is_header
     )
-    return _with_header(str(path), rows, is_header)
+    # With a bare comma in the text, a surplus cell is a fault and not a row name.
+    stray = "\t" not in lines[0] and re.search(r'(?m)^[^"\n]*[^\W\d][,;] ', text[:200_000])
+    return _with_header(str(path), rows, is_header, options, may_name_rows=not stray)
 
 
-def _without_heading(table: Table, is_header: Callable[[list[str]], bool]) -> Table:
+def _without_heading(table: Table, is_header: IsHeader) -> Table:
     """A sheet of one column, saved as text, starts with its header. In a word list it is a word."""
     first, *rest = table.rows
     if not (is_header(first) and any(" " in text for (text,) in rest)):
@@ -104,9 +132,16 @@ def _without_heading(table: Table, is_header: Callable[[list[str]], bool]) -> Ta
 
 
 def _with_header(
-    source: str, rows: Iterable[NumberedRow], is_header: Callable[[list[str]], bool]
+    source: str,
+    rows: Iterable[NumberedRow],
+    is_header: IsHeader,
+    options: TableOptions,
+    *,
+    may_name_rows: bool = False,
 ) -> Table:
     filled = filled_rows(source, rows)
+    if options.no_header:
+        return _assemble(source, [""] * max(len(row) for _, row in filled), filled)
     widths = [sum(map(bool, row)) for _, row in filled[:20]]
     # A title fills one cell of its row, even if it happens to be a column's name.
     wide = [index for index, width in enumerate(widths) if width > 1]
@@ -123,18 +158,32 @@ def _with_header(
     header, body = filled[start][1], filled[start + 1 :]
     if repeats := sum(row == header for _, row in body):
         note(f"{source}: skipped {counted(repeats, 'row')} that repeated the header.")
-    return _assemble(source, header, (entry for entry in body if entry[1] != header))
+    body = [entry for entry in body if entry[1] != header]
+    if may_name_rows and _has_row_names(header, [row for _, row in body], is_header):
+        note(
+            f"{source}: the header is one cell short, so each row was taken to start with its name."
+        )
+        body = [(number, row[1:]) for number, row in body]
+    return _assemble(source, header, body)
+
+
+def _has_row_names(header: list[str], rows: list[list[str]], is_header: IsHeader) -> bool:
+    """As R writes them. Rows that merely end in a separator are as long, so text decides."""
+    names = [row[0] for row in rows]
+    if {len(row) for row in rows} != {len(header) + 1} or len(set(names)) < len(names):
+        return False
+    if any(row[-1] for row in rows):
+        return True
+    known = [column for column, name in enumerate(header) if is_header([name])]
+    as_given, shifted = (sum(" " in row[c + by] for row in rows for c in known) for by in (0, 1))
+    numbered = names == [str(number) for number in range(1, len(names) + 1)]
+    return shifted > as_given or (shifted == as_given and numbered)
 
 
 def _assemble(source: str, header: list[str], rows: Iterable[NumberedRow]) -> Table:
     filled = filled_rows(source, rows)
     if len(filled) > limits.ROWS or len(filled) * len(header) > limits.CELLS:
         raise too_many_rows(source)
-    if odd := next((number for number, row in filled if _CONTROL.search("".join(row))), None):
-        warn(
-            f"{source}, row {odd}: a cell holds invisible control characters, which models will "
-            "see."
-        )
     for number, row in filled:
         if any(row[len(header) :]):
             raise SyntaxLensError(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from openpyxl import load_workbook
+from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from syntaxlens.core import SyntaxLensError, counted, limits, listing, note, warn
@@ -74,6 +75,8 @@ class _SheetParser(WorkSheetParser):
         empty = cell["value"] is None and cell["data_type"] != "str"
         if empty and element.find(FORMULA_TAG) is not None:
             self.uncalculated = self.uncalculated or element.get("r")
+        if isinstance(cell["value"], str):
+            cell["value"] = unescape(cell["value"])  # a carriage return is stored as _x000D_
         return cell
 
 
@@ -115,9 +118,11 @@ def _fill_merged(source: str, rows: list[NumberedRow], merges: list[Any]) -> Non
 def _choose_sheet(path: Path, pages: list[Any], sheet: str | None) -> Any:
     titles = [page.title for page in pages]
     if sheet is None:
-        used = [page for page in pages if _has_values(page)] or pages
+        visible = [page for page in pages if page.sheet_state == "visible"]
+        used = [page for page in visible if _has_values(page)] or visible or pages
         if len(used) > 1:
-            note(f"{path}: reading the first of the sheets {listing(titles)}. --sheet picks one.")
+            names = listing(page.title for page in used)
+            note(f"{path}: reading the first of the sheets {names}. --sheet picks one.")
         return used[0]
     key = name_key(str(sheet))
     exact = [page for page in pages if name_key(page.title) == key]

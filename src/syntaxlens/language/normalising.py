@@ -1,20 +1,50 @@
 """What counts as the same text."""
 
-import re
 import unicodedata
 
-# Joiners (U+200C, U+200D) stay: they are spelling in Persian and in Indic scripts.
-_INVISIBLE = re.compile("[\u200b\u2060\ufeff\u00ad\u200e\u200f]")
+import regex
+
+from syntaxlens.language.scripts import UNSPACED
+
+WORD_BREAK = "\u200b"
+"""The zero-width space. In an unspaced script it marks where a word ends."""
+# Joiners are spelling in Persian, in Indic scripts and in emoji, as U+180E is in Mongolian.
+_INVISIBLE = regex.compile(
+    r"[[[\p{Cf}&&\p{DI}]\p{Cc}\u034f\u115f\u1160\u3164\uffa0]--[\s\x1c-\x1f\u200b-\u200d\u180e]]"
+    r"|(?<=^|[\s\p{P}\p{N}\p{Latin}\p{Greek}\p{Cyrillic}\p{Han}])[\u200c\u200d]+",
+    regex.V1,
+)
+_IDLE_BREAK = regex.compile(rf"(?<!{UNSPACED})\u200b|\u200b++(?!{UNSPACED})")
 _STRAIGHT_QUOTES = str.maketrans("‘’‚‛“”„‟", "''''\"\"\"\"")
 
 
+def _visible(text: str) -> str:
+    return text if text.isascii() and text.isprintable() else _INVISIBLE.sub("", text)
+
+
 def tidy(text: str) -> str:
-    """Remove what a reader cannot see: zero-width characters and irregular spacing."""
-    return " ".join((text if text.isascii() else _INVISIBLE.sub("", text)).split())
+    """Remove what a reader cannot see, except word breaks, and make the spacing regular."""
+    text = _visible(text)
+    return " ".join((_IDLE_BREAK.sub("", text) if WORD_BREAK in text else text).split())
 
 
 def normalise(text: str) -> str:
-    """The form that models see: no zero-width characters, Unicode NFC, straight quotes."""
-    if text.isascii():
+    """The form that models see: nothing invisible, Unicode NFC, straight quotes."""
+    if (text := _visible(text)).isascii():
         return text
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).translate(_STRAIGHT_QUOTES)
+    return unicodedata.normalize("NFC", text.replace(WORD_BREAK, "")).translate(_STRAIGHT_QUOTES)
+
+
+def lower_case(word: str) -> str:
+    """`str.lower`, except that a word with Turkish letters keeps its dotted and dotless i apart."""
+    is_turkish = not word.isascii() and any(letter in word for letter in "İıŞşĞğ")
+    return turkish_lower_case(word) if is_turkish else word.lower()
+
+
+def turkish_lower_case(word: str) -> str:
+    return word.replace("İ", "i").replace("I", "ı").lower()
+
+
+def bare_word(word: str) -> str:
+    """In lower case, and without the punctuation around it."""
+    return regex.sub(r"^[\p{P}\p{S}]+|[\p{P}\p{S}]+$", "", lower_case(normalise(word)))

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import regex
 
-from syntaxlens.language.normalising import normalise
+from syntaxlens.language.normalising import WORD_BREAK, lower_case, normalise, tidy
 
 _CLITIC = r"(?i:n't|'(?:s|re|ve|ll|d|m))"
 _TOKEN = r"""
@@ -52,9 +52,12 @@ class Tokenizer:
     def split_word(self, word: str) -> list[str]:
         if self.pretokenized:
             return [word]
+        if WORD_BREAK in word:
+            pieces = tidy(word).split(WORD_BREAK)
+            return [token for piece in pieces for token in self.split_word(piece)]
         word = normalise(word)
         if self.lowercase:
-            word = word.lower()
+            word = lower_case(word)
         plain = word.isascii() or word.replace("—", "").isascii()
         tokens = (_ASCII_TOKEN if plain else _ANY_TOKEN).findall(word)
         if "'" not in word[1:-1]:

@@ -111,6 +111,13 @@ class SpanScorer(Protocol):
 
 
 @runtime_checkable
+class HasSeparator(Protocol):
+    def separating_regions(self) -> SpanScorer:
+        """A scorer that puts the model's own sentence separator between the first two regions."""
+        ...
+
+
+@runtime_checkable
 class HasUntrained(Protocol):
     def untrained(self) -> SiteEncoder:
         """The same architecture, with the weights that it had before training."""

@@ -4,6 +4,7 @@ import json
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,15 @@ def is_stored_model(folder: Path) -> bool:
     return ours and not (folder / "config.json").exists()
 
 
+def model_files(folder: Path) -> list[str]:
+    """The files of the folder's syntaxlens model; none if it cannot be shown to hold one."""
+    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] == FORMAT:
+            return [MANIFEST, _WORDS, *(f"{name}.safetensors" for name in manifest["arrays"])]
+    return []
+
+
 class StoredArray:
     """A memory-mapped matrix. Each row is checked the first time it is read."""
 
@@ -103,8 +113,12 @@ class StoredArray:
         self.shape: tuple[int, int] = tuple(entry["shape"])
         self._dtype = np.dtype(_DTYPES[entry["dtype"]])
         self._offset = 8 + length + found["data_offsets"][0]
-        self._values = np.asarray(np.memmap(path, self._dtype, "r", self._offset, self.shape))
         self._checked = np.zeros(self.shape[0], bool)
+
+    @cached_property
+    def _values(self) -> Array:
+        """Mapped only when needed: Windows cannot rename the folder of a mapped checkpoint."""
+        return np.asarray(np.memmap(self._path, self._dtype, "r", self._offset, self.shape))
 
     def rows(self, indices: Array | Sequence[int]) -> Array:
         indices = np.asarray(indices, np.intp)
@@ -117,8 +131,8 @@ class StoredArray:
         with self._path.open("rb") as file:
             file.seek(self._offset)
             start = 0
-            for mapped in row_blocks(self._values):
-                block = np.fromfile(file, self._dtype, mapped.size).reshape(mapped.shape)
+            for outline in row_blocks(np.broadcast_to(self._dtype.type(0), self.shape)):
+                block = np.fromfile(file, self._dtype, outline.size).reshape(outline.shape)
                 for index, row in enumerate(block, start):
                     self._check(index, row)
                 start += len(block)

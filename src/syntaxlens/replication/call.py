@@ -2,21 +2,29 @@
 
 import pandas as pd
 
-from syntaxlens.core import PathLike, collecting_notes, require_choice
+from syntaxlens.core import PathLike, collecting_notes, public, require_choice
 from syntaxlens.core.files import require_writable
 from syntaxlens.formats.data_sets import fetch
 from syntaxlens.replication.dennis_mehay import paper as dennis_mehay
 from syntaxlens.replication.kelly import paper as kelly
 from syntaxlens.replication.notebook import Notebook
 from syntaxlens.replication.result import Replication
+from syntaxlens.report.html import figure_files
 from syntaxlens.report.record import run_record
 from syntaxlens.report.result import caveat_table
+from syntaxlens.report.saving import claim_results
 
 _PAPERS = {"embeddings": kelly, "network": dennis_mehay}
 
 
+@public
 def replicate(
-    paper: str, out: PathLike, *, data: PathLike | None = None, quick: bool = False
+    paper: str,
+    out: PathLike,
+    *,
+    data: PathLike | None = None,
+    quick: bool = False,
+    overwrite: bool = False,
 ) -> Replication:
     """Run a paper's experiments on public data, and save a report.
 
@@ -27,6 +35,7 @@ def replicate(
         out: The folder to write into.
         data: A folder that already holds the data sets. Default: `SYNTAXLENS_DATA`.
         quick: A small trial run, whose verdicts are not evidence.
+        overwrite: Replace other results, or files with the same names, in that folder.
 
     Returns:
         Each claim with its verdict, and the tables behind them.
@@ -37,6 +46,8 @@ def replicate(
     """
     require_choice("The paper", paper, _PAPERS)
     module, notebook = _PAPERS[paper], Notebook(require_writable(out, folder=True), data, quick)
+    names = [*(f"{name}.csv" for name in ("claims", *module.TABLES)), *figure_files(*module.TABLES)]
+    claim_results(out, f"replicate {paper}", names, overwrite=overwrite)
     with collecting_notes() as notes:
         for name in module.DATA:  # a missing set should stop the run now, not after training
             fetch(name, data)
@@ -50,5 +61,5 @@ def replicate(
         _paper=module,
         _sections=notebook.sections,
     )
-    result.save(out)
+    result.save(out, overwrite=overwrite)
     return result

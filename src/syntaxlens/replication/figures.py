@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from syntaxlens.report.style import Figure, add_legend, panels, series, styled, whole_number_ticks
+from syntaxlens.report.appearance import styled
+from syntaxlens.report.style import Figure, add_legend, panels, series, whole_number_ticks
 
 
 @styled()

@@ -9,6 +9,7 @@ import pandas as pd
 import syntaxlens as sl
 from syntaxlens.core import PathLike, SyntaxLensError, digest, note
 from syntaxlens.core.cache import cache_is_on, cache_root, remembered_sha256
+from syntaxlens.core.ownership import delete_ours
 from syntaxlens.models.store import FORMAT_VERSION, DamagedModelError, StoredModel, is_stored_model
 from syntaxlens.replication.claims import Claim
 from syntaxlens.report.formatting import number
@@ -65,6 +66,7 @@ class Notebook:
         try:
             stored = StoredModel(path) if is_stored_model(path) else None
         except DamagedModelError:
+            delete_ours(path, [file.name for file in path.iterdir()])  # its name is our checksum
             stored = None
         if stored:
             note(f"Using the model kept in {path}.")

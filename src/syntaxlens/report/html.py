@@ -102,3 +102,7 @@ def notebook_html(paragraphs: Sequence[str], figure: Figure, table: pd.DataFrame
     # The classes keep a notebook from typesetting users' dollar signs.
     picture = f'<img alt="Figure" src="data:image/svg+xml;base64,{image}">'
     return f'<div class="tex2jax_ignore mathjax_ignore">{text}{picture}{rows}</div>'
+
+
+def figure_files(*names: str) -> list[str]:
+    return [f"figures/{name}.{kind}" for name in names for kind in ("svg", "pdf")]

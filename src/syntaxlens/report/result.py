@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from syntaxlens.core import PathLike
+from syntaxlens.core.ownership import guarding, inputs_so_far
 from syntaxlens.formats.table_writer import to_csv
 from syntaxlens.report.html import Page, notebook_html
 from syntaxlens.report.saving import save_folder
@@ -25,6 +26,9 @@ class Result:
     table: pd.DataFrame
     run: dict[str, Any]
     caveats: pd.DataFrame = field(default_factory=caveat_table)
+    _inputs: tuple[Path, ...] = field(default_factory=inputs_so_far)
+    _attachments: Mapping[str, str] = field(default_factory=dict)
+    """Further files to save, by name."""
 
     @property
     def answer(self) -> list[str]:
@@ -42,11 +46,13 @@ class Result:
         """
         return self._figure()
 
-    def save(self, out: PathLike) -> Path:
+    def save(self, out: PathLike, *, overwrite: bool = False) -> Path:
         """Write the tables, `report.html`, `figures/` and `run.json`.
 
         Args:
-            out: The folder to write into.
+            out: The folder to write into. Earlier results of the same command are replaced.
+            overwrite: Also replace another command's results, and other files with the same
+                names. The inputs and models are never replaced.
 
         Returns:
             That folder.
@@ -56,7 +62,9 @@ class Result:
             'results'
         """
         record = {**self.run, "caveats": self.caveats.to_dict("records")}
-        return save_folder(out, {**self._page().files(), **self._files()}, record)
+        files = {**self._page().files(), **self._files(), **self._attachments}
+        with guarding(self._inputs):
+            return save_folder(out, files, record, overwrite=overwrite)
 
     def _answer(self) -> list[str]:
         raise NotImplementedError

@@ -2,9 +2,9 @@
 
 import io
 import math
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,36 +20,12 @@ else:
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _SHAPES = ("o", "s", "^", "D", "v", "P")
 WIDTH = 9.0
-_STYLE: Any = {
-    "text.parse_math": False,  # a dollar sign in a label is a dollar sign
-    "text.usetex": False,
-    "font.family": "sans-serif",
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "lines.markersize": 4,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "syntaxlens",
-    "pdf.fonttype": 42,
-}
-
-
-@contextmanager
-def styled() -> Iterator[None]:
-    import matplotlib as mpl  # slow to import, and many runs draw nothing
-
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
 
 
 def new_figure(height: float) -> Figure:
-    from matplotlib.figure import Figure
+    from syntaxlens.report.canvas import StyledFigure  # Matplotlib is slow to import
 
-    return Figure(figsize=(WIDTH, height), layout="constrained")
+    return StyledFigure(figsize=(WIDTH, height), layout="constrained")
 
 
 def whole_number_ticks(axes: Any) -> None:
@@ -62,7 +38,26 @@ def series(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": _SHAPES[index % len(_SHAPES)]}
 
 
-def clipped(label: str, width: int = 36) -> str:
+def clipped(labels: Collection[str], width: int = 36) -> dict[str, str]:
+    """Each label cut to about `width` characters, keeping whatever tells it from the others."""
+    alike: dict[str, list[str]] = {}
+    for label in dict.fromkeys(labels):
+        alike.setdefault(_cut(label, width), []).append(label)
+    shown = {}
+    for short, group in alike.items():
+        shared = len(os.path.commonprefix(group))  # noqa: RUF071 - these are labels, not paths
+        side = width // 4
+        for label in group:
+            middle = _cut(label[max(shared - side, side) :], width - side)
+            shown[label] = f"{_cut(label[:side], width)}…{middle}" if len(group) > 1 else short
+    repeated = Counter(shown.values())
+    ordered = enumerate(dict.fromkeys(labels), 1)
+    return {
+        label: shown[label] + f" ({at})" * (repeated[shown[label]] > 1) for at, label in ordered
+    }
+
+
+def _cut(label: str, width: int) -> str:
     label = "".join(character if character.isprintable() else "\ufffd" for character in label)
     return label if len(label) <= width else f"{label[: width // 2 - 1]}…{label[-width // 2 :]}"
 
@@ -83,7 +78,7 @@ def panels(
 
 def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
     # A leading space keeps Matplotlib from hiding a label that starts with an underscore.
-    labels = [" " + clipped(label) for label in handles]
+    labels = [" " + label for label in clipped(handles).values()]
     columns = max(min(len(labels), 100 // (max(map(len, labels)) + 8)), 1)
     figure.set_figheight(figure.get_figheight() + 0.2 * (math.ceil(len(labels) / columns) - 1))
     figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns)
@@ -101,8 +96,8 @@ def heat_map(
     image = axes.imshow(
         values, cmap="cividis", vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none"
     )
-    axes.set_xticks(range(len(columns)), [clipped(name, 44) for name in columns])
-    axes.set_yticks(range(len(rows)), [clipped(name, 44) for name in rows])
+    axes.set_xticks(range(len(columns)), [*map(clipped(columns, 44).get, columns)])
+    axes.set_yticks(range(len(rows)), [*map(clipped(rows, 44).get, rows)])
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     for (row, column), value in np.ndenumerate(values) if numbers else ():
@@ -117,7 +112,6 @@ def rendered(figure: Figure, kind: str) -> bytes:
     """The figure as `svg`, `pdf` or `png`, undated so that reruns give the same bytes."""
     metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}[kind]
     buffer = io.BytesIO()
-    with styled():
-        figure.savefig(buffer, format=kind, metadata=metadata, dpi=150)
+    figure.savefig(buffer, format=kind, metadata=metadata, dpi=150)
     figure.set_layout_engine("none")  # laid out once; further formats reuse that
     return buffer.getvalue()

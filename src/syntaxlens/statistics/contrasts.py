@@ -1,7 +1,7 @@
 """By-item paired contrasts for one factor or several crossed ones."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 from math import prod
 from typing import NamedTuple
 
@@ -22,27 +22,40 @@ class Term(NamedTuple):
 
 
 def terms(cells: Sequence[Cell]) -> Iterator[Term]:
-    """Main effects, averaged over the other factors, and then interactions."""
-    levels = [list(dict.fromkeys(factor_levels)) for factor_levels in zip(*cells, strict=True)]
+    """Main effects, averaged over the other factors, and then interactions.
+
+    A term is left out if the design lacks one of its cells.
+    """
+    levels, present = (
+        [list(dict.fromkeys(factor)) for factor in zip(*cells, strict=True)],
+        set(cells),
+    )
     for size in range(1, len(levels) + 1):
         for factors in combinations(range(len(levels)), size):
-            others = prod(
-                len(factor_levels)
-                for index, factor_levels in enumerate(levels)
-                if index not in factors
-            )
+            others = prod(len(factor) for at, factor in enumerate(levels) if at not in factors)
+            if others * 2**size > len(cells):
+                continue
             for pairs in product(*(combinations(levels[factor], 2) for factor in factors)):
-                signs = [
-                    prod(
-                        (cell[f] == high) - (cell[f] == low)
-                        for f, (low, high) in zip(factors, pairs, strict=True)
-                    )
-                    for cell in cells
-                ]
-                if (
-                    np.count_nonzero(signs) == others * 2**size
-                ):  # no cell is missing from the design
+                chosen = dict(zip(factors, pairs, strict=True))
+                if present.issuperset(product(*(chosen.get(*each) for each in enumerate(levels)))):
+                    signs = [
+                        prod(
+                            (cell[at] == high) - (cell[at] == low)
+                            for at, (low, high) in chosen.items()
+                        )
+                        for cell in cells
+                    ]
                     yield Term(factors, pairs, np.array(signs) / others)
+
+
+def nested_factors(cells: Sequence[Cell]) -> tuple[int, int] | None:
+    """Two factors of which the first settles the second, so that they cannot be crossed."""
+    factors = list(zip(*cells, strict=True))
+    for inner, outer in permutations(range(len(factors)), 2):
+        pairs = set(zip(factors[inner], factors[outer], strict=True))
+        if len(set(factors[outer])) > 1 and len(pairs) == len(set(factors[inner])):
+            return inner, outer
+    return None
 
 
 def paired_effect(by_item: Array, weights: Array) -> dict[str, float]:
@@ -58,6 +71,8 @@ def paired_effect(by_item: Array, weights: Array) -> dict[str, float]:
         # Before the point where the conditions part, differences are mere rounding error.
         if np.abs(differences).max() < TIE:
             p = 1.0
+        elif np.ptp(differences) < TIE:  # as when all items are copies of one pair
+            low = high = np.nan
         else:
             p = 2 * stdtr(count - 1, -abs(effect) / max(np.sqrt(estimate.variance[0]), 1e-300))
     return {"n": count, "effect": effect, "effect_low": low, "effect_high": high, "p_value": p}

@@ -19,7 +19,7 @@ def voice(sentences: Sequence[ParsedSentence]) -> Iterator[str | None]:
         relations = _relations(sentence, verbs[0])
         if (
             any(relation.endswith(":pass") for relation in relations)
-            or (verbs[0]["feats"] or {}).get("Voice") == "Pass"
+            or "Pass" in ((verbs[0]["feats"] or {}).get("Voice") or "")  # also CauPass and Cau,Pass
         ):
             yield "passive"
         else:

@@ -36,13 +36,15 @@ class Target(Options):
     """A critical word to align sentences on.
 
     Attributes:
-        target: The column with the critical word's position, from 1.
+        target: The column with the critical word's position.
+        target_base: What the first word's position is: 1, or 0.
         spillover: How many words after it to include.
     """
 
     PANEL = "Condition effects"
 
     target: Names = option(None, typed=list[str])
+    target_base: int = option(1, bounds=(0, 1))
     spillover: int = option(0, bounds=(0, 100))
 
 

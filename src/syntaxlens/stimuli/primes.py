@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from syntaxlens.core import SyntaxLensError, counted, listing, note
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource, read_table
-from syntaxlens.language.normalising import normalise
+from syntaxlens.stimuli.sentence import Sentence
 
 _PLAIN = ("prime_a", "prime_b", "target_a", "target_b")
 _LAYOUTS = {
@@ -22,6 +22,7 @@ class PrimingSet:
     primes: list[tuple[str, ...]]
     targets: list[tuple[str, ...]]
     places: list[str]
+    join: str
 
 
 def read_priming(
@@ -36,8 +37,9 @@ def read_priming(
             f"{', '.join(_PLAIN)}, or as in Prime-LM (ppo, pdo, tpo, tdo; pa, pp, ta, tp)."
         )
     rows, places, columns = [], [], [column or 0 for column in found[layout]]
+    table = table.with_mended_text(columns, options)
     for row, cells in enumerate(table.rows):
-        texts = [normalise(cells[column]) for column in columns]
+        texts = [cells[column] for column in columns]
         if any(texts):
             table.require_filled(row, columns)
             rows.append(
@@ -58,9 +60,11 @@ def read_priming(
         [tuple(texts[:2]) for texts in rows],
         [tuple(texts[2:]) for texts in rows],
         places[::every],
+        options.join,
     )
 
 
-def _as_written(sentence: str) -> str:
-    """Prime-LM is stored in lower case, with a space before the full stop."""
-    return sentence[0].upper() + re.sub(r" \.$", ".", sentence[1:])
+def _as_written(text: str) -> str:
+    """Prime-LM is stored in lower case, with a space before each punctuation mark."""
+    closed_up = Sentence.of(*text.split()).text
+    return re.sub(r"^\W*\w|[.!?] \W*\w|\bi\b", lambda match: match[0].upper(), closed_up)

@@ -1,12 +1,14 @@
 """A sentence is its text as written. Its words and regions are spans of that text."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
-from syntaxlens.language.joining import takes_space
-from syntaxlens.language.normalising import normalise
+from syntaxlens.language.joining import spaces_before
+from syntaxlens.language.normalising import WORD_BREAK, normalise
+from syntaxlens.language.scripts import unspaced_runs
 from syntaxlens.language.tokenizer import sentence_slices
 
 _WORD = re.compile(r"\S+")
@@ -23,50 +25,80 @@ class Sentence:
 
     text: str
     regions: tuple[Span, ...]
+    breaks: tuple[int, ...] = ()
+    """Where a zero-width space stood between two words."""
 
     @classmethod
     def of(cls, *regions: str, join: str = "auto") -> "Sentence":
-        """Write regions one after another. `join` is `auto` or `space`."""
-        text, spans = "", []
+        """Write regions one after another. `join` is `auto`, `space` or `none`."""
+        filled = [region for region in regions if region]
+        spaces = iter(spaces_before(filled) if join == "auto" else [join == "space"] * len(filled))
+        text, spans, breaks = "", [], []
         for region in regions:
-            if text and region and (join == "space" or takes_space(region)):
-                text += " "
-            spans.append(Span(len(text), len(text) + len(region)))
-            text += region
-        return cls(text, tuple(spans))
+            text += " " if region and next(spaces) and text else ""
+            start, (first, *words) = len(text), region.split(WORD_BREAK)
+            text += first
+            for word in words:
+                breaks.append(len(text))
+                text += word
+            spans.append(Span(start, len(text)))
+        return cls(text, tuple(spans), tuple(breaks))
 
     def __getitem__(self, span: Span) -> str:
         return self.text[span.start : span.stop]
 
     @property
     def word_spans(self) -> list[Span]:
-        """A word ends at a space, or where its region does."""
-        matches = (_WORD.finditer(self.text, *region) for region in self.regions)
+        """A word ends at a space, at a break, or where its region does."""
+        edges = sorted({*self.breaks, *chain.from_iterable(self.regions)})
+        matches = (_WORD.finditer(self.text, *stretch) for stretch in pairwise(edges))
         return [Span(*match.span()) for match in chain.from_iterable(matches)]
 
     @property
+    def _is_plain(self) -> bool:
+        return len(self.regions) == 1 and not self.breaks
+
+    @property
     def words(self) -> list[str]:
-        return [word for region in self.regions for word in self[region].split()]
+        return self.text.split() if self._is_plain else [self[span] for span in self.word_spans]
 
     @property
     def word_regions(self) -> list[int]:
-        return [index for index, span in enumerate(self.regions) for _ in self[span].split()]
+        if len(self.regions) == 1:
+            return [0] * len(self.words)
+        stops = [stop for _, stop in self.regions]
+        return [bisect_left(stops, stop) for _, stop in self.word_spans]
 
     @property
     def spaced(self) -> list[bool]:
         """For each word, whether a space or the start of the text comes before it."""
-        if len(self.regions) == 1:
-            return [True] * len(self.text.split())
+        if self._is_plain:
+            return [True] * len(self.words)
         return [start == 0 or self.text[start - 1] == " " for start, _ in self.word_spans]
+
+    @property
+    def counted(self) -> list[bool]:
+        """For each word, whether a reader would count it: not a clitic or an attached mark."""
+        pairs = zip(self.spaced, self.words, strict=True)
+        return [spaced or bool(unspaced_runs(word[0])) for spaced, word in pairs]
+
+    @property
+    def segmented(self) -> str:
+        """The text for word-level models: with a space wherever a word is known to begin."""
+        if self._is_plain or self.text.isascii():
+            return self.text
+        pairs = zip(self.counted, self.words, strict=True)
+        return "".join(" " * counts + word for counts, word in pairs).lstrip()
 
     def normalised(self) -> "Sentence":
         """The form that models see, with the same words and regions."""
         if self.text.isascii():
             return self
-        edges = sorted({0, len(self.text), *chain.from_iterable(self.regions)})
+        edges = sorted({0, len(self.text), *self.breaks, *chain.from_iterable(self.regions)})
         pieces = [normalise(self.text[start:stop]) for start, stop in pairwise(edges)]
         moved = dict(zip(edges, accumulate(map(len, pieces), initial=0), strict=True))
-        return Sentence("".join(pieces), tuple(Span(moved[a], moved[b]) for a, b in self.regions))
+        regions = tuple(Span(moved[start], moved[stop]) for start, stop in self.regions)
+        return Sentence("".join(pieces), regions, tuple(moved[at] for at in self.breaks))
 
     def split(self) -> list["Sentence"]:
         """The sentences of a longer text, which together have its words."""
@@ -74,5 +106,6 @@ class Sentence:
         for words in sentence_slices(self.words, self.spaced):
             first, last = spans[words][0].start, spans[words][-1].stop
             shifted = (Span(start - first, stop - first) for start, stop in spans[words])
-            parts.append(Sentence(self.text[first:last], tuple(shifted)))
+            breaks = tuple(at - first for at in self.breaks if first < at < last)
+            parts.append(Sentence(self.text[first:last], tuple(shifted), breaks))
         return parts

@@ -2,9 +2,7 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import replace
 from io import IOBase
 from itertools import chain, count
 from typing import TypeAlias
@@ -15,17 +13,21 @@ from syntaxlens.core import SyntaxLensError, as_list, counted, excerpt, listing,
 from syntaxlens.formats.cells import Table, identifier
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource, read_table, text_table
+from syntaxlens.formats.wording import replaced, replacement_pairs
 from syntaxlens.language.normalising import tidy
+from syntaxlens.stimuli.conditions import cycled, keep_conditions, with_one_spelling
 from syntaxlens.stimuli.options import Columns, WideColumns
 from syntaxlens.stimuli.sentence import Sentence
-from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli, Stimulus
+from syntaxlens.stimuli.stimulus_set import Stimuli, Stimulus
 
 TEXT_NAMES = ("sentence", "sentences", "text", "stimulus", "stimuli", "stim", "utterance")
 LABEL_NAMES = ("condition", "conditions", "cond", "label", "construction", "structure", "class")
+# The more specific names come first. A "group" is often a counterbalancing list.
 GROUP_NAMES = (
     *("item", "item id", "item no", "item nr", "item num", "item number", "item#", "items"),
-    *("group", "pair", "pair id"),
+    *("item name", "item label", "item code", "item set", "pair", "pair id", "group"),
 )
+_FEWEST_LIKELY_ITEMS = 9
 _SPREADSHEET_ERRORS = {"#NAME?", "#REF!", "#VALUE!", "#N/A", "#DIV/0!"}
 StimulusSource: TypeAlias = TableSource | Sequence[str]
 
@@ -55,7 +57,10 @@ def read_stimuli(
     else:
         text_columns = [table.column("--text", name) for name in texts]
         option = "--text or, if each condition has a column, with --wide"
-        text_columns = text_columns or [table.column(option, None, TEXT_NAMES)]
+        text_columns = text_columns or (
+            [0] if table.header == [""] else [table.column(option, None, TEXT_NAMES)]
+        )
+    table = table.with_mended_text(text_columns, options)
     label_columns = [table.column("--label", name) for name in labels]
     wants_labels = need_labels or conditions is not None
     if not (labels or slots or turns) and (wants_labels or table.find(LABEL_NAMES) is not None):
@@ -67,12 +72,14 @@ def read_stimuli(
     for option, chosen in (("--label", label_columns), ("--wide", text_columns if slots else [])):
         if twice := [column for column in chosen if chosen.count(column) > 1]:
             raise SyntaxLensError(f"{option} names {table.name(twice[0])!r} twice. Give it once.")
-    entries = _entries(table, text_columns, label_columns, group_column, slot_labels, wants_labels)
+    entries = _entries(
+        table, text_columns, label_columns, group_column, slot_labels, wants_labels, options.join
+    )
     if turns:
-        entries = _cycled(table, entries, turns)
+        entries = cycled(table, entries, turns)
     stimuli = Stimuli(
         table,
-        _with_one_spelling(table, entries),
+        with_one_spelling(table, entries),
         region_names=["sentence"] if slots else headers,
         factor_names=_factor_names(table, label_columns, extra=bool(slots or turns)),
         text_columns=text_columns,
@@ -80,7 +87,7 @@ def read_stimuli(
         group_column=group_column,
     )
     if conditions is not None:
-        stimuli = _keep_conditions(stimuli, as_list(conditions, commas=True))
+        stimuli = keep_conditions(stimuli, as_list(conditions, commas=True))
     if len(table.header) > 1 or table.path:
         _describe(stimuli, bool(slots))
     if need_labels and entries[0].group is None:
@@ -88,6 +95,8 @@ def read_stimuli(
             "There is no item column, so each sentence is its own group. If some are versions of "
             "one item, name that column with --group."
         )
+    if need_labels and group is None and group_column is not None:
+        _check_guessed_items(stimuli, table.name(group_column))
     return stimuli
 
 
@@ -102,12 +111,12 @@ def stimuli_from_sentences(sentences: Sequence[str]) -> Stimuli:
 def sentences_anywhere_in(source: StimulusSource, options: TableOptions) -> list[str]:
     """A table's sentence column or, where it has none, all of its cells."""
     table = _table_of(source, list(TEXT_NAMES), options)
-    column = table.find(TEXT_NAMES)
+    column, pairs = table.find(TEXT_NAMES), replacement_pairs(options.replace)
     note(
         f"{table.source}: including the words of "
         f"{'all columns' if column is None else repr(table.name(column))}."
     )
-    return [" ".join(row) if column is None else row[column] for row in table.rows]
+    return [replaced(" ".join(row) if column is None else row[column], pairs) for row in table.rows]
 
 
 def _table_of(source: StimulusSource, expected: list[str], options: TableOptions) -> Table:
@@ -171,6 +180,7 @@ def _entries(
     group_column: int | None,
     slot_labels: list[str],
     need_labels: bool,
+    join: str = "auto",
 ) -> list[Stimulus]:
     design_columns = label_columns + ([] if group_column is None else [group_column])
     entries, skipped = [], 0
@@ -195,81 +205,12 @@ def _entries(
                 for slot, (region, name) in enumerate(zip(regions, slot_labels, strict=True))
             ]
         else:
-            entries.append(Stimulus(row, Sentence.of(*regions), levels, group, 0))
+            entries.append(Stimulus(row, Sentence.of(*regions, join=join), levels, group, 0))
     if not entries:
         raise SyntaxLensError(f"{table.source} has no sentences. Name their column with --text.")
     if skipped:
         note(f"Skipped {counted(skipped, 'row')} with neither text nor label.")
     return entries
-
-
-def _cycled(table: Table, entries: list[Stimulus], turns: list[str]) -> list[Stimulus]:
-    """Label rows by their order in an item; with no item column, each full cycle is an item."""
-    if entries[0].group is None:
-        entries = [
-            entry._replace(group=str(index // len(turns) + 1))
-            for index, entry in enumerate(entries)
-        ]
-    sizes = Counter(entry.group for entry in entries)
-    seen: Counter[str | None] = Counter()
-    cycled = []
-    for entry in entries:
-        if sizes[entry.group] % len(turns):
-            raise SyntaxLensError(
-                f"{table.place(entry.row)}: item {entry.group!r} has "
-                f"{counted(sizes[entry.group], 'row')}, but --cycle names {len(turns)} conditions. "
-                "Give one name for each row of an item."
-            )
-        cycled.append(entry._replace(levels=(*entry.levels, turns[seen[entry.group] % len(turns)])))
-        seen[entry.group] += 1
-    return cycled
-
-
-def _with_one_spelling(table: Table, entries: list[Stimulus]) -> list[Stimulus]:
-    """Labels that differ only in case are one label, spelled in the commonest way."""
-    factors = []
-    for levels in zip(*(entry.levels for entry in entries), strict=True):
-        usual: dict[str, str] = {}
-        for level, _ in Counter(levels).most_common():
-            if usual.setdefault(level.casefold(), level) != level:
-                note(f"{table.source}: label {level!r} was read as {usual[level.casefold()]!r}.")
-        for key, level in usual.items():
-            if key[-1:] in (".", ",", ";") and key[:-1] in usual:
-                warn(
-                    f"{table.source}: {level!r} and {usual[key[:-1]]!r} were kept as two "
-                    "conditions."
-                )
-        factors.append([usual[level.casefold()] for level in levels])
-    if not factors:
-        return entries
-    spelled = zip(entries, zip(*factors, strict=True), strict=True)
-    return [entry._replace(levels=levels) for entry, levels in spelled]
-
-
-def _keep_conditions(stimuli: Stimuli, wanted: list[str]) -> Stimuli:
-    """Keep whole conditions by name, or in a crossed design the named levels of each factor."""
-    keys = {identifier(name).casefold(): name for name in wanted}
-    levels = [[level.casefold() for level in entry.levels] for entry in stimuli.entries]
-    named = [set(factor) & keys.keys() for factor in zip(*levels, strict=True)]
-    whole = {label.casefold() for label in stimuli.labels} & keys.keys()
-    if missing := [name for key, name in keys.items() if key not in whole.union(*named)]:
-        raise SyntaxLensError(
-            f"{stimuli.table.source} has no condition {listing(missing)}. Give --conditions some "
-            f"of {listing(dict.fromkeys(stimuli.labels))}."
-        )
-    keep = [
-        CROSS.join(cell) in whole
-        or (
-            any(named)
-            and all(not kept or level in kept for level, kept in zip(cell, named, strict=True))
-        )
-        for cell in levels
-    ]
-    if not any(keep):
-        raise SyntaxLensError("No sentence has all the levels in --conditions. Name other ones.")
-    if not all(keep):
-        note(f"Left out {counted(keep.count(False), 'sentence')} of other conditions.")
-    return replace(stimuli.subset(keep), named_first=tuple(keys))
 
 
 def _describe(stimuli: Stimuli, wide: bool) -> None:
@@ -285,7 +226,7 @@ def _describe(stimuli: Stimuli, wide: bool) -> None:
         if name.count(" ") > 2 or (" " in name and name[-1] in ".!?"):
             warn(
                 f"{excerpt(name)} was taken as a column's name. If it is a sentence, add a header "
-                "row."
+                "row, or pass --no-header."
             )
     if not wide:
         whole = [
@@ -297,9 +238,13 @@ def _describe(stimuli: Stimuli, wide: bool) -> None:
                 "The joined columns each look like whole sentences. If they are versions of one "
                 "item, use --wide instead of --text."
             )
-    if escaped := [index for index, text in enumerate(stimuli.texts) if "\\'" in text]:
+
+
+def _check_guessed_items(stimuli: Stimuli, column: str) -> None:
+    items = set(stimuli.groups)
+    if len(items) < _FEWEST_LIKELY_ITEMS and len(stimuli) > len(items) * len(stimuli.conditions):
         warn(
-            f"{stimuli.place(escaped[0])}: a backslash stands before an apostrophe (\\'), here "
-            f"and in {counted(len(escaped) - 1, 'other sentence')}. Models will see it; remove "
-            "it unless your readers did too."
+            f"{stimuli.table.source}: {column!r} was taken for the items, but that gives few "
+            f"groups ({listing(sorted(items))}) for {counted(len(stimuli), 'sentence')}. If those "
+            "are lists or blocks, name the item column with --group."
         )

@@ -51,11 +51,9 @@ class Stimuli:
     @property
     def conditions(self) -> list[tuple[str, ...]]:
         """Each condition's levels, in the order of --conditions and otherwise of appearance."""
-        rank = {name.casefold(): index for index, name in enumerate(self.named_first)}
+        rank = {name: index for index, name in enumerate(self.named_first)}
         found = dict.fromkeys(entry.levels for entry in self.entries)
-        return sorted(
-            found, key=lambda levels: [rank.get(level.casefold(), len(rank)) for level in levels]
-        )
+        return sorted(found, key=lambda levels: [rank.get(level, len(rank)) for level in levels])
 
     @cached_property
     def groups(self) -> list[str]:

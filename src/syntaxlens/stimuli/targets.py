@@ -1,11 +1,13 @@
 """Which region each word of each sentence counts in: its column, or its distance from a target."""
 
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
 
-from syntaxlens.core import SyntaxLensError, as_list, counted, note
+from syntaxlens.core import SyntaxLensError, as_list, counted, note, warn
 from syntaxlens.core.arrays import Array
+from syntaxlens.language.normalising import bare_word
 from syntaxlens.stimuli.options import Target
 from syntaxlens.stimuli.stimulus_set import Stimuli
 
@@ -33,14 +35,17 @@ def assign_regions(stimuli: Stimuli, target: Target) -> Regions:
         raise SyntaxLensError("Give --target once, or once for each --wide column.")
     of_words = []
     for entry in stimuli.entries:
-        column, positions = columns[entry.slot % len(columns)], np.cumsum(entry.sentence.spaced)
+        column = columns[entry.slot % len(columns)]
+        positions = np.cumsum(entry.sentence.counted) - 1 + target.target_base
         if (critical := table.number(entry.row, column)) not in positions:
             raise SyntaxLensError(
                 f"{table.place(entry.row)}: {table.name(column)!r} is {critical:g}, but the "
-                f"sentence has {counted(positions[-1], 'word')}. Give a position, counting from 1."
+                f"sentence has {counted(sum(entry.sentence.counted), 'word')}. Give a position, "
+                f"counting from {target.target_base}, or change --target-base."
             )
         offsets = positions - int(critical)
         of_words.append(np.where((offsets >= 0) & (offsets <= spillover), offsets, -1))
+    _show_aligned_words(stimuli, of_words)
     if short := sum(regions.max() < spillover for regions in of_words):
         note(
             f"The spillover runs past the end of {counted(short, 'sentence')}; those regions are "
@@ -48,3 +53,38 @@ def assign_regions(stimuli: Stimuli, target: Target) -> Regions:
         )
     names = ["target", *(f"target+{offset}" for offset in range(1, spillover + 1))]
     return Regions(names, of_words, True)
+
+
+def _show_aligned_words(stimuli: Stimuli, of_words: list[Array]) -> None:
+    """A position that is off by one gives no other sign."""
+    items: dict[str | None, list[tuple[int, str]]] = {}
+    for index, (entry, regions) in enumerate(zip(stimuli.entries, of_words, strict=True)):
+        word = "".join(compress(entry.sentence.words, regions == 0))
+        items.setdefault(entry.group, []).append((index, word))
+
+    def shown(words: list[tuple[int, str]]) -> str:
+        named = (
+            f"{word!r} ({stimuli.labels[at]})" if stimuli.labels[at] else repr(word)
+            for at, word in words
+        )
+        return ", ".join(islice(dict.fromkeys(named), 6))
+
+    first = [
+        f"item {name}: " * bool(name) + shown(words) for name, words in islice(items.items(), 3)
+    ]
+    note(f"Target words: {'; '.join(first)}{'; …' * (len(items) > 3)}")
+    unequal = [
+        (name, words)
+        for name, words in items.items()
+        if name
+        and len({bare_word(word) for _, word in words}) > 1
+        and len({stimuli.labels[at] for at, _ in words}) > 1
+    ]
+    if unequal:
+        name, words = unequal[0]
+        warn(
+            f"The target word differs between the conditions in {len(unequal):,} of "
+            f"{counted(len(items), 'item')}. In item {name} it is {shown(words)}. Unless you meant "
+            "that, the effect compares different words: check --target-base, and with --wide give "
+            "--target once for each column."
+        )

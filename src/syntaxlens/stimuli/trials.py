@@ -1,27 +1,39 @@
 """Reading times: a row for each word, or for each reading of a word, in any order."""
 
-import math
-import os
 import re
-import string
-from collections import Counter
 
-import numpy as np
 import pandas as pd
 
-from syntaxlens.core import PathLike, SyntaxLensError, counted, note, warn
+from syntaxlens.core import SyntaxLensError, counted, note, warn
 from syntaxlens.formats.cells import Table, identifier
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource, read_table
 from syntaxlens.language.normalising import normalise
+from syntaxlens.stimuli.frequencies import log_frequencies
 from syntaxlens.stimuli.options import TrialColumns
 
 _WORD = ("word", "token", "words")
-_TIME = ("time", "rt", "reading time", "mean rt", "meanItemRT", "ms")
-_GROUP = ("item", "story", "text id", "story id", "text", "passage", "document", "group")
-_POSITION = ("position", "zone", "word position", "word index", "word number", "word pos")
-_COUNT = ("frequency", "count", "freq", "freq count")
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-")
+# The more specific names come first. Experiment software calls its clock "time".
+_TIME = (
+    "reading time",
+    "rt",
+    "mean rt",
+    "meanItemRT",
+    "response time",
+    "reaction time",
+    "time",
+    "ms",
+)
+_GROUP = (
+    *("item", "item id", "item number", "item name", "story", "text id", "story id", "text"),
+    *("passage", "document", "group"),
+)
+_POSITION = (
+    *("word position", "word index", "word number", "word pos", "word num", "word no", "word nr"),
+    *("word in item", "wnum", "position", "zone"),
+)
+_LONGEST_LIKELY_MS = 100_000
+_READER = ("participant", "participant id", "subject", "subject id", "subj", "subj id", "worker id")
 
 
 def read_times(
@@ -38,8 +50,11 @@ def read_times(
     ordered_by = (
         table.column("--position", named.position) if named.position else table.find(_POSITION)
     )
+    if ordered_by is None and (short := table.find(["pos"])) is not None:  # or a part of speech
+        ordered_by = short if identifier(table.rows[0][short]).isdecimal() else None
     if ordered_by is not None:
         columns["position"] = ordered_by
+    table = table.with_mended_text([columns["word"]], options)
     note(
         f"{table.source}: "
         f"{'; '.join(f'{role} from {table.name(column)!r}' for role, column in columns.items())}."
@@ -51,24 +66,14 @@ def read_times(
     ]
     for row in rows:
         table.require_filled(row, (column for role, column in columns.items() if role != "time"))
-    timed = [row for row in rows if table.rows[row][columns["time"]].lower() not in _MISSING]
     words = pd.DataFrame(
         {role: [table.rows[row][columns[role]] for row in rows] for role in ("group", "word")}, rows
     )
     words["group"] = words["group"].map(identifier)
-    words["time"] = pd.Series(table.numbers(timed, columns["time"]), timed, dtype=float)
-    if len(zeros := words.index[words["time"] == 0]):
-        warn(
-            f"{table.place(zeros[0])}: the time is 0, here and in "
-            f"{counted(len(zeros) - 1, 'other row')}, and is analysed as that. If it marks a "
-            "skipped word, leave the cell empty."
-        )
+    words["time"] = table.numbers_or_gaps(rows, columns["time"])
+    _check_times(table, words, table.name(columns["time"]))
     if ordered_by is None:
-        warn(
-            "There is no position column, so the rows are taken to be in reading order, each "
-            "word once."
-        )
-        words["position"] = words.groupby("group").cumcount() + 1
+        words["position"] = _positions_by_row_order(table, words)
     else:
         words["position"] = table.numbers(rows, ordered_by)
     if len(broken := words.index[(words["position"] % 1 != 0) | (words["position"].abs() > 1e15)]):
@@ -76,7 +81,7 @@ def read_times(
             f"{table.place(broken[0])}: the position is not a whole number. Number the words 1, "
             "2, 3."
         )
-    words["frequency"] = _frequencies(table, words["word"], named.frequency, named.language)
+    words["frequency"] = log_frequencies(table, words["word"], named, _WORD)
     return _one_row_a_word(table, words.astype({"position": int})), table.describe()
 
 
@@ -117,54 +122,61 @@ def _one_row_a_word(table: Table, words: pd.DataFrame) -> pd.DataFrame:
             f"The positions have {counted(gaps, 'gap')}, so models read the texts with words "
             "missing. Add those words, with an empty time."
         )
-    if 0 < merged["time"].median() < 20:
-        warn("The times look like seconds or logarithms. ms_per_bit will be in that unit too.")
+    _check_first_words(merged)
     return merged.assign(length=merged["word"].map(lambda word: len(normalise(word))))
 
 
-def _bare(word: str) -> str:
-    return normalise(word).lower().strip(string.punctuation + "—–…«»¿¡")
-
-
-def _frequencies(
-    table: Table, words: pd.Series, source: PathLike | None, language: str
-) -> list[float]:
-    """Log frequencies: from wordfreq, from a column of the table, or from a file of counts."""
-    if source is None:
-        from wordfreq import zipf_frequency
-
-        try:
-            known = {word: zipf_frequency(normalise(word), language) for word in set(words)}
-        except (LookupError, ValueError, ImportError) as error:
-            raise SyntaxLensError(
-                f"wordfreq cannot give frequencies for --language {language!r} ({error}). Give "
-                "another code, or your own counts with --frequency."
-            ) from error
-        values = [known[word] for word in words]
-    elif os.path.isfile(source):  # noqa: PTH113 - a column's name need not be a valid path
-        listed = read_table(source, expected=[*_WORD, *_COUNT])
-        names = listed.column("a header", None, _WORD)
-        numbers = listed.numbers(range(len(listed.rows)), listed.column("a header", None, _COUNT))
-        counts: Counter[str] = Counter()
-        for row, (cells, count) in enumerate(zip(listed.rows, numbers, strict=True)):
-            if count < 0:
-                raise SyntaxLensError(
-                    f"{listed.place(row)}: the count is negative. Give raw counts."
-                )
-            counts[_bare(cells[names])] += count  # type: ignore[assignment]
-        values = [math.log10(1 + counts[_bare(word)]) for word in words]
-    else:
-        given = np.array(table.numbers(words.index, table.column("--frequency", str(source))))
-        is_logged = given.min() < 0 or 1 < given.max() < 30
-        note(
-            f"{str(source)!r} was taken to be "
-            f"{'a logarithm already' if is_logged else 'raw frequency, and logged'}."
+def _check_times(table: Table, words: pd.DataFrame, column: str) -> None:
+    times = words["time"].dropna()
+    for odd, what in ((times == 0, "0"), (times < 0, "negative")):
+        if odd.any():
+            warn(
+                f"{table.place(odd.idxmax())}: the time is {what}, here and in "
+                f"{counted(odd.sum() - 1, 'other row')}, and is analysed as that. If it marks a "
+                "skipped word, leave the cell empty."
+            )
+    steps = times.groupby(words["group"]).diff().dropna()
+    if times.median() > _LONGEST_LIKELY_MS or (len(steps) > 20 and (steps >= 0).mean() > 0.95):
+        warn(
+            f"{table.source}: {column!r} looks like timestamps or a running clock, not like the "
+            f"time on each word (its median is {times.median():,.0f}). Name the right column with "
+            "--time."
         )
-        return (
-            given
-            if is_logged
-            else np.log10(given + (given == 0).any() * given[given > 0].min(initial=1))
-        ).tolist()
-    if (share := values.count(0) / max(len(values), 1)) > 0.1:
-        warn(f"{share:.0%} of the words have no known frequency. Check --language or --frequency.")
-    return values
+    elif 0 < times.median() < 20:
+        warn("The times look like seconds or logarithms. ms_per_bit will be in that unit too.")
+
+
+def _positions_by_row_order(table: Table, words: pd.DataFrame) -> pd.Series:
+    reader = table.find(_READER)
+    readers = pd.Series(
+        "" if reader is None else [table.rows[row][reader] for row in words.index], words.index
+    )
+    each = "" if reader is None else f" for each value of {table.name(reader)!r}"
+    warn(
+        "There is no position column, so the rows are taken to be in reading order, each word "
+        f"once{each}."
+    )
+    readings = words.groupby([words["group"], readers], sort=False)
+    for (group, _), rows in readings["word"]:
+        text = rows.tolist()
+        # Read twice: from where its first word comes back, the text follows its own beginning.
+        starts = (at for at in range(3, len(text) // 2 + 1) if text[at] == text[0])
+        if any(text[at : 2 * at] == text[:at] for at in starts):
+            warn(
+                f"Text {group!r} repeats itself, as if several readers' rows were run together. "
+                "Name the column of word positions with --position."
+            )
+            break
+    return readings.cumcount() + 1
+
+
+def _check_first_words(words: pd.DataFrame) -> None:
+    spans = words.groupby("group", sort=False)["position"].agg(["min", "max"]).sort_values("min")
+    runs_on = len(spans) > 1 and (spans["min"].iloc[1:] > spans["max"].shift().iloc[1:]).all()
+    late = spans["min"][spans["min"] > min(spans["min"].iloc[0], 1)]
+    if len(late) and not runs_on:  # unless the words are numbered through all the texts
+        warn(
+            f"Text {late.index[0]!r} starts at position {late.iloc[0]}, so models read it without "
+            f"its first words. That goes for {counted(len(late), 'text')} in all. Add those "
+            "words, with an empty time."
+        )

@@ -6,14 +6,15 @@ import pandas as pd
 
 from syntaxlens.core import PathLike, SyntaxLensError, note, public, require_choice
 from syntaxlens.formats.decoding import files_in
-from syntaxlens.formats.options import TextOptions
+from syntaxlens.formats.options import WordingOptions
 from syntaxlens.formats.treebank import read_treebank
+from syntaxlens.formats.wording import mended
 from syntaxlens.stimuli.constructions import CONSTRUCTIONS
 
 
 @public
 def contrast(
-    kind: str, treebanks: PathLike | Sequence[PathLike], *, file: TextOptions
+    kind: str, treebanks: PathLike | Sequence[PathLike], *, file: WordingOptions
 ) -> pd.DataFrame:
     """Label a treebank's sentences by rule, to use as stimuli.
 
@@ -47,6 +48,9 @@ def contrast(
             "treebank uses Universal Dependencies tags and, for datives, is English."
         )
     table = pd.DataFrame(rows, columns=["sentence", "condition", "item"])
+    table["sentence"] = mended(
+        list(table["sentence"]), file.replace, lambda at: f"Item {rows[at][2]}"
+    )
     counts = ", ".join(
         f"{count:,} {name}" for name, count in table["condition"].value_counts().items()
     )

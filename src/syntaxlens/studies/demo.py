@@ -1,21 +1,27 @@
 """`demo`: the main job, on stimuli that come with the package."""
 
-from syntaxlens.core import PathLike, note, quietly, warn
-from syntaxlens.core.files import require_writable
+from dataclasses import replace
+
+from syntaxlens.core import PathLike, note, public, warn
+from syntaxlens.formats.table_writer import to_csv
 from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
-from syntaxlens.report.saving import save_table
+from syntaxlens.report.saving import claim_results
 from syntaxlens.stimuli.demo_items import demo_stimuli
 from syntaxlens.studies.compare.call import compare
+from syntaxlens.studies.compare.findings import FILES
 from syntaxlens.studies.compare.result import Comparison
 
+_STIMULI = "generated-stimuli.csv"
 BERT = "google-bert/bert-base-uncased"
 
 
-def demo(out: PathLike = "demo-out") -> Comparison:
+@public
+def demo(out: PathLike = "demo-out", *, overwrite: bool = False) -> Comparison:
     """Compare BERT with random vectors on generated datives and passives.
 
     Args:
         out: The folder for the stimuli, the tables and the report.
+        overwrite: Replace other results, or files with the same names, in that folder.
 
     Returns:
         The comparison.
@@ -24,9 +30,9 @@ def demo(out: PathLike = "demo-out") -> Comparison:
         >>> sl.demo("demo-out").table["condition"].unique().tolist()
         ['PO', 'DO', 'active', 'passive']
     """
-    stimuli = require_writable(out, folder=True) / "generated-stimuli.csv"
-    with quietly():
-        save_table(demo_stimuli(), stimuli)
+    claim_results(out, "compare", [*FILES, _STIMULI], overwrite=overwrite)
+    stimuli = demo_stimuli()
+    stimuli.attrs["source"] = _STIMULI
     note("These stimuli are generated from templates. They show the tool, not a finding.")
     models = [BERT, "random"]
     try:
@@ -36,6 +42,6 @@ def demo(out: PathLike = "demo-out") -> Comparison:
             "There is no network to download BERT from, so the demo runs with random vectors alone."
         )
         models.remove(BERT)
-    result = compare(stimuli, models)
-    result.save(out)
+    result = replace(compare(stimuli, models), _attachments={_STIMULI: to_csv(stimuli)})
+    result.save(out, overwrite=overwrite)
     return result

@@ -1,12 +1,15 @@
 """`data` and `cache`: what syntaxlens keeps on this machine."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from syntaxlens.core import PathLike, as_list, note, require_choice
-from syntaxlens.core.cache import SECTIONS, cache_root, clear_section, section_bytes
+from syntaxlens.core import PathLike, as_list, listing, note, require_choice
+from syntaxlens.core.cache import SECTIONS, cache_root, cached_files
+from syntaxlens.core.files import explaining_write_errors
+from syntaxlens.core.ownership import delete_ours
 from syntaxlens.formats.data_sets import DATA_SETS, credit, fetch, present
 
 _QUICK_TO_REMAKE = ("sentences", "lexicons", "hashes")
@@ -59,7 +62,7 @@ def list_cache() -> pd.DataFrame:
         True
     """
     rows = [
-        (name, content, section_bytes(name) / 1e6, str(cache_root() / name))
+        (name, content, _megabytes(name), str(cache_root() / name))
         for name, content in SECTIONS.items()
     ]
     return pd.DataFrame(rows, columns=["section", "content", "megabytes", "path"])
@@ -81,7 +84,18 @@ def clear_cache(sections: str | Sequence[str] | None = None) -> None:
     for name in chosen:
         require_choice("The section", name, [*SECTIONS, "all"])
     chosen = list(SECTIONS) if "all" in chosen else chosen
-    freed = sum(map(section_bytes, chosen))
-    for name in chosen:
-        clear_section(name)
-    note(f"Cleared {', '.join(chosen)}, freeing {freed / 1e6:,.1f} MB.")
+    freed, root = sum(map(_megabytes, chosen)), cache_root()
+    with explaining_write_errors(root):
+        for name in chosen:
+            delete_ours(root / name, cached_files(name))
+            with suppress(OSError):
+                (root / name).rmdir()
+    note(f"Cleared {', '.join(chosen)}, freeing {freed:,.1f} MB.")
+    if left := [f"{name}/{path.name}" for name in chosen for path in (root / name).glob("*")]:
+        note(f"Left {listing(left, 5)} in {root}, with no record that the cache wrote them.")
+
+
+def _megabytes(section: str) -> float:
+    return (
+        sum((cache_root() / section / name).stat().st_size for name in cached_files(section)) / 1e6
+    )

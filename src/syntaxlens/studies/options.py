@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from syntaxlens.core import Options, option
+from syntaxlens.core import Names, Options, option
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.statistics.options import Statistics
 
@@ -42,10 +42,18 @@ class SuiteOptions(Sampling):
 
     Attributes:
         by: suite, or item for each item's result.
+        normalize: none, or tokens to divide each surprisal by its number of tokens.
+        good: The column of acceptable sentences; in plain text, the odd or even lines.
+        bad: The column of unacceptable sentences.
+        label: A column to break the results down by. Several are crossed.
         skip_equalities: Leave out predictions with '='.
     """
 
     by: str = option("suite", choices=("suite", "item"))
+    normalize: str = option("none", choices=("none", "tokens"))
+    good: str | None = None
+    bad: str | None = None
+    label: Names = option(None, typed=list[str])
     skip_equalities: bool = False
 
 

@@ -15,6 +15,7 @@ from syntaxlens.core.arrays import Array
 from syntaxlens.core.files import explaining_write_errors
 from syntaxlens.core.progress import progress
 from syntaxlens.formats.running_text import CorpusSource, Passage, passages
+from syntaxlens.formats.wording import replaced, replacement_pairs, warn_of_markers
 from syntaxlens.language.tokenizer import Tokenizer, may_end_sentence, may_start_sentence
 from syntaxlens.training.options import CorpusOptions
 
@@ -119,6 +120,15 @@ class _Sentences:
         return np.insert(stream, breaks, END) if breaks else stream
 
 
+def _mended(texts: Iterable[Passage], pairs: list[tuple[str, str]]) -> Iterator[Passage]:
+    """A corpus is too long to search whole for markers, so only its start is."""
+    for index, (text, split_sentences) in enumerate(texts):
+        text = replaced(text, pairs)
+        if not index:
+            warn_of_markers(text[:100_000].split("\n"), lambda _: "The start of the corpus")
+        yield Passage(text, split_sentences)
+
+
 def tokenizer_of(options: CorpusOptions) -> Tokenizer:
     return Tokenizer(options.tokenized, lowercase=not options.tokenized)
 
@@ -129,6 +139,7 @@ def encode_corpus(source: CorpusSource, path: Path, options: CorpusOptions) -> C
     counts, starts, checksum = np.zeros(0, np.int64), array("q", [0]), hashlib.sha256()
     tokens = sentences = 0
     texts = passages(source, options.layout, options.tokenized, options.encoding)
+    texts = _mended(texts, replacement_pairs(options.replace))
     with (
         explaining_write_errors(path),
         path.open("wb") as file,

@@ -7,7 +7,7 @@ from typing import Any
 
 from syntaxlens.core import Options, PathLike, limits, option
 from syntaxlens.core.executor import Scheduler
-from syntaxlens.formats.options import TextOptions
+from syntaxlens.formats.options import WordingOptions
 
 LAYOUTS = ("auto", "paragraphs", "wrapped", "sentences")
 
@@ -30,7 +30,7 @@ class Job(Options):
 
 
 @dataclass(frozen=True)
-class CorpusOptions(TextOptions):
+class CorpusOptions(WordingOptions):
     """How a corpus is read.
 
     Attributes:

@@ -5,14 +5,14 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from syntaxlens.core import PathLike, SyntaxLensError, digest, listing, note, warn
+from syntaxlens.core import PathLike, SyntaxLensError, digest, note, warn
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.files import (
@@ -21,10 +21,12 @@ from syntaxlens.core.files import (
     recover_folder,
     require_writable,
 )
+from syntaxlens.core.ownership import claim_folder, delete_ours
 from syntaxlens.models.store import (
     DamagedModelError,
     StoredModel,
     is_stored_model,
+    model_files,
     write_array,
     write_manifest,
 )
@@ -33,6 +35,10 @@ from syntaxlens.training.options import Job
 
 Arrays = Mapping[str, Iterable[Array]]
 """Matrices by name, each as successive blocks of rows."""
+
+
+_WORK_FILES = ("syntaxlens-work", "lock", "tokens", "checkpoint", ".checkpoint.previous", "writing")
+"""The first marks the folder as ours."""
 
 
 class DivergenceError(SyntaxLensError):
@@ -124,7 +130,7 @@ def run_training(
     work = target.with_name(target.name + ".partial")
     recover_folder(target)
     # A run killed just after saving leaves both folders; its rerun has only to tidy up.
-    may_be_finished = work.exists() and is_stored_model(target) and not job.overwrite
+    may_be_finished = work.exists() and bool(model_files(target)) and not job.overwrite
     if not may_be_finished:
         _require_replaceable(target, job.overwrite)
     with _work_folder(work):
@@ -139,31 +145,17 @@ def run_training(
 
 
 def _require_replaceable(target: Path, overwrite: bool) -> None:
-    names = [path.name for path in target.iterdir()] if target.exists() else []
-    ours = ("model.json", "vocabulary.json", ".safetensors", ".DS_Store")
-    foreign = [name for name in names if not (is_stored_model(target) and name.endswith(ours))]
-    if foreign:
-        raise SyntaxLensError(
-            f"{target} holds files that are not part of a trained model ({listing(foreign, 3)}). "
-            "Give --out a new or empty folder."
-        )
-    if names and not overwrite:
-        raise SyntaxLensError(
-            f"{target} already holds a model. Give --out another folder, or pass --overwrite."
-        )
+    ours = model_files(target)
+    claim_folder(target, None, ours, overwrite=overwrite, earlier="a model" if ours else "")
 
 
 @contextmanager
 def _work_folder(work: Path) -> Iterator[None]:
     with explaining_write_errors(work):
+        is_ours = (work / _WORK_FILES[0]).exists() or model_files(work / "checkpoint")
+        claim_folder(work, None, _WORK_FILES if is_ours else (), overwrite=True)
         work.mkdir(parents=True, exist_ok=True)
-        if not (work / "tokens").exists() and {path.name for path in work.iterdir()} - {
-            "lock",
-            "checkpoint",
-        }:
-            raise SyntaxLensError(
-                f"{work} is in the way of the work folder. Move it, or change --out."
-            )
+        (work / _WORK_FILES[0]).touch()
         lock = FileLock(work / "lock")
         try:
             lock.acquire(timeout=0)
@@ -181,8 +173,11 @@ def _work_folder(work: Path) -> Iterator[None]:
     finally:
         lock.release()
         if not (worth_keeping and is_stored_model(work / "checkpoint")):
-            shutil.rmtree(work / "checkpoint", ignore_errors=True)
-            shutil.rmtree(work, ignore_errors=True)
+            with suppress(OSError):
+                for name in reversed(_WORK_FILES):  # the mark goes last, in case of a kill
+                    shutil.rmtree(work / name, ignore_errors=True)
+                    delete_ours(work, [name])
+                work.rmdir()
 
 
 @contextmanager

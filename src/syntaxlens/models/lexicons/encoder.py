@@ -42,7 +42,7 @@ class LexiconEncoder:
     def encode_sites(
         self, sentences: Sequence[Sentence], spans: Sequence[Span] | None = None
     ) -> dict[Site, Array]:
-        texts = [s.text if spans is None else s[spans[row]] for row, s in enumerate(sentences)]
+        texts = [s.segmented if spans is None else s[spans[row]] for row, s in enumerate(sentences)]
         encoded, methods = {}, self.settings.compositions
         with progress("Composing", len(self.lexicons) * len(methods), "variants") as advance:
             for site, lexicon in self.lexicons.items():
@@ -57,7 +57,7 @@ class LexiconEncoder:
 
     def count_unknown(self, sentences: Sequence[Sentence]) -> Array:
         lexicon = next(iter(self.lexicons.values()))
-        tokenized = (lexicon.tokenize(sentence.text) for sentence in sentences)
+        tokenized = (lexicon.tokenize(sentence.segmented) for sentence in sentences)
         return np.array([(len(t) - sum(map(lexicon.knows, t)), len(t)) for t in tokenized])
 
     def _look_up(self, lexicon: Lexicon, texts: Sequence[str]) -> tuple[Array, list[list[int]]]:

@@ -21,7 +21,7 @@ from syntaxlens.core.cache import (
 )
 from syntaxlens.core.files import atomic_folder, explaining_write_errors, sha256_of
 from syntaxlens.formats.vector_files import VectorFile
-from syntaxlens.language.normalising import normalise
+from syntaxlens.language.normalising import lower_case, normalise, turkish_lower_case
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.models.lexicons.encoder import LexiconEncoder
 from syntaxlens.models.lexicons.trained import StoredLexicon
@@ -54,7 +54,13 @@ class FileLexicon(StoredLexicon):
 
     def tokenize(self, sentence: str) -> list[str]:
         typed = Tokenizer(lowercase=False)(sentence)
-        return [token if token in self.index else token.lower() for token in typed]
+        return [part for token in typed for part in self._as_listed(token)]
+
+    def _spelling(self, token: str) -> str:
+        if token in self.index:
+            return token
+        spellings = (lower_case(token), token.lower(), turkish_lower_case(token))
+        return next(filter(self.knows, spellings), spellings[0])
 
     def vectors(self, tokens: Sequence[str]) -> Array:
         try:

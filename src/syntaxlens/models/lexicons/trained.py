@@ -22,7 +22,21 @@ class StoredLexicon:
         return {word: row for row, word in enumerate(self.stored.words)}
 
     def tokenize(self, sentence: str) -> list[str]:
-        return self.stored.tokenizer(sentence)
+        return [
+            part for token in self.stored.tokenizer(sentence) for part in self._as_listed(token)
+        ]
+
+    def _spelling(self, token: str) -> str:
+        return token
+
+    def _as_listed(self, token: str) -> list[str]:
+        """An unknown word with an elision, such as l'homme, is split as the lexicon has it."""
+        whole, (article, mark, rest) = self._spelling(token), token.partition("'")
+        if article and rest and whole not in self.index:
+            for first in ([self._spelling(article + mark)], [self._spelling(article), mark]):
+                if all(map(self.knows, first)) and self.knows(self._spelling(rest)):
+                    return [*first, self._spelling(rest)]
+        return [whole]
 
     def knows(self, token: str) -> bool:
         return token in self.index

@@ -5,6 +5,7 @@ The logits at position k are Σ_{j<k} a^(k−j) L[wⱼ] + Σ_{j>k} a^(j−k) R[w
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class SingleLayerNetwork(WordNetwork):
     @contextmanager
     def having_learned(self, words: Sequence[str], rate: float) -> Iterator[None]:
         before, changes = self._changes, dict(self._changes)
-        for units in self.sentences_of(Sentence.of(*words)):
+        for units in self.sentences_of(Sentence.of(*words, join="space")):
             errors = -np.exp(self.log_probabilities(units))
             errors[np.arange(len(units)), units] += 1
             errors[units == NO_UNIT] = 0
@@ -74,11 +75,15 @@ class SingleLayerNetwork(WordNetwork):
         vectors = np.empty(shape, np.float32)
         title = f"Encoding with {self.stored.folder.name}"
         for row, sentence in enumerate(tracked(sentences, title, "sentences")):
-            edges = spans[row] if spans else (0, len(sentence.text))
-            first, last = (len(self.stored.tokenizer(sentence.text[:at])) for at in edges)
-            vectors[row] = self.distributions(sentence)[first:last].mean(axis=0)
+            first, last = spans[row] if spans else (0, len(sentence.text))
+            inside = [first <= start < last for start, _ in sentence.word_spans]
+            chosen = np.repeat(inside, list(map(len, self.tokens_of(sentence))))
+            vectors[row] = self.distributions(sentence)[chosen].mean(axis=0)
         return {Site(name="paradigmatic"): vectors}
 
     def count_unknown(self, sentences: Sequence[Sentence]) -> Array:
-        tokenized, known = (self.stored.tokenizer(s.text) for s in sentences), self.vocabulary.index
+        tokenized, known = (
+            (list(chain(*self.tokens_of(s))) for s in sentences),
+            self.vocabulary.index,
+        )
         return np.array([(sum(token not in known for token in t), len(t)) for t in tokenized])

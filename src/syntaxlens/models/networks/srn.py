@@ -82,7 +82,9 @@ class RecurrentNetwork(WordNetwork):
     def having_learned(self, words: Sequence[str], rate: float) -> Iterator[None]:
         before = self._weights
         learning = {name: tensor.detach().requires_grad_() for name, tensor in before.items()}
-        sentence_losses(learning, list(self.sentences_of(Sentence.of(*words))), learn=True)
+        sentence_losses(
+            learning, list(self.sentences_of(Sentence.of(*words, join="space"))), learn=True
+        )
         self._weights = {
             name: before[name]
             if tensor.grad is None

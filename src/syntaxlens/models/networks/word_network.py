@@ -1,7 +1,9 @@
 """What the two word-level networks share in use: from a user's words to units, and back."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -31,13 +33,29 @@ class WordNetwork(ABC):
     def describe(self) -> dict[str, Any]:
         return self.stored.describe()
 
-    def sentences_of(self, text: Sentence) -> Iterator[Array]:
+    def tokens_of(self, text: Sentence) -> list[list[str]]:
+        """Each word's tokens. A token of the text as written goes to the word where it starts."""
+        split, words = self.stored.tokenizer.split_word, text.words
+        if all(text.spaced) or self.stored.tokenizer.pretokenized:
+            return list(map(split, words))
+        pieces: list[list[str]] = [[] for _ in words]
+        spans = text.word_spans
+        firsts = [at for at, new in enumerate(text.spaced) if new or spans[at].start in text.breaks]
+        for first, stop in pairwise([*firsts, len(words)]):
+            ends, at = list(accumulate(map(len, words[first:stop]))), 0
+            for token in split("".join(words[first:stop])):
+                pieces[min(first + bisect_right(ends, at), stop - 1)].append(token)
+                at += len(token)
+        return pieces
+
+    def sentences_of(
+        self, text: Sentence, pieces: list[list[str]] | None = None
+    ) -> Iterator[Array]:
         """A text's sentences as marked units, split as the training text was."""
-        tokenizer, words, most = self.stored.tokenizer, text.words, limits.LONGEST_SENTENCE
-        for part in (
-            [slice(None)] if tokenizer.pretokenized else sentence_slices(words, text.spaced)
-        ):
-            tokens = [token for word in words[part] for token in tokenizer.split_word(word)]
+        pieces, most = pieces or self.tokens_of(text), limits.LONGEST_SENTENCE
+        whole = self.stored.tokenizer.pretokenized
+        for part in [slice(None)] if whole else sentence_slices(text.words, text.spaced):
+            tokens = list(chain.from_iterable(pieces[part]))
             for start in range(0, len(tokens), most):
                 yield self.vocabulary.marked(tokens[start : start + most])
 
@@ -59,9 +77,9 @@ class WordNetwork(ABC):
         return list(map(self._score, tracked(sentences, title, "texts")))
 
     def _score(self, text: Sentence) -> WordScores:
-        pieces = [self.stored.tokenizer.split_word(word) for word in text.words]
+        pieces = self.tokens_of(text)
         bits: list[float] = []
-        for units in self.sentences_of(text):
+        for units in self.sentences_of(text, pieces):
             read = self.log_probabilities(units)[np.arange(len(units)), units] / -np.log(2)
             bits += np.where(units == NO_UNIT, np.nan, read)[1:-1].tolist()
         sizes = np.array([len(tokens) for tokens in pieces], int)
@@ -69,7 +87,11 @@ class WordNetwork(ABC):
             np.bincount(np.repeat(np.arange(len(sizes)), sizes), bits, len(sizes)).astype(float),
             self.measure,
             unknown=np.array(
-                [any(t not in self.vocabulary.index for t in tokens) for tokens in pieces], bool
+                [
+                    not tokens or any(t not in self.vocabulary.index for t in tokens)
+                    for tokens in pieces
+                ],
+                bool,
             ),
             n_tokens=sizes,
         )

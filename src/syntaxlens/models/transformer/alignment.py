@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from syntaxlens.core import SyntaxLensError
+from syntaxlens.core import SyntaxLensError, counted, note, warn
 from syntaxlens.core.arrays import Array
 from syntaxlens.models.protocols import Measure, WordScores
 from syntaxlens.models.transformer.forward import Loaded
 from syntaxlens.stimuli.sentence import Sentence
+
+_MANY_FRAGMENTS, _MANY_UNKNOWN = 0.15, 0.2
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,16 @@ class Aligned:
     spaced: Array
     """For each word, whether a space or the start of the text comes before it."""
     unknown: Array
+    offsets: Array
+    """Each token's first character, and the one after its last."""
+    units: Array
+    """The tokeniser's own word that each token is a piece of, or −1."""
+    straddling: int
+    """How many tokens run on from one region into the next."""
+    fragments: int
+    """How many are a further byte of a character."""
+    lacking: int
+    """How many are the unknown token."""
 
     def wanted_tokens(self, wanted: Sequence[bool]) -> Array:
         return np.flatnonzero((self.owners >= 0) & np.asarray(wanted, bool)[self.owners])
@@ -50,19 +63,54 @@ def align(loaded: Loaded, sentences: Sequence[Sentence], *, special_tokens: bool
     aligned = []
     for start in range(0, len(sentences), 1000):  # the tokeniser's own records are large
         batch = sentences[start : start + 1000]
-        encoded = loaded.tokenize(
-            [sentence.text for sentence in batch],
-            add_special_tokens=special_tokens,
-            return_offsets_mapping=True,
-            return_special_tokens_mask=True,
-        )
-        for index, sentence in enumerate(batch):
-            ids, ends = encoded["input_ids"][index], [stop for _, stop in sentence.word_spans]
-            starts = [begin for begin, _ in encoded["offset_mapping"][index]]
-            owners = np.minimum(np.searchsorted(ends, starts, side="right"), len(ends) - 1)
-            owners[np.array(encoded["special_tokens_mask"][index], bool)] = -1
-            # A word is unknown also if the tokeniser discards it, or merges it into the one before.
-            unknown = np.bincount(owners[owners >= 0], minlength=len(ends)) == 0
-            unknown[owners[(np.array(ids) == loaded.tokenizer.unk_token_id) & (owners >= 0)]] = True
-            aligned.append(Aligned(ids, owners, np.array(sentence.spaced, bool), unknown))
+        encoded = loaded.tokenize([one.text for one in batch], add_special_tokens=special_tokens)
+        aligned += [_aligned(loaded, *pair) for pair in zip(batch, encoded.encodings, strict=True)]
     return aligned
+
+
+def _aligned(loaded: Loaded, sentence: Sentence, tokens: Any) -> Aligned:
+    ids, ends = tokens.ids, [stop for _, stop in sentence.word_spans]
+    offsets = np.array(tokens.offsets, int).reshape(-1, 2)
+    starts, stops = offsets.T
+    owners = np.minimum(np.searchsorted(ends, starts, side="right"), len(ends) - 1)
+    owners[np.array(tokens.special_tokens_mask, bool)] = -1
+    # A word is unknown also if the tokeniser discards it, or merges it into the one before.
+    unknown = np.bincount(owners[owners >= 0], minlength=len(ends)) == 0
+    lacking = (np.array(ids) == loaded.tokenizer.unk_token_id) & (owners >= 0)
+    unknown[owners[lacking]] = True
+    units = np.array([-1 if unit is None else unit for unit in tokens.word_ids], int)
+    edges = [a for a, b in sentence.regions if 0 < a < b and sentence.text[a - 1] != " "]
+    straddling = sum(bool(((starts < edge) & (edge < stops)).any()) for edge in edges)
+    # Two tokens share a character if each has some of its bytes, or the first only marks a space.
+    shared = np.flatnonzero((starts[1:] < stops[:-1]) & (owners[1:] >= 0))
+    fragments = (
+        sum(piece not in ("▁", "Ġ") for piece in np.take(tokens.tokens, shared))
+        if len(shared)
+        else 0
+    )
+    spaced = np.array(sentence.spaced, bool)
+    return Aligned(
+        ids, owners, spaced, unknown, offsets, units, straddling, fragments, lacking.sum()
+    )
+
+
+def comment_on_tokens(name: str, aligned: Sequence[Aligned]) -> None:
+    """Say where the tokens fit the text so badly that scores would mislead."""
+    tokens = sum(int((one.owners >= 0).sum()) for one in aligned)
+    fragments = sum(one.fragments for one in aligned)
+    if fragments > _MANY_FRAGMENTS * tokens:
+        warn(
+            f"{name} shreds this text into bytes: {fragments / tokens:.0%} of its tokens only "
+            "finish a character. It was hardly trained on this script, so its scores say little "
+            "about the language. Use a model that was."
+        )
+    if (lacking := sum(one.lacking for one in aligned)) > _MANY_UNKNOWN * tokens:
+        warn(
+            f"{name} cannot spell this text: {lacking / tokens:.0%} of its tokens are the unknown "
+            "one, so its scores say little about the language. Use a model that was trained on it."
+        )
+    if straddling := sum(one.straddling for one in aligned):
+        note(
+            f"With {name}, {counted(straddling, 'token')} ran on from one region into the next. "
+            "Each counts in the region where it starts."
+        )

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from syntaxlens.models.protocols import Measure
 
 _DEPTHS = ("encoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers")
-_HEADS = {"causal": "CausalLM", "pseudo": "MaskedLM"}
 
 
 def measure_of(config: Mapping[str, Any]) -> Measure | None:
@@ -15,12 +15,29 @@ def measure_of(config: Mapping[str, Any]) -> Measure | None:
     if config.get("is_encoder_decoder") or config.get("model_type") == "xlnet":
         return None
     saved_as = " ".join(config.get("architectures") or [])
+    if not saved_as:
+        return _usual_measure(config)
     if re.search("ForMaskedLM|ForPreTraining|WithLMHeadModel", saved_as):
         return "pseudo"
-    return "causal" if re.search("ForCausalLM|LMHeadModel", saved_as) else None
+    has_text_decoder = "ForConditionalGeneration" in saved_as and "text_config" in config
+    return (
+        "causal"
+        if has_text_decoder or re.search("ForCausalLM|LMHeadModel|ForGeneration", saved_as)
+        else None
+    )
+
+
+def _usual_measure(config: Mapping[str, Any]) -> Measure | None:
+    from transformers.models.auto import modeling_auto as names
+
+    kind = config.get("model_type")
+    if kind in names.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not config.get("is_decoder"):
+        return "pseudo"
+    return "causal" if kind in names.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES else None
 
 
 def depth_of(config: Mapping[str, Any]) -> int | None:
+    config = config.get("text_config") or config
     return next((config[name] for name in _DEPTHS if config.get(name)), None)
 
 
@@ -28,9 +45,13 @@ def auto_class(config: Any, measure: Measure | None) -> Any:
     """The class that loads the model, with its head where transformers has one for it."""
     import transformers
 
-    with_head = getattr(transformers, f"AutoModelFor{_HEADS[measure]}") if measure else None
-    has_one = with_head and type(config) in with_head._model_mapping
-    return with_head if has_one else transformers.AutoModel
+    heads = {"causal": ["CausalLM", "ImageTextToText"], "pseudo": ["MaskedLM"], None: []}[measure]
+    if any(name.endswith("EncoderModel") for name in config.architectures or ()):
+        heads = ["TextEncoding"]  # T5's encoder, saved without its decoder
+    classes = (getattr(transformers, f"AutoModelFor{head}") for head in heads)
+    return next(
+        (kind for kind in classes if type(config) in kind._model_mapping), transformers.AutoModel
+    )
 
 
 def missing_from_body(model: Any, missing: Sequence[str]) -> list[str]:
@@ -48,9 +69,23 @@ def blocks_of(model: Any) -> Sequence[Any]:
     return next((list(part) for part in lists if len(part) == depth), [])
 
 
+def omits_embeddings(model: Any) -> bool:
+    """Whether its hidden states start after the first block, as Mamba's and RWKV's do."""
+    import torch
+
+    if not (blocks := blocks_of(model)):
+        return False
+    outputs: list[Any] = []
+    with blocks[0].register_forward_hook(lambda *call: outputs.append(call[2])), torch.no_grad():
+        ids = torch.tensor([[5, 6, 7]], device=model.device)
+        first = model.base_model(input_ids=ids, output_hidden_states=True).hidden_states[0]
+    states = (output[0] if isinstance(output, tuple | list) else output for output in outputs)
+    return any(torch.equal(first, state) for state in states)
+
+
 def window_of(model: Any, tokenizer: Any) -> int:
     """How many tokens the model takes at once."""
-    positions = getattr(model.config, "max_position_embeddings", None) or 0
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
     table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     if getattr(table, "padding_idx", None) is not None:  # RoBERTa counts from after its padding
         positions -= table.padding_idx + 1  # type: ignore[union-attr]
@@ -59,13 +94,38 @@ def window_of(model: Any, tokenizer: Any) -> int:
 
 def local_windows(model: Any) -> list[int]:
     """The reach of any attention that is limited to nearby tokens."""
-    sizes = (getattr(model.config, name, None) for name in ("sliding_window", "window_size"))
-    return list(filter(None, sizes))
+    names = ("sliding_window", "window_size", "attention_chunk_size", "attention_window_size")
+    sizes = (getattr(model.config.get_text_config(), name, None) for name in names)
+    return [size for size in sizes if isinstance(size, int) and size > 0]
 
 
-def start_token(tokenizer: Any) -> int | None:
-    candidates = (tokenizer.bos_token_id, tokenizer.cls_token_id, tokenizer.eos_token_id)
-    return next((token for token in candidates if token is not None), None)
+def start_tokens(model: Any, tokenizer: Any) -> list[int]:
+    """What goes before a text: what the tokeniser puts there, or else the best token for that."""
+    sample = tokenizer("a", return_special_tokens_mask=True)
+    if added := len(list(takewhile(bool, sample["special_tokens_mask"]))):
+        return sample["input_ids"][:added]
+    configured = getattr(model.config.get_text_config(), "bos_token_id", None)
+    candidates = (
+        tokenizer.bos_token_id,
+        configured,
+        tokenizer.cls_token_id,
+        tokenizer.eos_token_id,
+    )
+    return [token for token in candidates if token is not None][:1]
+
+
+def word_openers(tokenizer: Any) -> tuple[list[int], bool] | None:
+    """The tokens that begin a word after a space, and whether a text begins with one of them too.
+
+    None if the tokeniser marks the ends of words instead, or nothing.
+    """
+    sample, vocabulary = "".join(tokenizer.tokenize("a a")), tokenizer.get_vocab()
+    if mark := next((mark for mark in "Ġ▁" if mark in sample), None):
+        marked = [index for token, index in vocabulary.items() if token.startswith(mark)]
+        return marked, sample.startswith(mark)
+    if prefix := getattr(tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None):
+        return [index for token, index in vocabulary.items() if not token.startswith(prefix)], True
+    return None
 
 
 def fuse_activations(model: Any) -> None:

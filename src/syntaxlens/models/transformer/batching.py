@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import torch
 
 from syntaxlens.core.executor import Outcome, Scheduler, run_tasks
-from syntaxlens.models.transformer.runtime import Transformer
+from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
+from syntaxlens.models.transformer.runtime import Transformer, once_per_model
 
 # A further pass over the weights costs about as much as this share of a batch in padding.
 _PADDING_WORTH_A_BATCH = 1 / 32
@@ -16,14 +18,39 @@ _STREAMS = 2
 _FEWEST_BATCHES_FOR_STREAMS = 8  # with fewer, one stream idles for too long at the end
 
 
-def plan_batches(lengths: Sequence[int], budget: int) -> list[list[int]]:
-    """Group rows of similar length, within a budget of tokens and with little padding."""
+class Batching(NamedTuple):
+    tokens: int
+    """The budget of a batch; 0 runs each row alone."""
+    pads: bool = True
+
+
+@once_per_model
+def batching_of(loaded: Loaded) -> Batching:
+    """Padding, and batches at all, only where a trial shows that they change nothing.
+
+    ConvBERT's convolutions, for one, read the padding.
+    """
+    short, long = [5, 6, 7, 8, 9], [10 + index % 5 for index in range(min(24, loaded.window))]
+
+    def states(*rows: list[int]) -> torch.Tensor:
+        return loaded.forward(loaded.padded(rows), "layers").layers[-1][0, : len(short)]
+
+    for pads, neighbour in ((True, long), (False, long[: len(short)])):
+        with suppress(*TRIAL_FAULTS):
+            alone = states(short)
+            if (states(short, neighbour) - alone).norm() <= 2e-5 * alone.norm():
+                return Batching(loaded.batch_tokens, pads)
+    return Batching(0, False)
+
+
+def plan_batches(lengths: Sequence[int], budget: int, pads: bool = True) -> list[list[int]]:
+    """Group rows of similar length, within a budget of tokens and with little padding, or none."""
     batches: list[list[int]] = []
     width = padding = 0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         padding += width - lengths[index]
         full = not batches or (len(batches[-1]) + 1) * width > budget
-        if full or padding > _PADDING_WORTH_A_BATCH * budget:
+        if full or padding > pads * _PADDING_WORTH_A_BATCH * budget:
             batches.append([])
             width, padding = lengths[index], 0
         batches[-1].append(index)

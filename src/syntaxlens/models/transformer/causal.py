@@ -15,17 +15,16 @@ from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.progress import progress
 from syntaxlens.models.protocols import Wanted, WordScores
-from syntaxlens.models.transformer.alignment import Aligned, align
-from syntaxlens.models.transformer.architectures import local_windows, start_token
-from syntaxlens.models.transformer.batching import plan_batches, run_batches
-from syntaxlens.models.transformer.forward import Loaded
-from syntaxlens.models.transformer.head import head_of
+from syntaxlens.models.transformer.alignment import Aligned, align, comment_on_tokens
+from syntaxlens.models.transformer.architectures import local_windows, start_tokens, word_openers
+from syntaxlens.models.transformer.batching import Batching, batching_of, plan_batches, run_batches
+from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
+from syntaxlens.models.transformer.head import head_of, head_states
 from syntaxlens.models.transformer.runtime import Transformer, once_per_model
 from syntaxlens.models.transformer.scoring import TransformerScorer
 from syntaxlens.stimuli.sentence import Sentence
 
 _NODES_IN_A_TREE = 128
-_SPACE_MARKS = ("Ġ", "▁")
 
 
 class Window(NamedTuple):
@@ -36,7 +35,7 @@ class Window(NamedTuple):
     positions: Array
     """How many of the sentence's tokens precede each prediction."""
     offset: int
-    """The token of the sentence that follows this window's start token."""
+    """A prediction's position, less the place in `ids` from which it is read."""
 
 
 @dataclass
@@ -71,8 +70,9 @@ class CausalScorer(TransformerScorer):
     ) -> list[WordScores]:
         with self.running() as loaded:
             aligned = align(loaded, sentences, special_tokens=False)
-            start, size = start_token(loaded.tokenizer), loaded.window
-            if start is None:
+            comment_on_tokens(loaded.name, aligned)
+            start, size = start_tokens(loaded.model, loaded.tokenizer), loaded.window
+            if not start:
                 raise SyntaxLensError(
                     f"{self.pretrained.name} has no beginning-of-text token, so first words cannot "
                     "be scored. Set bos_token in its tokeniser."
@@ -82,7 +82,8 @@ class CausalScorer(TransformerScorer):
                     f"{self.pretrained.name} is saved as a causal model, but sees the "
                     "words to come. Check is_decoder and architectures in its config.json."
                 )
-            capacity, budget = _tree_capacity(loaded), loaded.batch_tokens
+            batching = batching_of(loaded)
+            capacity = _tree_capacity(loaded) if batching.pads else 0
             correcting = wanted is None and _boundary_sets(loaded) is not None
         windows: list[Window] = []
         for index, tokens in enumerate(aligned):
@@ -96,7 +97,7 @@ class CausalScorer(TransformerScorer):
                 trees.append(Tree())
                 trees[-1].add(window, capacity)
         bits = [np.full((len(tokens.ids) + 1, 3), np.nan) for tokens in aligned]
-        batches = _batches(trees, capacity, budget)
+        batches = _batches(trees, capacity, batching)
         tasks = (self._task(batch, aligned, correcting) for batch in batches)
         results = run_batches(_read, self.transformer, tasks, len(batches), self.machine.scheduler)
         with progress(f"Scoring with {self.pretrained.name}", len(windows), "texts") as advance:
@@ -126,26 +127,29 @@ class CausalScorer(TransformerScorer):
 
 
 def _windows(
-    sentence: int, ids: list[int], positions: Array, start: int, size: int
+    sentence: int, ids: list[int], positions: Array, start: list[int], size: int
 ) -> Iterator[Window]:
     """Cover the predictions with windows; after the first, each has half a window of context."""
     first = offset = 0
+    size -= len(start) - 1
     while first <= len(ids):
         inside = positions[(positions >= first) & (positions < offset + size)]
         if len(inside):
-            yield Window((start, *ids[offset : inside[-1]]), sentence, inside, offset)
+            yield Window(
+                (*start, *ids[offset : inside[-1]]), sentence, inside, offset + 1 - len(start)
+            )
         first = offset + size
         offset = first - (size + 1) // 2
 
 
-def _batches(trees: list[Tree], capacity: int, budget: int) -> list[list[Tree]]:
+def _batches(trees: list[Tree], capacity: int, batching: Batching) -> list[list[Tree]]:
     """Full trees differ little in size, so only the rest are worth sorting by length."""
     packed = [tree for tree in trees if len(tree.tokens) <= capacity]
     alone = [tree for tree in trees if len(tree.tokens) > capacity]
     packed.sort(key=lambda tree: len(tree.tokens))
-    step = budget // max(capacity, 1)
+    step = max(batching.tokens // max(capacity, 1), 1)
     batches = [packed[start : start + step] for start in range(0, len(packed), step)]
-    plan = plan_batches([len(tree.tokens) for tree in alone], budget)
+    plan = plan_batches([len(tree.tokens) for tree in alone], *batching)
     return batches + [[alone[index] for index in batch] for batch in plan]
 
 
@@ -163,15 +167,13 @@ def _correction(aligned: Aligned, bits: Array) -> Array:
 def _boundary_sets(loaded: Loaded) -> torch.Tensor | None:
     """Two columns: the tokens that can follow a word, and those that can start a text."""
     tokenizer, size = loaded.tokenizer, head_of(loaded).vocabulary_size
-    sample = "".join(tokenizer.tokenize("a a"))
-    mark = next((mark for mark in _SPACE_MARKS if mark in sample), None)
-    if mark is None:
+    if (openers := word_openers(tokenizer)) is None:
         return None
-    spaced = [index for token, index in tokenizer.get_vocab().items() if token.startswith(mark)]
+    spaced, start_alike = openers
     follows = torch.zeros(size)
     follows[[index for index in spaced if index < size]] = 1
-    sets = torch.stack([follows, follows if sample.startswith(mark) else 1 - follows], dim=1)
-    if tokenizer.eos_token_id is not None:
+    sets = torch.stack([follows, follows if start_alike else 1 - follows], dim=1)
+    if tokenizer.eos_token_id is not None and tokenizer.eos_token_id < size:
         sets[tokenizer.eos_token_id] = 1
     return sets.to(loaded.device)
 
@@ -193,7 +195,7 @@ def _inputs(loaded: Loaded, trees: list[tuple[list[int], list[int]]]) -> dict[st
 
 @once_per_model
 def _sees_ahead(loaded: Loaded) -> bool:
-    first, second = loaded.forward(loaded.padded([[5, 6, 7], [5, 6, 8]]), "final").final[:, :2]
+    first, second = (head_states(loaded, loaded.padded([[5, 6, last]]))[0, :2] for last in (7, 8))
     return bool((first - second).norm() > 1e-4 * first.norm())
 
 
@@ -207,10 +209,10 @@ def _tree_capacity(loaded: Loaded) -> int:
     trunk = min(capacity, 24) - 2
     tokens = [5 + index % 7 for index in range(trunk)]
     try:
-        plain = loaded.forward(loaded.padded([[*tokens[:2], 13, 14]]), "final").final[0, 2:]
+        plain = head_states(loaded, loaded.padded([[*tokens[:2], 13, 14]]))[0, 2:]
         tree = ([*tokens, 13, 14], [*range(-1, trunk - 1), 1, trunk])
-        branch = loaded.forward(_inputs(loaded, [tree]), "final").final[0, trunk:]
-    except (RuntimeError, ValueError, TypeError, IndexError, AssertionError):
+        branch = head_states(loaded, _inputs(loaded, [tree]))[0, trunk:]
+    except TRIAL_FAULTS:
         return 0
     return capacity if (plain - branch).norm() <= 2e-5 * plain.norm() else 0
 
@@ -223,7 +225,7 @@ def _read(
 ) -> Array:
     """For each (row, node, next token): the bits of that token, and of the two boundary sets."""
     with transformer.running() as loaded:
-        states = loaded.forward(_inputs(loaded, trees), "final").final
+        states = head_states(loaded, _inputs(loaded, trees))
         nodes, positions = np.unique(
             reads[:, 0] * states.shape[1] + reads[:, 1], return_inverse=True
         )

@@ -19,7 +19,8 @@ from syntaxlens.stimuli.sentence import Sentence, Span
 if TYPE_CHECKING:
     from syntaxlens.models.transformer.runtime import Transformer
 
-_CACHE_LAYOUT = 1  # two int32 (layers, was truncated), a width for each layer, then float32 values
+# An entry is two int32 (layers, was truncated), a width for each layer, then float32 values.
+_CACHE_LAYOUT = 2
 
 
 Piece = tuple[str, Span | None]
@@ -39,7 +40,9 @@ class TransformerEncoder:
     narrowed_by = "layers"
 
     def __post_init__(self) -> None:
-        if depth := depth_of(self.pretrained.config):
+        # Some models have one layer more, which only loading them shows.
+        depth, chosen = depth_of(self.pretrained.config), self.settings.layer_numbers()
+        if depth and not all(-depth - 2 <= layer <= depth + 1 for layer in chosen):
             self._chosen_layers(depth + 1)
 
     def untrained(self) -> "TransformerEncoder":
@@ -100,7 +103,7 @@ class TransformerEncoder:
 
     def _compute(self, rows: dict[Piece, int]) -> Iterator[dict[Piece, bytes]]:
         """Each text runs once, however many of its spans are wanted."""
-        from syntaxlens.models.transformer.batching import plan_batches, run_batches
+        from syntaxlens.models.transformer.batching import batching_of, plan_batches, run_batches
         from syntaxlens.models.transformer.runtime import Transformer
 
         settings, name = self.settings, self.pretrained.name
@@ -113,6 +116,7 @@ class TransformerEncoder:
         }
         with transformer.running() as loaded:
             tokens, window = loaded.tokenize(list(texts), **extras), loaded.window
+            batching = batching_of(loaded)
             too_long = [len(ids) > window for ids in tokens["input_ids"]]
             if settings.truncate and any(too_long):
                 tokens = loaded.tokenize(list(texts), **extras, truncation=True, max_length=window)
@@ -128,7 +132,7 @@ class TransformerEncoder:
             pooled[index][piece] = _pooled_tokens(tokens, index, piece, settings.pooling)
             if not len(pooled[index][piece]):
                 raise SentenceError(row, f"{name} finds no words in it. Fill it in, or remove it.")
-        batches = plan_batches(list(map(len, ids)), loaded.batch_tokens)
+        batches = plan_batches(list(map(len, ids)), *batching)
         tasks = (
             ([ids[i] for i in batch], [list(pooled[i].values()) for i in batch])
             for batch in batches
@@ -174,6 +178,9 @@ def _pool(
     """For each layer, the mean of each set of positions in each row: (rows, sets, width)."""
     import torch
 
+    from syntaxlens.models.transformer.forward import TRIAL_FAULTS
+    from syntaxlens.models.transformer.runtime import is_out_of_memory
+
     weights = np.zeros((len(rows), max(map(len, pooled)), max(map(len, rows))), np.float32)
     for row, sets in enumerate(pooled):
         for slot, positions in enumerate(sets):
@@ -183,7 +190,9 @@ def _pool(
             states = loaded.forward(loaded.padded(rows), "layers").layers
             shares = torch.from_numpy(weights).to(loaded.device)
             return [torch.bmm(shares, state).cpu().numpy() for state in states]
-        except (TypeError, ValueError, AttributeError, IndexError) as error:
+        except TRIAL_FAULTS as error:
+            if isinstance(error, SyntaxLensError) or is_out_of_memory(error):
+                raise
             raise SyntaxLensError(
                 f"{transformer.pretrained.name} does not turn text alone into a vector for each "
                 f"token ({error}). Use a text encoder or decoder, saved with its own tokeniser."

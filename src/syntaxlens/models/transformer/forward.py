@@ -3,14 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
 
 from syntaxlens.core import SyntaxLensError
-from syntaxlens.models.transformer.architectures import blocks_of
+from syntaxlens.models.transformer.architectures import blocks_of, omits_embeddings
 
 Inputs = Mapping[str, torch.Tensor]
+TRIAL_FAULTS = (RuntimeError, ValueError, TypeError, IndexError, AttributeError, AssertionError)
+"""What a model raises when it cannot take a fast path."""
 Edit = Callable[[torch.Tensor], torch.Tensor]
 
 
@@ -25,6 +28,7 @@ class Pass(NamedTuple):
 
 @dataclass(eq=False)
 class Loaded:
+    name: str
     model: Any
     tokenizer: Any
     device: torch.device
@@ -37,6 +41,15 @@ class Loaded:
         """On a CPU, larger batches gain nothing, and their activations cost page faults."""
         return 1024 if self.device.type == "cpu" else 4096
 
+    @cached_property
+    def vocabulary_size(self) -> int:
+        table = getattr(self.model.get_input_embeddings(), "weight", None)
+        return self.model.config.get_text_config().vocab_size if table is None else len(table)
+
+    @cached_property
+    def _omits_embeddings(self) -> bool:
+        return omits_embeddings(self.model)
+
     def tokenize(self, texts: Sequence[str], **options: Any) -> Any:
         """Users' text stays text: a typed `[MASK]` is never the special token."""
         return self.tokenizer(list(texts), split_special_tokens=True, verbose=False, **options)
@@ -44,7 +57,14 @@ class Loaded:
     def padded(self, rows: Sequence[Sequence[int]]) -> dict[str, torch.Tensor]:
         """Pad on the right whatever the tokeniser prefers, so that positions never shift."""
         width, filler = max(map(len, rows)), self.tokenizer.pad_token_id or 0
+        filler = filler if filler < self.vocabulary_size else 0
         ids = torch.tensor([[*row, *[filler] * (width - len(row))] for row in rows])
+        if (largest := int(ids.max())) >= self.vocabulary_size:
+            raise SyntaxLensError(
+                f"{self.name} has {self.vocabulary_size:,} tokens, but its tokeniser or its start "
+                f"token asks for number {largest:,}. Save the model with its own tokeniser, and "
+                "check bos_token_id in its config.json."
+            )
         mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
         return {"input_ids": ids.to(self.device), "attention_mask": mask.long().to(self.device)}
 
@@ -61,26 +81,32 @@ class Loaded:
         An edit replaces the states at a layer (before any final norm), or at `"final"`.
         `precision` is that of the matrix products, and `gradients` reach whatever an edit adds.
         """
-        edits, final = dict(edits or {}), []
-        edit_final = edits.pop("final", lambda states: states)
+        edits, final, embedded = dict(edits or {}), list[Any](), list[Any]()
+        edit_final = edits.pop("final", None)
 
         def before_output_matrix(_: Any, arguments: tuple[torch.Tensor]) -> torch.Tensor:
-            final.append(edit_final(arguments[0]))
+            final.append(edit_final(arguments[0]) if edit_final else arguments[0])
             return final[0] if "logits" in read else final[0][:0]
 
         with ExitStack() as stack:
             stack.enter_context(torch.set_grad_enabled(gradients))
             if precision != torch.float32:
                 stack.enter_context(torch.autocast(self.device.type, precision))
+            late_start = "layers" in read and self._omits_embeddings  # tried before any edit
             for layer, edit in edits.items():
                 stack.enter_context(self._editing(int(layer), edit))
-            if read == ("layers",):
-                output = self.model.base_model(**inputs, output_hidden_states=True)
-                return Pass(output.hidden_states, None, None)
-            matrix = self.model.get_output_embeddings()
-            stack.enter_context(matrix.register_forward_pre_hook(before_output_matrix))
-            output = self.model(**inputs, output_hidden_states="layers" in read)
-        return Pass(output.hidden_states, final[0], output.logits)
+            if late_start:
+                first = blocks_of(self.model)[0]
+                stack.enter_context(
+                    first.register_forward_pre_hook(lambda _, given: embedded.append(given[0]))
+                )
+            if "final" in read or edit_final:
+                matrix = self.model.get_output_embeddings()
+                stack.enter_context(matrix.register_forward_pre_hook(before_output_matrix))
+            part = self.model.base_model if read == ("layers",) else self.model
+            output = part(**inputs, output_hidden_states="layers" in read)
+        layers = (*embedded, *output.hidden_states) if "layers" in read else ()
+        return Pass(layers, final[0] if final else None, getattr(output, "logits", None))
 
     def _editing(self, layer: int, edit: Edit) -> Any:
         blocks = blocks_of(self.model)

@@ -3,11 +3,12 @@
 import math
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 
 import torch
 from torch import Tensor
 
-from syntaxlens.models.transformer.forward import Loaded
+from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Inputs, Loaded
 from syntaxlens.models.transformer.runtime import once_per_model
 
 _POSITIONS_IN_A_TILE = 1024
@@ -21,14 +22,20 @@ class Head:
     def __init__(self, loaded: Loaded) -> None:
         self._loaded = weakref.proxy(loaded)  # what is remembered must not keep the model alive
         self._layer = loaded.model.get_output_embeddings()
-        self._probe = loaded.padded([[1, 2]])
-        _, (states,), (logits,) = loaded.forward(self._probe, "final", "logits")
+        self._probe = loaded.padded([[5, 6]])
+        (logits,) = loaded.forward(self._probe, "logits").logits
         self.vocabulary_size = logits.shape[-1]
-        # Some models scale or cap their logits after the output matrix.
-        self._is_linear = isinstance(self._layer, torch.nn.Linear) and (
-            self._layer.out_features == self.vocabulary_size
-            and torch.allclose(self._layer(states), logits, rtol=1e-6, atol=1e-6)
-        )
+        self.reads = "logits"
+        """The field of a pass that `read` takes: `final`, unless the model cannot be split."""
+        self._is_linear = False
+        with suppress(*TRIAL_FAULTS):  # MobileBERT, for one, never calls its output matrix
+            (states,) = loaded.forward(self._probe, "final").final
+            # Some models scale or cap their logits after the output matrix.
+            self._is_linear = isinstance(self._layer, torch.nn.Linear) and _same(
+                self._layer(states), logits
+            )
+            if self._is_linear or _same(self._through_model(states[[1, 0, 1]]), logits[[1, 0, 1]]):
+                self.reads = "final"
 
     def read(
         self, states: Tensor, positions: Tensor, targets: Tensor, sets: Tensor | None = None
@@ -56,7 +63,8 @@ class Head:
         if not self._is_linear:
             step = max(_LOGITS_AT_ONCE // self.vocabulary_size, 1)
             for first in range(0, len(states), step):
-                yield first, 0, self._through_model(states[first : first + step])
+                part = states[first : first + step]
+                yield first, 0, self._through_model(part) if self.reads == "final" else part
             return
         weight, bias = self._layer.weight, self._layer.bias
         on_cpu = states.device.type == "cpu"
@@ -72,6 +80,16 @@ class Head:
     def _through_model(self, states: Tensor) -> Tensor:
         edits = {"final": lambda _: states[None]}
         return self._loaded.forward(self._probe, "logits", edits=edits).logits[0]
+
+
+def _same(found: Tensor, expected: Tensor) -> bool:
+    return found.shape == expected.shape and torch.allclose(found, expected, rtol=1e-5, atol=1e-5)
+
+
+def head_states(loaded: Loaded, inputs: Inputs) -> Tensor:
+    """Run the model as far as `Head.read` needs: (rows, tokens, width)."""
+    field = head_of(loaded).reads
+    return getattr(loaded.forward(inputs, field), field)
 
 
 @once_per_model

@@ -3,22 +3,24 @@
 import json
 import os
 import re
+import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from syntaxlens.core import PathLike, SyntaxLensError, digest, note
+from syntaxlens.core import PathLike, SyntaxLensError, digest, listing, note
 from syntaxlens.core.cache import remembered_sha256
 from syntaxlens.models.store import is_stored_model
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@[\w./-]+)?")
-_WEIGHTS = ["model.safetensors", "model-*-of-*.safetensors"]
+_WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _VOCABULARY = ["tokenizer.json", "vocab.txt", "vocab.json", "*.model", "*.spm"]
 _SETTINGS = [
     *("config.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
-    *("model.safetensors.index.json", "merges.txt", "bpe.codes"),
+    *(_INDEX, "merges.txt", "bpe.codes", "adapter_config.json"),
 ]
 
 
@@ -43,8 +45,10 @@ class Pretrained:
 
     @property
     def files(self) -> list[Path]:
-        needed = _WEIGHTS + _VOCABULARY + _SETTINGS
-        return sorted(path for path in self.folder.iterdir() if _matches(path.name, needed))
+        small = [
+            path for path in self.folder.iterdir() if _matches(path.name, _VOCABULARY + _SETTINGS)
+        ]
+        return sorted(small + [self.folder / name for name in _weight_names(self.folder)])
 
     def identity(self, *, cache: bool = True) -> str:
         """A hash of the weights, the configuration and the tokeniser, wherever they lie."""
@@ -63,25 +67,71 @@ def _matches(name: str, patterns: list[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _what_is_missing(folder: Path) -> str | None:
-    names = [path.name for path in folder.iterdir() if path.exists()]
-    weights = [name for name in names if _matches(name, _WEIGHTS)]
-    shards = [int(match[1]) for name in weights if (match := re.search(r"of-(\d+)", name))]
+def _json_in(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(path.read_bytes()))
+    return {}
+
+
+def _weight_names(folder: Path) -> list[str]:
+    """The one file, or the shards that the index names."""
+    shards = {} if (folder / _WHOLE).exists() else _json_in(folder / _INDEX).get("weight_map")
+    return (
+        sorted(set(map(str, shards.values()))) if shards and isinstance(shards, dict) else [_WHOLE]
+    )
+
+
+def _what_is_missing(folder: Path, source: str) -> str | None:
+    names = [path.name for path in folder.glob("*") if path.exists()]
+    absent = [name for name in _weight_names(folder) if not (folder / name).is_file()]
+    if "config.json" not in names and "adapter_config.json" in names:
+        return f"is a PEFT adapter, not a whole model. {_how_to_merge(folder, source)}"
     if "config.json" not in names:
         return (
-            "has no config.json, so it is neither a Hugging Face model nor a trained one. Check "
-            "the name"
+            "has no config.json, so it is neither a Hugging Face model nor a trained one. "
+            "Check the name."
         )
-    if not weights:
+    if absent == [_WHOLE] and not any(name.endswith(".safetensors") for name in names):
         return (
             "has no safetensors weights. Other formats are pickles, which can run code and are "
-            "never opened. Convert it with save_pretrained(), and name that folder"
+            f"never opened. {_how_to_convert(folder, source)}"
         )
-    if shards and len(shards) < shards[0]:
-        return "lacks some of its weight files. Download it again"
+    if absent:
+        return f"lacks {listing([_INDEX] if absent == [_WHOLE] else absent, 3)}. Download it again."
     if not any(_matches(name, _VOCABULARY) for name in names):
-        return "has no tokeniser files. Save the tokeniser into the same folder"
+        return "has no tokeniser files. Save the tokeniser into the same folder."
     return None
+
+
+def _command(code: str, *arguments: str) -> str:
+    """Names go in as arguments, so that nothing in them is run."""
+    return f'python -c "import sys, transformers as t; {code}" {shlex.join(arguments)}'
+
+
+def _how_to_convert(folder: Path, source: str) -> str:
+    saved_as = str((_json_in(folder / "config.json").get("architectures") or ["AutoModel"])[0])
+    kind = saved_as if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*", saved_as) else "AutoModel"
+    code = (
+        "[part.from_pretrained(sys.argv[1]).save_pretrained(sys.argv[2]) "
+        f"for part in (t.{kind}, t.AutoTokenizer)]"
+    )
+    command = _command(code, source, out := f"{Path(source).name}-safetensors")
+    return f"If you trust it, convert it with this command, and then give -m {out}:\n{command}"
+
+
+def _how_to_merge(folder: Path, source: str) -> str:
+    adapter = _json_in(folder / "adapter_config.json")
+    kind = (
+        "AutoPeftModelForCausalLM" if adapter.get("task_type") == "CAUSAL_LM" else "AutoPeftModel"
+    )
+    code = (
+        f"import peft; peft.{kind}.from_pretrained(sys.argv[1]).merge_and_unload()"
+        ".save_pretrained(sys.argv[3]); "
+        "t.AutoTokenizer.from_pretrained(sys.argv[2]).save_pretrained(sys.argv[3])"
+    )
+    base, out = str(adapter.get("base_model_name_or_path")), f"{Path(source).name}-merged"
+    command = _command(code, source, base, out)
+    return f"Merge it into its base like this, and then give -m {out}:\npip install peft\n{command}"
 
 
 def looks_like_hub_id(name: str) -> bool:
@@ -93,8 +143,8 @@ def find_folder(model: PathLike) -> Pretrained | None:
     name, folder = os.fspath(model), Path(model).expanduser()
     if not (name and folder.is_dir()) or is_stored_model(folder):
         return None
-    if problem := _what_is_missing(folder):
-        raise SyntaxLensError(f"{name} {problem}.")
+    if problem := _what_is_missing(folder, str(folder)):
+        raise SyntaxLensError(f"{name} {problem}")
     return Pretrained(name, folder.absolute())
 
 
@@ -108,10 +158,10 @@ def hub_model(name: str) -> Pretrained:
     except ValueError:
         config = None
     folder = Path(config).parent if isinstance(config, str) else None
-    if folder is None or _what_is_missing(folder):
+    if folder is None or _what_is_missing(folder, repository):
         folder = _download(name, repository, revision or None)
-        if problem := _what_is_missing(folder):
-            raise SyntaxLensError(f"{name} {problem}.")
+        if problem := _what_is_missing(folder, repository):
+            raise SyntaxLensError(f"{name} {problem}")
     return Pretrained(name, folder, folder.name)
 
 
@@ -120,10 +170,10 @@ def _download(name: str, repository: str, revision: str | None) -> Path:
 
     fetch = partial(snapshot_download, repository, revision=revision, ignore_patterns="*/*")
     try:
-        fetch(allow_patterns=_SETTINGS + _VOCABULARY)
+        folder = Path(fetch(allow_patterns=_SETTINGS + _VOCABULARY))
         note(f"Downloading {name} from Hugging Face. This happens once.")
         # Weights come last, so that their presence shows an interrupted download to be whole.
-        return Path(fetch(allow_patterns=_WEIGHTS))
+        return Path(fetch(allow_patterns=_weight_names(folder)))
     except Exception as error:  # the HTTP library behind the hub client varies by release
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):

@@ -1,6 +1,7 @@
 """Loads a transformer safely, and lends it to one thread at a time."""
 
 import copy
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -43,13 +44,15 @@ class Transformer:
         """Threads take turns with the loaded model, unless they have a copy of their own."""
         private = getattr(_this_thread, "loaded", None)
         with nullcontext() if private else _in_use:
-            loaded = private or self._loaded()
             try:
-                yield loaded
-            except torch.OutOfMemoryError as error:
+                yield private or self._loaded()
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                device = choose_device(self.device)
+                remedy = "Use a smaller model" if device.type == "cpu" else "Use --device cpu"
                 raise SyntaxLensError(
-                    f"{self.pretrained.name} ran out of memory on {loaded.device}. Use "
-                    "--device cpu."
+                    f"{self.pretrained.name} ran out of memory on {device}. {remedy}."
                 ) from error
 
     def keep_a_copy_in_this_thread(self) -> None:
@@ -81,6 +84,14 @@ def once_per_model(derive: Callable[[Loaded], _Derived]) -> Callable[[Loaded], _
         return known[loaded]
 
     return remembered
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only CUDA has a class for it."""
+    said = re.search("out of memory|can't allocate memory", str(error))
+    return isinstance(error, torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and bool(said)
+    )
 
 
 @cache
@@ -131,10 +142,12 @@ def _load(pretrained: Pretrained, device: torch.device, seed: int | None, stamp:
             else:
                 with torch.random.fork_rng(devices=[]):
                     torch.manual_seed(seed)
-                    model = transformers.AutoModel.from_config(
+                    model = auto_class(config, None).from_config(
                         config, trust_remote_code=False, dtype=torch.float32
                     )
     except Exception as error:  # each file format's parser has errors of its own
+        if isinstance(error, MemoryError) or is_out_of_memory(error):
+            raise
         cause = str(error).strip().partition("\n")[0]
         if "remote_code" in str(error):
             cause = "it needs code of its own, which syntaxlens never runs"
@@ -142,12 +155,12 @@ def _load(pretrained: Pretrained, device: torch.device, seed: int | None, stamp:
             f"{pretrained.name} cannot be loaded: {cause}. Download it again, or use another model."
         ) from error
     require_weights(pretrained, missing_from_body(model, missing))
-    model.config.use_cache = False
+    model.config.use_cache = model.config.get_text_config().use_cache = False
     if model.config.is_encoder_decoder:
         model = model.get_encoder()  # the decoder's memory is freed
     fuse_activations(model)
     model.eval().requires_grad_(False).to(device)
-    return Loaded(model, tokenizer, device, window_of(model, tokenizer), missing)
+    return Loaded(pretrained.name, model, tokenizer, device, window_of(model, tokenizer), missing)
 
 
 def require_weights(pretrained: Pretrained, missing: Sequence[str]) -> None:

@@ -26,6 +26,8 @@ class TransformerScorer:
     @contextmanager
     def running(self) -> Iterator[Loaded]:
         with self.transformer.running() as loaded:
-            headless = ["the head"] * (loaded.model.get_output_embeddings() is None)
+            headless = ["the head"] * (
+                loaded.model.base_model is loaded.model and not loaded.model.can_generate()
+            )
             require_weights(self.pretrained, loaded.missing or headless)
             yield loaded

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 import syntaxlens as sl
-from syntaxlens.formats.suite_reader import read_suites
+from syntaxlens.formats.minimal_pairs import read_suites
 from syntaxlens.models.store import StoredModel
 from syntaxlens.replication.claims import FAILS, HOLDS, INCONCLUSIVE, by_intervals
 from syntaxlens.replication.dennis_mehay import published

@@ -9,6 +9,10 @@ TITLE = (
     "Sentence Processing"
 )
 DATA = ("novels", "sap", "syntaxgym")
+TABLES = (
+    *("centre-embedding", "inhibition", "figure3", "table1", "figure5", "weights", "table2"),
+    *("contrasts", "syntaxgym"),
+)
 
 
 def run(notebook: Notebook) -> None:

@@ -18,6 +18,16 @@ from syntaxlens.stimuli.stimulus_reader import read_stimuli
 AUTHORS = "Kelly, Xu, Calvillo & Reitter"
 TITLE = "Which Sentence Embeddings and Which Layers Encode Syntactic Structure?"
 DATA = ("completions", "ewt", "glove", "novels", "pud")
+TABLES = (
+    "table1",
+    "table2",
+    "table3",
+    "figure1",
+    "datives",
+    "voice",
+    "languages",
+    "languages-best",
+)
 _CODES = {"P": "PO", "D": "DO", "O": "other"}
 
 

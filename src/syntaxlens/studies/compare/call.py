@@ -1,15 +1,13 @@
 """`compare`: which representation tells the constructions apart?"""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from syntaxlens.core import SyntaxLensError, collecting_notes, counted, note, public, written_down
 from syntaxlens.formats.options import TableOptions
-from syntaxlens.formats.table_reader import WORKBOOKS
+from syntaxlens.formats.table_reader import is_workbook
 from syntaxlens.models.calling import count_unknown, describe
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.models.protocols import AnyEncoder, HasUntrained
@@ -54,10 +52,7 @@ def compare(
     with collecting_notes() as notes:
         parts = [read_stimuli(stimuli, columns, file, need_labels=True)]
         if test is not None:
-            is_workbook = (
-                isinstance(test, str | os.PathLike) and Path(test).suffix.lower() in WORKBOOKS
-            )
-            test_file = file if is_workbook else replace(file, sheet=None)
+            test_file = file if is_workbook(test) else replace(file, sheet=None)
             parts.append(read_stimuli(test, columns, test_file, need_labels=True))
         study = Study(parts, options, settings.seed)
         encoders = _load(models, settings, untrained=options.untrained)

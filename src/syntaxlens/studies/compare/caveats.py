@@ -8,6 +8,7 @@ import pandas as pd
 from syntaxlens.core import counted, listing
 from syntaxlens.core.arrays import Array
 from syntaxlens.formats.cells import identifier
+from syntaxlens.language.scripts import lacks_word_breaks
 from syntaxlens.models.sites import Site
 from syntaxlens.report.formatting import short_names
 from syntaxlens.statistics.confounds import Surface, length_confounds, word_confounds
@@ -103,6 +104,17 @@ def _nesting(stimuli: Stimuli, design: Design) -> Caveats:
             f"{', '.join(f'“{name}” ({wider[name]:,} values)' for name in names[:3])}, so "
             "related sentences can fall in different folds. For a stricter test, use --group "
             f"{names[0]!r}.",
+        )
+
+
+def word_break_caveat(tokenized: Sequence[Sequence[str]]) -> Caveats:
+    if (count := sum(map(lacks_word_breaks, tokenized))) > 0.2 * len(tokenized):
+        yield (
+            "word breaks",
+            f"No word breaks were found in {counted(count, 'sentence')}, so the baselines and "
+            "word-level models take whole clauses for words, and the checks for length and for "
+            "telling words are blind. Put zero-width spaces between the words, or give a column "
+            "for each.",
         )
 
 

@@ -9,6 +9,7 @@ from syntaxlens.core.arrays import Array
 from syntaxlens.statistics.design import Design, assign_folds, codes, inseparable_sets
 from syntaxlens.statistics.options import Statistics
 from syntaxlens.statistics.separability import Task
+from syntaxlens.stimuli.conditions import spelled_as
 from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli
 
 FOLDS = 5
@@ -77,17 +78,16 @@ def _design(
             f"{source} has {len(levels):,} conditions, and the limit is {limits.CONDITIONS}. Check "
             "that --label names the right column, or keep some with --conditions."
         )
-    known = {tuple(level.casefold() for level in cell): index for index, cell in enumerate(levels)}
+    known = {CROSS.join(cell): index for index, cell in enumerate(levels)}
     labels, others = [], []
     for index, entry in enumerate(stimuli.entries):
-        folded = [level.casefold() for level in entry.levels]
-        if (key := tuple(folded[position] for position in view)) not in known:
+        if len(found := spelled_as(CROSS.join(entry.levels[at] for at in view), known)) != 1:
             raise SyntaxLensError(
                 f"{stimuli.place(index)}: the condition {stimuli.labels[index]!r} is not among "
                 f"those trained on ({listing(conditions)}). Leave it out with --conditions."
             )
-        labels.append(known[key])
-        others.append(tuple(level for position, level in enumerate(folded) if position not in view))
+        labels.append(known[found[0]])
+        others.append(tuple(level for at, level in enumerate(entry.levels) if at not in view))
     return Design(np.array(labels), codes(stimuli.groups), codes(others) if others[0] else None)
 
 

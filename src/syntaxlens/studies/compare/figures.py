@@ -8,6 +8,7 @@ import pandas as pd
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.models.sites import COMPOSITIONS
+from syntaxlens.report.appearance import styled
 from syntaxlens.report.formatting import short_names
 from syntaxlens.report.style import (
     COLOURS,
@@ -18,7 +19,6 @@ from syntaxlens.report.style import (
     new_figure,
     panels,
     series,
-    styled,
     whole_number_ticks,
 )
 from syntaxlens.studies.compare.findings import BASELINE
@@ -69,7 +69,9 @@ def layer_curves(table: pd.DataFrame) -> Figure | None:
                     )
             whole_number_ticks(axes)
             axes.set(ylabel="" if index % across else title, xlabel="Layer" if row else "")
-            axes.set_title("" if row else f"{clipped(conditions[index], 24)} against the rest")
+            axes.set_title(
+                "" if row else f"{clipped(conditions, 24)[conditions[index]]} against the rest"
+            )
     add_legend(figure, handles)
     return figure
 
@@ -95,7 +97,7 @@ def composition_grid(table: pd.DataFrame) -> Figure | None:
                 index=rows, columns=methods
             )
             heat_map(axes, values.to_numpy(float), rows, methods, limits[measure])
-            axes.set_title(f"{clipped(condition, 24)}: {title}")
+            axes.set_title(f"{clipped(conditions, 24)[condition]}: {title}")
     return figure
 
 
@@ -112,7 +114,8 @@ def ranking_bars(ranking: pd.DataFrame) -> Figure:
             places, bars["accuracy_low"], bars["accuracy_high"], color=style["color"], linewidth=1
         )
         axes.plot(bars["accuracy"], places, linestyle="none", **style)
-    labels = [f"{clipped(names[row.model])} {clipped(row.variant)}" for row in shown.itertuples()]
+    models, variants = clipped(names.values()), clipped(ranking["variant"])
+    labels = [f"{models[names[row.model]]} {variants[row.variant]}" for row in shown.itertuples()]
     axes.set_yticks(range(len(shown)), labels)
     axes.axvline(0.5, color="0.8", linewidth=1, zorder=0)
     axes.set(
@@ -135,7 +138,7 @@ def cosine_histograms(cosines: Mapping[str, tuple[Array, Array]]) -> Figure:
             shares = np.histogram(values.round(6), edges)[0] / max(len(values), 1)
             axes.stairs(shares, edges, color=colour, alpha=0.15, fill=True)
             handles[label] = axes.stairs(shares, edges, color=colour, linestyle=line)
-        axes.set(title=clipped(condition), xlabel="Cosine", yticks=[])
+        axes.set(title=clipped(cosines)[condition], xlabel="Cosine", yticks=[])
     grid[0].set_ylabel("Share of pairs")
     add_legend(figure, handles)
     return figure
@@ -146,7 +149,7 @@ def similarity_map(similarity: pd.DataFrame) -> Figure:
     names = short_names(similarity["model"].unique())
     variants = similarity[["model", "variant"]].drop_duplicates()
     labels = [
-        f"{clipped(names[model], 24)} {variant}"
+        f"{clipped(names.values(), 24)[names[model]]} {variant}"
         for model, variant in variants.itertuples(index=False)
     ]
     figure, (axes,) = panels(1, min(2.5 + 0.19 * len(labels), 11))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from syntaxlens.models.sites import Site
+from syntaxlens.report.html import figure_files
 from syntaxlens.report.result import Result
 from syntaxlens.statistics.design import Design, Matrix
 from syntaxlens.statistics.intervals import Estimate
@@ -20,6 +21,12 @@ BASELINES = {
     "bag_of_words": Site(BASELINE, "baseline", name="bag-of-words"),
 }
 """By their name in the `gain_over_` columns."""
+FILES = (
+    *("results.csv", "results.tex", "best.csv", "similarity.csv", "sentences.csv"),
+    *figure_files("layers", "compositions", "ranking", "cosines", "similarity"),
+    *figure_files("*-factor[0-9]"),
+)
+"""Patterns for all that a comparison may save, so that a clash is refused before the work."""
 DPRIME_WARNING = "d′ rewards a tight condition as well as a distant one, so rank by accuracy."
 
 

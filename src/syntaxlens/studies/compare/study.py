@@ -39,7 +39,7 @@ class Study:
         self.evaluated, training_rows = self.parts[-1], len(parts[0])
         self.start = training_rows if len(parts) > 1 else 0
         tokenizer = Tokenizer()
-        tokens = [tokenizer(text) for part in self.parts for text in part.texts]
+        tokens = [tokenizer(one.segmented) for part in self.parts for one in part.sentences]
         self.surface = Surface(tokens)
         test = self.evaluated if self.start else None
         self.factors = build_factors(
@@ -53,6 +53,7 @@ class Study:
         surface = Surface(tokens[self.start :]) if self.start else self.surface
         self.caveats = [
             *caveats.design_caveats(self.evaluated, surface, self.factors),
+            *caveats.word_break_caveat(tokens),
             *caveats.overlap_caveat(self.surface.duplicates, training_rows),
         ]
         self.sample = np.sort(

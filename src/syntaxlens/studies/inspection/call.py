@@ -18,7 +18,7 @@ from syntaxlens.core import (
     suggestion,
 )
 from syntaxlens.core.arrays import unit_rows
-from syntaxlens.core.files import require_format
+from syntaxlens.core.ownership import claim_file
 from syntaxlens.core.progress import progress
 from syntaxlens.language.normalising import normalise, tidy
 from syntaxlens.models.lexicons.trained import StoredLexicon
@@ -70,6 +70,8 @@ def inspect(
     require_range("--top", top, 1)
     if not (text := normalise(tidy(text))):
         raise SyntaxLensError("The text is empty. Give a sentence or some words.")
+    if figure is not None:
+        claim_file(figure)
     opened = _open(model)
     if not isinstance(opened, WordNetwork):
         if figure is not None:
@@ -139,7 +141,7 @@ def export(model: PathLike, out: PathLike, *, level: int | None = None) -> Path:
         >>> sl.export("my-hhm", "hhm.txt", level=1).name
         'hhm.txt'
     """
-    require_format(out, ".txt", ".vec", ".gz")
+    claim_file(out, ".txt", ".vec", ".gz")
     levels = _open(model)
     if isinstance(levels, WordNetwork):
         raise SyntaxLensError(
@@ -168,4 +170,4 @@ def export(model: PathLike, out: PathLike, *, level: int | None = None) -> Path:
                 for row, word in zip(block, names, strict=False)
             )
             advance(len(block))
-    return Path(out)
+    return Path(out).expanduser()

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from syntaxlens.report.style import Figure, heat_map, panels, styled
+from syntaxlens.report.appearance import styled
+from syntaxlens.report.style import Figure, heat_map, panels
 
 _MOST_WORDS, _MOST_CANDIDATES = 60, 30
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, public, warn
+from syntaxlens.core import SyntaxLensError, note, public, warn
 from syntaxlens.core.arrays import Array, unit_rows
 from syntaxlens.core.progress import progress
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource
 from syntaxlens.models.calling import encode, score_words
 from syntaxlens.models.options import ModelSettings
-from syntaxlens.models.protocols import AnyEncoder, AnyScorer, Learner
+from syntaxlens.models.protocols import AnyEncoder, AnyScorer, HasSeparator, HasUntrained, Learner
 from syntaxlens.registry import Model, Models, by_name, find_scorer, load_encoder
 from syntaxlens.statistics.intervals import grouped_mean
 from syntaxlens.stimuli.primes import PrimingSet, read_priming
@@ -102,7 +102,13 @@ def _effect(values: Array, pairs: PrimingSet, structure: int) -> dict[str, Any]:
 def _plan(name: str, model: Model, method: str, settings: ModelSettings) -> tuple[str, Any]:
     scorer = None if method == "cosine" else find_scorer(model, settings)
     if method == "cosine" or (method == "auto" and scorer is None):
-        return "cosine", load_encoder(model, settings)
+        encoder = load_encoder(model, settings)
+        if method == "auto":
+            # From a transformer, people expect probabilities.
+            (warn if isinstance(encoder, HasUntrained) else note)(
+                f"{name} gives words no probabilities, so its priming is measured by cosines."
+            )
+        return "cosine", encoder
     able: list[str] = ["learning"] if isinstance(scorer, Learner) else []
     # A trained network starts afresh at each sentence, so context could have no effect on it.
     if scorer is not None and not (able and getattr(scorer, "sentence_level", False)):
@@ -120,8 +126,9 @@ def _by_context(scorer: AnyScorer, name: str, pairs: PrimingSet) -> _Measured:
     sentences, wanted = [], []
     for primes, targets in zip(pairs.primes, pairs.targets, strict=True):
         for prime_and_target in product(primes, targets):
-            sentences.append(Sentence.of(*prime_and_target, join="space"))
+            sentences.append(Sentence.of(*prime_and_target, join=pairs.join))
             wanted.append([region == 1 for region in sentences[-1].word_regions])
+    scorer = scorer.separating_regions() if isinstance(scorer, HasSeparator) else scorer
     scores = score_words(scorer, name, sentences, lambda index: pairs.places[index // 4], wanted)
     bits = [scored.surprisal[mask].sum() for scored, mask in zip(scores, wanted, strict=True)]
     yield "context", _measure(scores[0].measure), -math.log(2) * np.reshape(bits, (-1, 2, 2))

@@ -62,7 +62,7 @@ def reading_times(
         _require_enough(words[usable], source["source"])
         scorers = load_scorers(models, machine)
         frames = [
-            _with_spillover(_scored(scorer, name, words), ["surprisal_corrected"])
+            _with_spillover(_scored(scorer, name, words, file.join), ["surprisal_corrected"])
             for name, scorer in scorers.items()
         ]
         for frame in frames:  # every model is judged on the same words
@@ -119,11 +119,11 @@ def _with_spillover(words: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return words.assign(**added)
 
 
-def _scored(scorer: AnyScorer, name: str, words: pd.DataFrame) -> pd.DataFrame:
+def _scored(scorer: AnyScorer, name: str, words: pd.DataFrame, join: str) -> pd.DataFrame:
     # Each row is a region of its text. It may hold several words, as in phrase-by-phrase reading.
     texts, places, rows = [], [], []
     for group, cells in words.groupby("group", sort=False)["word"]:
-        text, start = Sentence.of(*cells, join="space"), 1
+        text, start = Sentence.of(*cells, join=join), 1
         rows += cells.index[text.word_regions].tolist()
         for part in text.split() if getattr(scorer, "sentence_level", False) else [text]:
             texts.append(part)

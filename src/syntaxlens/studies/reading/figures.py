@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from syntaxlens.report.appearance import styled
 from syntaxlens.report.formatting import short_names
-from syntaxlens.report.style import Figure, add_legend, clipped, panels, series, styled
+from syntaxlens.report.style import Figure, add_legend, clipped, panels, series
 
 
 @styled()
@@ -23,7 +24,7 @@ def reading_time_curves(table: pd.DataFrame, words: pd.DataFrame) -> Figure:
             means["surprisal_corrected"], means["residual"], **series(index)
         )
     gains.axvline(0, color="0.7", linewidth=1)
-    gains.set_yticks(range(len(names)), [clipped(name, 24) for name in names.values()])
+    gains.set_yticks(range(len(names)), list(clipped(names.values(), 24).values()))
     gains.set(xlabel="Held-out gain (nats a word)", ylim=(len(names) - 0.5, -0.5))
     gains.locator_params("x", nbins=5)
     curves.set(

@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 
 from syntaxlens.report.formatting import interval_column
-from syntaxlens.report.html import Page, Section
+from syntaxlens.report.html import Page, Section, figure_files
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure
 from syntaxlens.studies.reading.figures import reading_time_curves
 
+FILES = ("results.csv", "words.csv", *figure_files("reading-times"))
 _METHOD = (
     "Reading time was regressed on the length and log frequency of each word and of the two "
     "words before it, with and without their corrected surprisals. The gain is the mean "

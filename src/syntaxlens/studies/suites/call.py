@@ -12,12 +12,15 @@ from syntaxlens.core import PathLike, SyntaxLensError, counted, listing, note, p
 from syntaxlens.core.arrays import Array
 from syntaxlens.formats.decoding import files_in
 from syntaxlens.formats.formulas import Formula, Region, parse_formula
+from syntaxlens.formats.minimal_pairs import PairColumns, read_suites
 from syntaxlens.formats.options import TableOptions
-from syntaxlens.formats.suite_reader import Item, Suite, condition_key, read_suites
+from syntaxlens.formats.suite_reader import Item, Suite
+from syntaxlens.language.normalising import tidy
 from syntaxlens.models.calling import Scores, score_words
 from syntaxlens.models.options import Machine
 from syntaxlens.registry import Models, load_scorers
 from syntaxlens.statistics.intervals import proportion_interval
+from syntaxlens.stimuli.conditions import spelled_as
 from syntaxlens.stimuli.sentence import Sentence
 from syntaxlens.studies.options import SuiteOptions
 
@@ -31,24 +34,24 @@ class _Version(NamedTuple):
 
 class _Trial(NamedTuple):
     suite: str
-    item: str
+    item: Item
     formulas: list[Formula]
     sentences: list[_Version]
 
 
 @public
 def suite(
-    files: PathLike | Sequence[PathLike],
+    files: PathLike | Sequence[PathLike] | pd.DataFrame,
     models: Models,
     *,
     options: SuiteOptions,
     file: TableOptions,
     machine: Machine,
 ) -> pd.DataFrame:
-    """Run SyntaxGym or BLiMP test suites.
+    """Run SyntaxGym suites, or minimal pairs in any language.
 
     Args:
-        files: SyntaxGym JSON or BLiMP JSONL files, or folders of them.
+        files: SyntaxGym suites, files of minimal pairs, folders of them, or a DataFrame of pairs.
         models: Hugging Face ids or folders, trained networks or `Scorer` objects.
 
     Returns:
@@ -58,12 +61,17 @@ def suite(
         >>> "accuracy_low" in sl.suite("agreement.json", "my-sp")
         True
     """
-    read = [one for path in files_in(files, (".json", ".jsonl")) for one in read_suites(path, file)]
+    named = PairColumns(options.good, options.bad, options.label)
+    kinds = (".json", ".jsonl"), (".csv", ".tsv", ".txt", ".xlsx")
+    sources = [files] if isinstance(files, pd.DataFrame) else files_in(files, *kinds)
+    read = [one for source in sources for one in read_suites(source, file, named)]
     trials: list[_Trial] = []
     for tested in _distinctly_named(read):
         if formulas := _formulas(tested, options.skip_equalities):
             trials += [  # items outside the sample are checked too
-                _Trial(tested.name, item.name, formulas, list(_sentences(tested, item, formulas)))
+                _Trial(
+                    tested.name, item, formulas, list(_sentences(tested, item, formulas, file.join))
+                )
                 for item in tested.items
             ][:: options.every]
     if not trials:
@@ -75,38 +83,40 @@ def suite(
     for name, scorer in load_scorers(models, machine).items():
         scores = iter(score_words(scorer, name, texts, lambda at: sentences[at].place, wanted))
         rows += [
-            {"model": name, **_outcome(trial, list(islice(scores, len(trial.sentences))))}
+            {"model": name, **_outcome(trial, list(islice(scores, len(trial.sentences))), options)}
             for trial in trials
         ]
     table = pd.DataFrame(rows)
     return table if options.by == "item" else _by_suite(table)
 
 
-def _outcome(trial: _Trial, scores: list[Scores]) -> dict[str, Any]:
+def _outcome(trial: _Trial, scores: list[Scores], options: SuiteOptions) -> dict[str, Any]:
     bits = {
         region: scored.surprisal[inside].sum()
+        / (max(scored.n_tokens[inside].sum(), 1) if options.normalize == "tokens" else 1)
         for sentence, scored in zip(trial.sentences, scores, strict=True)
         for region, inside in sentence.regions.items()
     }
     held = [formula.holds(bits.__getitem__) for formula in trial.formulas]
     return {
         "suite": trial.suite,
-        "item": trial.item,
+        "item": trial.item.name,
         "correct": all(held),
         "predictions_held": sum(held),
         "predictions": len(held),
         "measure": scores[0].measure,
         "unknown": any(scored.unknown.any() for scored in scores),
+        **({"condition": trial.item.label} if options.label else {}),
     }
 
 
 def _by_suite(items: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for (model, name, measure), results in items.groupby(["model", "suite", "measure"], sort=False):
+    rows, labels = [], ["condition"] if "condition" in items else []
+    for key, results in items.groupby(["model", "suite", "measure", *labels], sort=False):
         right, count = results["correct"].sum(), len(results)
         accuracy = right / count, *proportion_interval(right, count)
-        rows.append((model, name, count, *accuracy, measure, results["unknown"].sum()))
-    columns = ["accuracy", "accuracy_low", "accuracy_high", "measure", "n_unknown"]
+        rows.append((*key[:2], count, *accuracy, key[2], results["unknown"].sum(), *key[3:]))
+    columns = ["accuracy", "accuracy_low", "accuracy_high", "measure", "n_unknown", *labels]
     return pd.DataFrame(rows, columns=["model", "suite", "n", *columns])
 
 
@@ -139,10 +149,11 @@ def _formulas(tested: Suite, skip_equalities: bool) -> list[Formula]:
     return kept
 
 
-def _sentences(tested: Suite, item: Item, formulas: list[Formula]) -> Iterator[_Version]:
+def _sentences(tested: Suite, item: Item, formulas: list[Formula], join: str) -> Iterator[_Version]:
     named: dict[str, list[Region]] = {}
     for region in (region for formula in formulas for region in formula.regions):
-        named.setdefault(condition_key(region.condition), []).append(region)
+        spellings = spelled_as(tidy(region.condition), item.conditions)
+        named.setdefault(spellings[0] if len(spellings) == 1 else "", []).append(region)
     place = f"{tested.path}, item {item.name}"
     for condition, regions in named.items():
         if condition not in item.conditions:
@@ -158,7 +169,7 @@ def _sentences(tested: Suite, item: Item, formulas: list[Formula]) -> Iterator[_
                 f"{place}: a formula names region {missing[0]} of {condition!r}, which the item "
                 "lacks. Add the region, even if empty, or correct the formula."
             )
-        text = Sentence.of(*contents.values())
+        text = Sentence.of(*contents.values(), join=join)
         numbers = np.array(list(contents))[text.word_regions]
         masks = {region: (numbers == region.number) | (region.number is None) for region in regions}
         yield _Version(f"{place}, condition {condition!r}", text, masks)

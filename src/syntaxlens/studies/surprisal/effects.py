@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, limits, note
+from syntaxlens.core import SyntaxLensError, counted, limits, note, warn
 from syntaxlens.core.arrays import Array
-from syntaxlens.statistics.contrasts import Term, paired_effect, terms
+from syntaxlens.statistics.contrasts import Term, nested_factors, paired_effect, terms
 from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli
 from syntaxlens.studies.surprisal.tables import Scored
+
+_NO_VARIATION = "no p or interval: every item gives the same difference, as copies of one item do"
 
 
 def effect_tables(
@@ -41,6 +43,10 @@ def effect_tables(
     table = pd.DataFrame(effects)
     if table["n"].min() < len(set(stimuli.groups)):
         note("Some items lack a condition or a region. `n` counts the items in each contrast.")
+    constant = table["p_value"].isna() & (table["n"] > 1)
+    table["note"] = np.where(constant, _NO_VARIATION, "")
+    if constant.any():
+        warn(f"For {counted(constant.sum(), 'effect')} there is {_NO_VARIATION}.")
     return table, pd.DataFrame(profile).drop(columns="p_value")
 
 
@@ -56,6 +62,12 @@ def paired_contrasts(stimuli: Stimuli) -> list[Term]:
         raise SyntaxLensError(
             f"Effects need 2 to {limits.CONDITIONS} conditions, and {stimuli.table.source} has "
             f"{len(cells):,}. Check --label and --conditions."
+        )
+    if nested := nested_factors(cells):
+        inner, outer = (stimuli.factor_names[at] for at in nested)
+        raise SyntaxLensError(
+            f"{stimuli.table.source}: each value of {inner!r} occurs with a single value of "
+            f"{outer!r}, so the two cannot be crossed. Give --label only one of them."
         )
     present = _by_item(stimuli, np.ones(len(stimuli)))
     every = list(terms(cells))

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from syntaxlens.report.appearance import styled
 from syntaxlens.report.formatting import short_names
-from syntaxlens.report.style import Figure, add_legend, clipped, panels, series, styled
+from syntaxlens.report.style import Figure, add_legend, clipped, panels, series
 
 
 @styled()
@@ -29,10 +30,10 @@ def condition_profiles(profile: pd.DataFrame) -> Figure:
                 linewidth=1,
             )
         slant = {"rotation": 30, "ha": "right"} if len(regions) > 4 else {}
-        axes.set_xticks(range(len(regions)), [clipped(region, 20) for region in regions], **slant)
+        axes.set_xticks(range(len(regions)), list(clipped(regions, 20).values()), **slant)
         label = "Surprisal" if measure == "causal" else "Pseudo-surprisal"
         axes.set(
-            title=clipped(names[model]),
+            title=clipped(names.values())[names[model]],
             ylabel=f"{label} (bits), with 95% interval",
             xlim=(-0.4, len(regions) - 0.6),
         )

@@ -68,7 +68,7 @@ class Scored:
         yield {
             "sentence": sentence.text,
             **sums,
-            "n_words": sum(sentence.spaced),
+            "n_words": sum(sentence.counted),
             "n_tokens": tokens,
             "perplexity": 2 ** min(sums["surprisal"] / tokens, 1023) if tokens else np.nan,
         }
