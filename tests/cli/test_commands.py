@@ -115,7 +115,7 @@ def test_a_terminal_gets_a_table_in_which_text_is_not_markup(cli, write, trained
         ("compare itmes.csv -m random --out out", "Did you mean 'items.csv'"),
         ("compare items.csv -m random --out items.csv", "is a file"),
         ("compare items.csv -m random --out out --resamples -1", "--resamples"),
-        ("embed items.csv -m random --out items.csv", "already an input"),
+        ("prime items.csv -m random --out items.csv", "already an input"),
         ("embed items.csv -m random -m random --out a.npz", "one model"),
         ("score items.csv -m random", "no probabilities"),
         ("score items.csv -m random --figure a.doc", ".svg, .pdf or .png"),

@@ -95,3 +95,29 @@ def test_scoring_equals_the_local_run(client, transformer):
 def test_a_sequential_trainer_refuses_a_cluster(tmp_path):
     with pytest.raises(sl.SyntaxLensError, match="sequential"):
         sl.train("sp", ["a b"], tmp_path / "model", scheduler="tcp://127.0.0.1:8786")
+
+
+def test_losing_the_scheduler_is_one_error_and_the_run_resumes(
+    client, transformer, cache, monkeypatch
+):
+    from syntaxlens.core import executor
+
+    model, sentences, result = (
+        transformer("bert"),
+        list(dict.fromkeys(tiny.toy_corpus(900))),
+        executor._result,
+    )
+
+    def then_gone(future):
+        value = result(future)
+        client.cluster.close()
+        return value
+
+    monkeypatch.setattr(executor, "_result", then_gone)
+    with pytest.raises(sl.SyntaxLensError, match="scheduler was lost"):
+        sl.embed(sentences, model, scheduler=client.scheduler.address)
+    np.testing.assert_allclose(
+        sl.embed(sentences, model)["layer2"],
+        sl.embed(sentences, model, cache=False)["layer2"],
+        atol=1e-5,
+    )

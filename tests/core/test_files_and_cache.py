@@ -79,11 +79,11 @@ def test_a_remembered_checksum_follows_the_file(cache, write):
 
 
 def test_the_cache_is_listed_and_cleared(cache, write, cli):
-    for section in ("sentences", "models"):
-        write(f"cache/{section}/file", b"x" * 1000)
+    write(f"cache/sentences/{'0' * 32}.sqlite", b"x" * 1000)
+    model = write(f"cache/models/sp-{'0' * 12}/model.json", b"x" * 1000)
     sizes = cli("cache", "list").table.set_index("section")["megabytes"]
     assert sizes["sentences"] == sizes["models"] == 0.001
     assert cli("cache", "clear").code == 0
-    assert [path.name for path in cache.iterdir()] == ["models"]
+    assert [path for path in cache.rglob("*") if path.is_file()] == [model]
     cli("cache", "clear", "all")
-    assert not list(cache.iterdir())
+    assert not [path for path in cache.rglob("*") if path.is_file()]

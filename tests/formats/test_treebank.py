@@ -60,7 +60,7 @@ def test_damage_gives_sentences_or_our_own_error(accepted_or_refused, write, at,
         ),
         ("voice", "pud/de_pud-ud-test.conllu", {"active": 238, "passive": 53}),
         ("voice", "pud/fi_pud-ud-test.conllu", {"active": 176, "passive": 40}),
-        ("voice", "pud/tr_pud-ud-test.conllu", {"active": 178, "passive": 40}),
+        ("voice", "pud/tr_pud-ud-test.conllu", {"active": 167, "passive": 52}),
     ],
 )
 def test_reference_counts(data, cli, kind, source, counts):

@@ -1,7 +1,6 @@
 import json
 import shutil
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -126,23 +125,19 @@ def test_a_long_text_slides_with_half_a_window_of_context(transformer):
 def test_masked_scores_equal_masking_each_piece_and_those_after_it(transformer, architecture, kind):
     folder = transformer(architecture, kind, adds_start=True)
     model, words = direct(folder, "MaskedLM")
-    for text, scores in zip(
-        SENTENCES[:4],
-        load_scorer(folder).score_spans(list(map(Sentence.of, SENTENCES[:4]))),
-        strict=True,
-    ):
-        ids, edges = words(text)["input_ids"], np.cumsum([1, *scores.n_tokens])
-        expected = [
-            sum(
-                bits_after(model, ids[:at] + [words.mask_token_id] * (stop - at) + ids[stop:])[
-                    at, ids[at]
-                ]
-                for at in range(start, stop)
-            )
-            for start, stop in pairwise(edges)
-        ]
-        np.testing.assert_allclose(scores.surprisal, expected, atol=1e-3)
-        assert scores.measure == "pseudo"
+    for text in [*SENTENCES[:2], "The zebra didn't bark, and (oddly) the co-pilot slept."]:
+        encoded, expected = words(text), np.zeros(len(text.split()))
+        ids, word_of = encoded["input_ids"], encoded.word_ids()
+        for at in range(1, len(ids) - 1):
+            hidden = [
+                words.mask_token_id if on >= at and word_of[on] == word_of[at] else token
+                for on, token in enumerate(ids)
+            ]
+            read_so_far = text[: encoded.token_to_chars(at).end]
+            expected[read_so_far.count(" ")] += bits_after(model, hidden)[at, ids[at]]
+        table = sl.score([text], folder)
+        np.testing.assert_allclose(table["surprisal"], expected, atol=1e-3)
+        assert set(table["measure"]) == {"pseudo"}
 
 
 def test_a_masked_model_takes_a_long_text_a_sentence_at_a_time(transformer):

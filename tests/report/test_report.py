@@ -107,7 +107,7 @@ def test_saving_over_format_1_removes_its_files_and_nothing_else(saved, tmp_path
     )
     for path in (out / "mine.txt", tmp_path / "outside.txt"):
         path.write_text("keep")
-    saved[0].save(out)
+    saved[0].save(out, overwrite=True)
     assert (
         not (out / "words.csv").exists()
         and (out / "mine.txt").exists()

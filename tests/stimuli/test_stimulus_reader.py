@@ -94,7 +94,7 @@ def test_stray_marks_in_items_labels_and_text(write, capsys):
     read = read_stimuli(write("a.csv", "sentence,condition,item\na,x,1.20E+01\n\x1b[1mb,x.,１２\n"))
     assert read.groups == ["12", "12"]
     said = capsys.readouterr().err
-    assert "row 3: a cell holds invisible" in said and "kept as two conditions" in said
+    assert "row 3: left out invisible" in said and "kept as two conditions" in said
 
 
 def test_a_missing_header_earns_a_warning(write, capsys):
