@@ -9,7 +9,7 @@ from minicons import scorer
 
 import syntaxlens as sl
 from common import DATA, GPT2, command, report, timed
-from syntaxlens.formats.suite_reader import read_suites
+from syntaxlens.formats.minimal_pairs import read_suites
 from syntaxlens.stimuli.primes import read_priming
 
 rival = scorer.IncrementalLMScorer(GPT2, "cpu")
