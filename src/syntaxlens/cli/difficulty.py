@@ -31,7 +31,7 @@ def score(
     by: Annotated[str, Option(help="word, region or sentence.")] = "word",
     out: o.OutTable = None,
     effects: Annotated[
-        Path | None, _effect_option(help="Write by-item paired differences here.")
+        Path | None, _effect_option(help="Write each contrast's mean paired difference here.")
     ] = None,
     figure: Annotated[
         Path | None, _effect_option(help="Draw each condition's profile: .svg, .pdf or .png.")
@@ -39,6 +39,9 @@ def score(
     corrected: Annotated[
         bool, _effect_option("--corrected", help="Base effects on corrected surprisal.")
     ] = False,
+    item_effects: Annotated[
+        Path | None, _effect_option(help="Write each item's differences here.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Give the surprisal of each word, region or sentence, in bits.
@@ -48,14 +51,18 @@ def score(
     from syntaxlens.report.saving import save_figure, save_table
 
     require_choice("--by", by, _ON_A_TERMINAL)
-    check_files(out, effects, figure=figure)
-    if effects or figure:
+    check_files(out, effects, item_effects, figure=figure)
+    if effects or item_effects or figure:
         result = sl.condition_effects(stimuli, models, corrected=corrected, **options)
         table = result.scores(by)
         if effects:
             save_table(result.table, effects)
+        if item_effects:
+            save_table(result.item_effects, item_effects)
         if figure:
             save_figure(result.figure(), figure)
+        for line in [*result.answer, *("Caveat: " + result.caveats["text"])]:
+            note(line)
     elif corrected:
         raise SyntaxLensError(
             "--corrected applies to --effects and --figure. Scores always include both values."

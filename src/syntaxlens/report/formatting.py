@@ -32,3 +32,7 @@ def shortened(text: str, models: Sequence[str]) -> str:
     for name, short in sorted(short_names(models).items(), key=lambda pair: -len(pair[0])):
         text = text.replace(f"{name} ", f"{short} ")
     return text
+
+
+def p_value(p: float) -> str:
+    return f"{p:.2g}" if p < 0.001 else number(p, 3)

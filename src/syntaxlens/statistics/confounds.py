@@ -10,7 +10,10 @@ from scipy import sparse
 from syntaxlens.core.arrays import Array
 from syntaxlens.statistics.design import Design, Matrix, codes
 from syntaxlens.statistics.intervals import condition_means
+from syntaxlens.statistics.probe import Probe
 
+WORD_COUNT_PROBE = Probe(10.0, standardizes=False)
+"""Standardising would give rare words as much say as telling ones."""
 _FALSE_ALARMS = 0.001
 _LENGTH_GAP_IN_SDS = 0.25
 _PRESENCE_GAP = 0.4
@@ -29,23 +32,33 @@ class Surface:
     def __init__(self, tokenized: Sequence[Sequence[str]]) -> None:
         self.lengths = np.array([len(tokens) for tokens in tokenized])
         self.duplicates = codes(map(tuple, tokenized))
-        self._present = [sorted(set(tokens)) for tokens in tokenized]
-        self.words = list(dict.fromkeys(word for present in self._present for word in present))
+        self._tokens = [token for tokens in tokenized for token in sorted(tokens)]
+        self.words = list(dict.fromkeys(self._tokens))
 
     @cached_property
     def bag_of_words(self) -> Matrix:
-        columns = codes(word for present in self._present for word in present)
-        starts = np.cumsum([0, *map(len, self._present)])
-        return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts))
+        """How often each word occurs in each sentence."""
+        rows = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        shape = len(self.lengths), max(len(self.words), 1)
+        return sparse.csr_array(
+            (np.ones(len(rows), np.float32), (rows, codes(self._tokens))), shape
+        )
 
-    def baselines(self) -> dict[str, tuple[Matrix, Matrix]]:
-        """For each baseline, its vectors and its features for the probe."""
+    @property
+    def presence(self) -> Matrix:
+        return self.bag_of_words.sign()
+
+    def baselines(self) -> dict[str, tuple[Matrix, Matrix, Probe | None]]:
+        """For each baseline, its vectors, and the features and probe that it has of its own."""
         rows, columns = np.arange(len(self.lengths)), codes(self.lengths.tolist())
         one_hot = sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)))
         with_count = sparse.hstack(
             [one_hot, sparse.csr_array(self.lengths[:, None] * 1.0)], format="csr"
         )
-        return {"length": (one_hot, with_count), "bag_of_words": (self.bag_of_words, None)}
+        return {
+            "length": (one_hot, with_count, None),
+            "bag_of_words": (self.bag_of_words, None, WORD_COUNT_PROBE),
+        }
 
 
 def length_confounds(lengths: Array, design: Design) -> list[Confound]:

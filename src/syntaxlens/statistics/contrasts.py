@@ -19,6 +19,8 @@ class Term(NamedTuple):
     pairs: tuple[tuple[str, str], ...]
     """For each of those factors, the level that is subtracted and the level it is taken from."""
     weights: Array
+    within: Cell = ()
+    """For a simple effect, the levels of the other factors."""
 
 
 def terms(cells: Sequence[Cell]) -> Iterator[Term]:
@@ -48,6 +50,25 @@ def terms(cells: Sequence[Cell]) -> Iterator[Term]:
                     yield Term(factors, pairs, np.array(signs) / others)
 
 
+def simple_effects(cells: Sequence[Cell]) -> Iterator[Term]:
+    """Each factor's differences at each combination of the other factors' levels."""
+    for factor, column in enumerate(zip(*cells, strict=True)):
+        others = [cell[:factor] + cell[factor + 1 :] for cell in cells]
+        for within in dict.fromkeys(others):
+            places = {column[at]: at for at, rest in enumerate(others) if rest == within}
+            for low, high in combinations(
+                [level for level in dict.fromkeys(column) if level in places], 2
+            ):
+                weights = np.zeros(len(cells))
+                weights[[places[low], places[high]]] = -1, 1
+                yield Term((factor,), ((low, high),), weights, within)
+
+
+def item_differences(by_item: Array, weights: Array) -> Array:
+    """NaN for an item, in rows, that lacks a cell with a weight."""
+    return by_item[:, weights != 0] @ weights[weights != 0]
+
+
 def nested_factors(cells: Sequence[Cell]) -> tuple[int, int] | None:
     """Two factors of which the first settles the second, so that they cannot be crossed."""
     factors = list(zip(*cells, strict=True))
@@ -60,7 +81,7 @@ def nested_factors(cells: Sequence[Cell]) -> tuple[int, int] | None:
 
 def paired_effect(by_item: Array, weights: Array) -> dict[str, float]:
     """A t interval and test over the items, in rows, that have every cell with a weight."""
-    differences = by_item[:, weights != 0] @ weights[weights != 0]
+    differences = item_differences(by_item, weights)
     differences = differences[~np.isnan(differences)]
     count = len(differences)
     effect = differences.mean() if count else np.nan

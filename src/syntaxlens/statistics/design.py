@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from syntaxlens.core.arrays import Array
 
@@ -37,6 +36,8 @@ class Design:
     labels: Array
     groups: Array
     nuisance: Array | None = None
+    participants: Array | None = None
+    """A second grouping, crossed with the first."""
 
     @cached_property
     def members(self) -> Array:
@@ -62,14 +63,34 @@ class Design:
         """(G, C): the sentences of each condition in each group."""
         return self.by_group(self.members)
 
+    @cached_property
+    def groupings(self) -> list["Design"]:
+        """The design under each of its groupings alone."""
+        if self.participants is None:
+            return [self]
+        return [Design(self.labels, units) for units in (self.groups, self.participants)]
 
-def inseparable_sets(groups: Array, duplicates: Array) -> Array:
-    """Merge groups that share a sentence: one in training would give away the other's test."""
-    size = groups.max() + duplicates.max() + 2
-    links = sparse.coo_array(
-        (np.ones(len(groups)), (groups, groups.max() + 1 + duplicates)), (size, size)
-    )
-    return codes(connected_components(links, directed=False)[1][groups].tolist())
+    @cached_property
+    def spread(self) -> Array:
+        """For each condition, the fewest units of a grouping that hold it, or hold the rest."""
+        counts = [single.group_counts for single in self.groupings]
+        counts += [inside.sum(axis=1, keepdims=True) - inside for inside in counts]
+        return np.min([(part > 0).sum(axis=0) for part in counts], axis=0)
+
+    def of_pair(self, first: int, second: int) -> tuple[Array, "Design"]:
+        """The rows of two conditions, and their design."""
+        rows = np.flatnonzero(self.members[:, first] | self.members[:, second])
+        groups, *participants = (codes(one.groups[rows].tolist()) for one in self.groupings)
+        return rows, Design((self.labels[rows] == second) * 1, groups, None, *participants)
+
+
+def crossed(first: Array, second: Array) -> tuple[Array, Array | None]:
+    """Two groupings as codes or, where one nests in the other, the wider one alone."""
+    first, second = codes(first), codes(second)
+    cells = len(set(zip(first.tolist(), second.tolist(), strict=True)))
+    if cells == second.max() + 1:
+        return first, None
+    return (second, None) if cells == first.max() + 1 else (first, second)
 
 
 def assign_folds(labels: Array, sets: Array, folds: int, seed: int) -> Array:

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.statistics.design import Design, Matrix, dense
-from syntaxlens.statistics.intervals import Estimate, ratio
+from syntaxlens.statistics.intervals import FEWEST_GROUPS, Estimate, ratio
 
 _FLOATS_IN_A_BLOCK = 2**22
 _SECOND_MOMENT_BYTES = 2**29
@@ -100,7 +100,7 @@ def dprime(vectors: Matrix, design: Design, *, jackknife: bool = False) -> DPrim
             total[:, None] - np.array([design.by_group(moment) for moment in lost])
             for total, lost in ((signal, lost_signal), (noise, lost_noise))
         ]
-        estimate = Estimate(value, _index(*left))
+        estimate = Estimate(value, _index(*left)).withheld(design.spread < FEWEST_GROUPS)
     pairs, variance = np.minimum(signal[0], noise[0]), estimate.variance if estimate else 0 * value
     notes = list(map(_reason, value, kelly, pairs, variance))
     return DPrime(value, kelly, notes, estimate)
@@ -115,7 +115,7 @@ def _reason(value: float, kelly: float, pairs: float, variance: float) -> str:
         )
         return f"d′ is undefined: {cause}"
     if np.isnan(variance):
-        return "d′ has no interval: it is undefined without one of the groups"
+        return "no interval: there are too few groups, or d′ is undefined without one of them"
     return ""
 
 

@@ -1,16 +1,20 @@
-"""95% intervals with the group as the unit."""
+"""95% intervals with the group as the unit, or with two crossed groupings."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from syntaxlens.core.arrays import Array
-from syntaxlens.statistics.design import Design, codes, membership
+from syntaxlens.statistics.design import Design, codes, crossed, membership
 
 FOLD_OVERLAP = 1.5
 """Folds share training data, so out-of-fold accuracy varies more than its jackknife shows."""
+FEWEST_GROUPS = 4
+"""With a condition in fewer, its interval covers far too seldom, and is withheld."""
+_NO_VARIANCE = 1e-15
 
 
 def t_quantile(groups: int, tail: float = 0.025) -> float:
@@ -24,42 +28,75 @@ def ratio(numerator: Array, denominator: Array) -> Array:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A statistic (C,), and its values with each group left out in turn (G, C)."""
+    """A statistic (C,), and its values with each group left out in turn (G, C).
+
+    With a second grouping, the two jackknife variances add up. That counts the noise of single
+    rows twice, so no further inflation is applied.
+    """
 
     value: Array
     without_group: Array
     is_accuracy: bool = False
+    without_participant: Array | None = None
+
+    @property
+    def _replicates(self) -> list[Array]:
+        return [part for part in (self.without_group, self.without_participant) if part is not None]
+
+    def apply(self, function: Callable[..., Array], *others: "Estimate") -> "Estimate":
+        """The estimate of a function, along the last axis, of this statistic and of others."""
+        parts = ([estimate.value, *estimate._replicates] for estimate in (self, *others))
+        value, first, *second = (function(*same) for same in zip(*parts, strict=True))
+        return Estimate(value, first, self.is_accuracy, *second)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        replicates = self.without_group - other.without_group
-        return Estimate(self.value - other.value, replicates, self.is_accuracy)
+        return self.apply(np.subtract, other)
 
     def with_mean(self) -> "Estimate":
         """Append the mean over conditions as one more column."""
-        replicates = np.column_stack([self.without_group, self.without_group.mean(axis=1)])
-        return Estimate(np.append(self.value, self.value.mean()), replicates, self.is_accuracy)
+        return self.apply(lambda part: np.append(part, part.mean(axis=-1, keepdims=True), -1))
+
+    def withheld(self, columns: Array) -> "Estimate":
+        return replace(self, without_group=np.where(columns, np.nan, self.without_group))
+
+    @property
+    def groups(self) -> int:
+        return min(map(len, self._replicates))
 
     @property
     def variance(self) -> Array:
         """The delete-one-group jackknife variance."""
-        return (len(self.without_group) - 1) * self.without_group.var(axis=0)
+        return np.sum([(len(part) - 1) * part.var(axis=0) for part in self._replicates], axis=0)
+
+    def _needed(self, inflation: float) -> float:
+        return inflation if self.without_participant is None else 1.0
 
     def interval(self, inflation: float = 1.0, tail: float = 0.025) -> tuple[Array, Array]:
-        groups, t = len(self.without_group), t_quantile(len(self.without_group), tail)
+        t, inflation = t_quantile(self.groups, tail), self._needed(inflation)
         half = t * np.sqrt(inflation * self.variance)
         if self.is_accuracy:  # that all G groups agree is no certainty: use Wilson's margin for it
-            half = np.where(self.variance < 1e-15, 1 / (1 + groups / inflation / t**2), half)
+            margin = 1 / (1 + self.groups / inflation / t**2)
+            half = np.where(self.variance < _NO_VARIANCE, margin, half)
         return self.value - half, self.value + half
 
     def wilson_interval(self, inflation: float = FOLD_OVERLAP) -> tuple[Array, Array]:
         """For a proportion: Wilson's interval at the sample size that its variance implies."""
-        groups, variance = len(self.without_group), self.variance
+        groups, variance = self.groups, self.variance
         spread = self.value * (1 - self.value)
-        size = np.where(variance < 1e-15, groups, ratio(spread, variance)) / inflation
-        weight = t_quantile(groups) ** 2 / size
+        size = np.where(variance < _NO_VARIANCE, groups, ratio(spread, variance))
+        weight = t_quantile(groups) ** 2 * self._needed(inflation) / size
         centre, half = self.value + weight / 2, np.sqrt(weight * spread + weight**2 / 4)
         low, high = (centre - half) / (1 + weight), (centre + half) / (1 + weight)
         return np.clip(low, 0, self.value), np.clip(high, self.value, 1)
+
+    def p_above_chance(self) -> Array:
+        """For an accuracy: a one-sided t test against 0.5, no surer than a sign test can be."""
+        error = np.sqrt(np.maximum(self._needed(FOLD_OVERLAP) * self.variance, _NO_VARIANCE))
+        p = np.maximum(
+            stdtr(self.groups - 1, (0.5 - self.value) / error),
+            0.5 ** max(map(len, self._replicates)),
+        )
+        return np.where(np.isnan(p) | (self.value > 0.5 + 1e-9), p, 1.0)
 
 
 def interval_columns(name: str, estimate: Estimate | None, inflation: float) -> dict[str, Any]:
@@ -68,33 +105,50 @@ def interval_columns(name: str, estimate: Estimate | None, inflation: float) -> 
     return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
 
 
-def _pooled_mean(sums: Array, counts: Array) -> Estimate:
-    total, count = sums.sum(axis=0), counts.sum(axis=0)
-    return Estimate(ratio(total, count), ratio(total - sums, count - counts))
+def _pooled_mean(parts: list[tuple[Array, Array]]) -> Estimate:
+    """From each grouping's sums and counts by group."""
+    total, count = (part.sum(axis=0) for part in parts[0])
+    first, *second = (ratio(total - sums, count - counts) for sums, counts in parts)
+    return Estimate(ratio(total, count), first, False, *second)
 
 
 def condition_means(values: Array, design: Design) -> tuple[Estimate, Estimate]:
     """For each condition, the mean of its column of `values` inside it, and outside it."""
-    counts = design.group_counts
-    inside = _pooled_mean(design.by_group(values * design.members), counts)
-    others = counts.sum(axis=1, keepdims=True) - counts
-    return inside, _pooled_mean(design.by_group(values * ~design.members), others)
+    inside, outside = [], []
+    for single in design.groupings:
+        counts = single.group_counts
+        inside.append((single.by_group(values * design.members), counts))
+        others = counts.sum(axis=1, keepdims=True) - counts
+        outside.append((single.by_group(values * ~design.members), others))
+    return _pooled_mean(inside), _pooled_mean(outside)
 
 
 def balanced_accuracy(correct: Array, design: Design) -> Estimate:
     hits, rejections = condition_means(correct, design)
-    return Estimate(
-        (hits.value + rejections.value) / 2,
-        (hits.without_group + rejections.without_group) / 2,
-        is_accuracy=True,
+    accuracy = replace(
+        hits.apply(lambda first, second: (first + second) / 2, rejections), is_accuracy=True
     )
+    return accuracy.withheld(design.spread < FEWEST_GROUPS)
 
 
-def grouped_mean(values: Array, groups: Array | None = None) -> Estimate:
+def grouped_mean(
+    values: Array, groups: Array | None = None, second: Array | None = None
+) -> Estimate:
     """The mean of each column. With each row as its own group, its interval is Student's t."""
     values = np.asarray(values, float).reshape(len(values), -1)
-    sums = membership(np.arange(len(values)) if groups is None else codes(groups))
-    return _pooled_mean(sums @ values, sums @ np.ones_like(values))
+    first = np.arange(len(values)) if groups is None else codes(groups)
+    groupings = [first] if second is None else crossed(first, second)
+    sums = [membership(units) for units in groupings if units is not None]
+    return _pooled_mean([(by_unit @ values, by_unit @ np.ones_like(values)) for by_unit in sums])
+
+
+def holm(p: Array) -> Array:
+    """Holm's adjustment over all the values that are not NaN."""
+    flat = np.asarray(p, float).ravel()
+    order = np.argsort(flat)[: (count := int(np.isfinite(flat).sum()))]
+    adjusted = np.full(len(flat), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(flat[order] * np.arange(count, 0, -1)), 1)
+    return adjusted.reshape(np.shape(p))
 
 
 def proportion_interval(successes: int, trials: int) -> tuple[float, float]:

@@ -29,10 +29,11 @@ def shuffled_within(values: Array, sets: Array, generator: np.random.Generator) 
     return shuffled
 
 
-def relabel(design: Design, resamples: int, seed: int) -> Relabellings:
+def relabel(design: Design, resamples: int, seed: int, folds: Array | None = None) -> Relabellings:
     """Shuffle labels within groups that have several, and exchange them among groups that have one.
 
-    In a design with both kinds, only groups of equal size exchange labels.
+    In a design with both kinds, only groups of equal size exchange labels. Given `folds`, only
+    groups in one fold do.
     """
     counts = design.group_counts
     is_pure = (counts > 0).sum(axis=1) == 1
@@ -41,7 +42,9 @@ def relabel(design: Design, resamples: int, seed: int) -> Relabellings:
     kinds: Array = np.zeros((len(counts), 1))
     if design.nuisance is not None:
         kinds = Design(design.nuisance, design.groups).group_counts > 0
-    exchangeable = codes((sizes[group], kinds[group].tobytes()) for group in pure)
+    fold_of = np.zeros(len(counts))
+    fold_of[design.groups] = 0 if folds is None else folds
+    exchangeable = codes((sizes[group], kinds[group].tobytes(), fold_of[group]) for group in pure)
     shuffles = [
         (design.labels[mixed], design.strata[mixed]),
         (counts.argmax(axis=1)[pure], exchangeable),
@@ -91,7 +94,7 @@ def cosine_gaps(vectors: Matrix, labels: Array) -> Array:
     return gaps
 
 
-def p_values(gaps: Sequence[Array]) -> tuple[Array, Array]:
+def p_values(gaps: Sequence[Array], tie: float = _TIE) -> tuple[Array, Array]:
     """One-sided p for each variant and condition, alone and adjusted by the maximum statistic.
 
     Each statistic is standardised by its own permutation distribution. One that relabelling does
@@ -99,11 +102,11 @@ def p_values(gaps: Sequence[Array]) -> tuple[Array, Array]:
     """
     values = np.array(gaps)
     spread = values.std(axis=1, keepdims=True)
-    varies = spread > 1e-12
+    varies = spread > 1e-12 + tie**2 * np.abs(values[:, :1])
     scores = np.where(
         varies, (values - values.mean(axis=1, keepdims=True)) / np.where(varies, spread, 1), -np.inf
     )
-    observed, undefined = scores[:, :1] - _TIE, np.where(np.isnan(spread[:, 0]), np.nan, 0)
+    observed, undefined = scores[:, :1] - tie, np.where(np.isnan(spread[:, 0]), np.nan, 0)
     largest = scores.max(axis=(0, 2))[None, :, None]
     return (scores >= observed).mean(axis=1) + undefined, (largest >= observed).mean(
         axis=1

@@ -6,6 +6,8 @@ shares the same two matrix products in each step of a Newton-CG solver.
 `benchmarks/composition.py` measures it against scikit-learn.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
@@ -14,40 +16,60 @@ from syntaxlens.core import warn
 from syntaxlens.core.arrays import Array
 from syntaxlens.statistics.design import Matrix
 
-_COLUMNS_AT_ONCE = 64
+_COLUMNS_AT_ONCE = 96
 _TOLERANCE = 1e-5
 _MOST_NEWTON_STEPS, _MOST_CG_STEPS = 60, 200
 _ROUNDING_NOISE = 1e-5  # a feature that varies less than this, relative to its size, is constant
 
 
+class Probe(NamedTuple):
+    c: float
+    standardizes: bool = True
+
+
 def probe_logits(
-    vectors: Matrix, training: Array, targets: Array, c: float, *, balanced: bool = True
+    vectors: Matrix, training: Array, targets: Array, probe: Probe, *, balanced: bool = True
 ) -> Array:
-    """Fit a probe for each column of `training` and `targets`, both (N, K); predict all rows."""
-    if sparse.issparse(vectors):
-        centre, features = np.zeros(vectors.shape[1]), vectors.astype(np.float32)
-    else:  # a rough centre keeps float32 from cancelling when the exact means are taken off
-        centre = np.median(vectors[:: max(len(vectors) // 64, 1)], axis=0)
-        features = (vectors - centre).astype(np.float32, copy=False)
-    logits = np.empty(training.shape, np.float32)
-    for start in range(0, training.shape[1], _COLUMNS_AT_ONCE):
-        columns = slice(start, start + _COLUMNS_AT_ONCE)
-        rows, positive = training[:, columns], targets[:, columns]
-        weights = c * rows
+    """Fit a probe for each column of `training` and `targets`, both (N, K); predict all rows.
+
+    One whose training rows lack a class has no opinion, and gives zeros.
+    """
+    features, centre = roughly_centred(vectors)
+    logits = np.zeros(training.shape, np.float32)
+    able = np.flatnonzero((training & targets).any(axis=0) & (training & ~targets).any(axis=0))
+    for start in range(0, len(able), _COLUMNS_AT_ONCE):
+        columns = able[start : start + _COLUMNS_AT_ONCE]
+        rows, positive = training.take(columns, axis=1), targets.take(columns, axis=1)
+        weights = probe.c * rows
         if balanced:
             count, positives = rows.sum(axis=0), (rows & positive).sum(axis=0)
             weights = weights * count / (2 * np.where(positive, positives, count - positives))
-        system = _Standardised(features, centre, rows)
+        system = _Standardised(features, centre, rows, scales=probe.standardizes)
         logits[:, columns] = _newton(
             system, positive.astype(np.float32), weights.astype(np.float32)
         )
     return logits
 
 
+def feature_scales(mean: Array, square: Array, centre: Array, *, scales: bool) -> Array:
+    """One over each feature's deviation, from its moments about `centre`; 0 if it is constant."""
+    variance = square - mean**2
+    varies = variance > (_ROUNDING_NOISE * (mean + centre)) ** 2 + 1e-10 * square + 1e-60
+    return (varies / np.sqrt(np.where(varies & scales, variance, 1))).astype(np.float32)
+
+
+def roughly_centred(vectors: Matrix) -> tuple[Matrix, Array]:
+    """In float32, which then does not cancel when the exact means are taken off."""
+    if sparse.issparse(vectors):
+        return vectors.astype(np.float32), np.zeros(vectors.shape[1])
+    centre = np.median(vectors[:: max(len(vectors) // 64, 1)], axis=0)
+    return (vectors - centre).astype(np.float32, copy=False), centre
+
+
 class _Standardised:
     """The design matrices, one for each column, as an operator. The intercept is the last row."""
 
-    def __init__(self, features: Matrix, centre: Array, training: Array) -> None:
+    def __init__(self, features: Matrix, centre: Array, training: Array, *, scales: bool) -> None:
         shares = training / training.sum(axis=0)
         mean, square = np.zeros((2, features.shape[1], training.shape[1]))
         step = 2**16 if sparse.issparse(features) else max(2**21 // features.shape[1], 1)
@@ -55,12 +77,8 @@ class _Standardised:
             block = features[start : start + step].astype(float)
             mean += block.T @ shares[start : start + step]
             square += (block * block).T @ shares[start : start + step]
-        variance = square - mean**2
-        varies = (
-            variance > (_ROUNDING_NOISE * (mean + centre[:, None])) ** 2 + 1e-10 * square + 1e-60
-        )
         self.features, self.mean = features, mean.astype(np.float32)
-        self.scale = (varies / np.sqrt(np.where(varies, variance, 1))).astype(np.float32)
+        self.scale = feature_scales(mean, square, centre[:, None], scales=scales)
 
     def logits(self, parameters: Array) -> Array:
         weights = parameters[:-1] * self.scale

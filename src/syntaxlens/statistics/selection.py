@@ -45,11 +45,7 @@ def choose(task: Task, variants: Sequence[Measured]) -> Choice:
         balanced_accuracy(correctness(joined, design.members), design).with_mean()
         for joined in stitched
     )
-    held_out = Estimate(
-        np.append(each.value[:-1], overall.value[-1]),
-        np.column_stack([each.without_group[:, :-1], overall.without_group[:, -1]]),
-        is_accuracy=True,
-    )
+    held_out = each.apply(lambda one, mean: np.append(one[..., :-1], mean[..., -1:], -1), overall)
 
     accuracies = [variant.accuracy.with_mean() for variant in variants]
     merits = (

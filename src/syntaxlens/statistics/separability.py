@@ -1,8 +1,9 @@
 """Everything that is measured on one representation of one set of conditions."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 from scipy import sparse
@@ -13,8 +14,11 @@ from syntaxlens.statistics.dprime import DPrime, UnitRows, dprime
 from syntaxlens.statistics.intervals import Estimate, balanced_accuracy, condition_means
 from syntaxlens.statistics.options import Statistics
 from syntaxlens.statistics.permutation import Relabellings, cosine_gaps, relabel, shuffled_within
-from syntaxlens.statistics.probe import probe_logits
+from syntaxlens.statistics.probe import Probe, probe_logits
+from syntaxlens.statistics.ridge import ridge_gaps, transfer_gaps
+from syntaxlens.statistics.splits import Splits
 
+MOST_CONDITIONS_PROBED_IN_PAIRS = 10
 _CODE_FRACTIONS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
 
 
@@ -30,6 +34,9 @@ class Measured:
     dprime: DPrime
     blind: bool
     gaps: Array | None
+    probe_gaps: Array | None
+    """The statistics of the two permutation tests, for each labelling."""
+    pairs: list[Estimate]
     selection_scores: Array | None
     """(folds, C): accuracy that never saw the fold, by which to choose a variant for that fold."""
     extras: dict[str, Array] = field(default_factory=dict)
@@ -50,11 +57,16 @@ class Task:
 
     design: Design
     folds: Array
-    sets: Array
-    """The sets of sentences that no split may separate."""
+    duplicates: Array
+    """Equal for sentences with the same tokens."""
     test: Design | None = None
     options: Statistics = field(default_factory=Statistics)
     seed: int = 0
+    participant_folds: Array | None = None
+
+    @cached_property
+    def splits(self) -> Splits:
+        return Splits(self.folds, self.duplicates, self.participant_folds)
 
     @property
     def evaluated(self) -> Design:
@@ -62,7 +74,24 @@ class Task:
 
     @property
     def evaluated_folds(self) -> Array:
-        return self.folds if self.test is None else np.zeros(len(self.test.labels), np.intp)
+        return self.splits.blocks if self.test is None else np.zeros_like(self.test.labels)
+
+    @property
+    def permutes(self) -> bool:
+        """No relabelling respects two crossed groupings at once."""
+        return self.options.resamples > 0 and self.evaluated.participants is None
+
+    @cached_property
+    def pairs(self) -> dict[tuple[int, int], tuple[Array, Design]]:
+        conditions = range(self.design.members.shape[1])
+        return {pair: self.evaluated.of_pair(*pair) for pair in combinations(conditions, 2)}
+
+    @cached_property
+    def probe_relabellings(self) -> Relabellings:
+        """Folds were dealt by label, so that a label moved to another fold would unbalance them."""
+        if (self.evaluated.group_counts > 0).sum(axis=1).min() > 1:
+            return self.relabellings
+        return relabel(self.evaluated, self.options.resamples, self.seed, self.evaluated_folds)
 
     @cached_property
     def relabellings(self) -> Relabellings:
@@ -82,34 +111,38 @@ class Task:
     @cached_property
     def can_nest(self) -> bool:
         usable = self.design.members & self.trainable[:, None]
-        spread = (membership(self.folds) @ usable > 0).sum(axis=0)
-        return bool(self.options.resamples and self.test is None and spread.min() >= 3)
+        both = [folds for folds in (self.folds, self.participant_folds) if folds is not None]
+        spread = min((membership(folds) @ usable > 0).sum(axis=0).min() for folds in both)
+        return bool(self.options.resamples and self.test is None and spread >= 3)
 
     def measure(
-        self, vectors: Matrix, probe_features: Matrix = None, *, selectable: bool = True
+        self,
+        vectors: Matrix,
+        probe_features: Matrix = None,
+        probe: Probe | None = None,
+        *,
+        selectable: bool = True,
     ) -> Measured:
         design, start = self.evaluated, 0 if self.test is None else len(self.folds)
         evaluated = vectors[start:] if start else vectors
         features = vectors if probe_features is None else probe_features
-        blind = is_blind(evaluated, design)
-        logits, selection, extras = self._probe(
-            features, nested=self.can_nest and selectable, blind=blind
+        blind, probe = is_blind(evaluated, design), probe or Probe(self.options.probe_c)
+        logits, in_pairs, selection, extras = self._probe(
+            features, probe, nested=self.can_nest and selectable, blind=blind
         )
         correct = correctness(logits, design.members)
         hits, rejections = condition_means(correct, design)
         if self.options.standardized and not sparse.issparse(evaluated):
             extras["dprime_standardized"] = dprime(standardize(evaluated), design).value
         if self.options.code_length:
-            extras["code_length"] = self._code_length(features[: len(self.folds)])
+            extras["code_length"] = self._code_length(features[: len(self.folds)], probe)
             extras["compression"] = len(self.folds) / extras["code_length"]
-        gaps = None
-        if self.options.resamples:
-            labels = self.relabellings.labels
-            gaps = (
-                np.zeros((len(labels), logits.shape[1]))
-                if blind
-                else cosine_gaps(evaluated, labels)
-            )
+        gaps = probe_gaps = None
+        if self.permutes and blind:
+            gaps = probe_gaps = np.zeros((self.options.resamples + 1, logits.shape[1]))
+        elif self.permutes:
+            gaps = cosine_gaps(evaluated, self.relabellings.labels)
+            probe_gaps = self._probe_gaps(features, probe)
         return Measured(
             logits=logits,
             accuracy=balanced_accuracy(correct, design),
@@ -118,91 +151,131 @@ class Task:
             accuracy_kelly=(design.members.T @ correct / design.members.sum(axis=0)[:, None]).mean(
                 axis=0
             ),
-            dprime=dprime(evaluated, design, jackknife=self.options.resamples > 0),
+            dprime=dprime(evaluated, design, jackknife=self.permutes),
             blind=blind,
             gaps=gaps,
+            probe_gaps=probe_gaps,
+            pairs=list(self._pair_accuracies(logits, in_pairs)),
             selection_scores=selection,
             extras=extras,
         )
 
+    def _probe_gaps(self, features: Matrix, probe: Probe) -> Array:
+        labels = self.probe_relabellings.labels
+        if self.test is not None:
+            return transfer_gaps(features, self.design.members, labels, probe)
+        return ridge_gaps(features, self.splits.training, self.splits.blocks, labels, probe)
+
+    def _pair_accuracies(self, logits: Array, in_pairs: Array | None) -> Iterator[Estimate]:
+        for index, ((first, second), (rows, design)) in enumerate(self.pairs.items()):
+            if in_pairs is None:
+                leaning = logits[rows, first] - logits[rows, second]
+            else:
+                leaning = in_pairs[rows, index]
+            correct = correctness(np.column_stack([leaning, -leaning]), design.members)
+            yield balanced_accuracy(correct, design).apply(lambda both: both[..., :1])
+
     def _fit(
-        self, features: Matrix, fits: list[tuple[Array, Array]], *, balanced: bool = True
-    ) -> Array:
-        """Logits (fit, row, condition) for each pair of training rows and labels."""
-        conditions = self.design.members.shape[1]
+        self,
+        features: Matrix,
+        probe: Probe,
+        fits: list[tuple[Array, Array]],
+        in_pairs: Sequence[Array] = (),
+        *,
+        balanced: bool = True,
+    ) -> tuple[Array, Array]:
+        """Logits (fit, row, condition) for each pair of training rows and labels.
+
+        And logits (fit, row, pair of conditions) for each set of training rows in `in_pairs`.
+        """
+        members = self.design.members
+        conditions = members.shape[1]
         probed = 1 if conditions == 2 else conditions  # with two, one probe is the other's mirror
+        columns = [(rows, labels == index) for rows, labels in fits for index in range(probed)]
+        columns += [
+            (rows & members[:, list(pair)].any(axis=1), members[:, pair[0]])
+            for rows in in_pairs
+            for pair in self.pairs
+        ]
         padding = ((0, features.shape[0] - len(self.folds)), (0, 0))
-        training = np.repeat(np.column_stack([rows for rows, _ in fits]), probed, axis=1)
-        targets = np.hstack([labels[:, None] == np.arange(probed) for _, labels in fits])
-        logits = probe_logits(
-            features,
-            np.pad(training, padding),
-            np.pad(targets, padding),
-            self.options.probe_c,
-            balanced=balanced,
+        training, targets = (
+            np.pad(np.column_stack(part), padding) for part in zip(*columns, strict=True)
         )
-        logits = logits.reshape(len(logits), len(fits), probed).transpose(1, 0, 2)
-        return np.concatenate([logits, -logits], axis=2) if conditions == 2 else logits
+        logits = probe_logits(features, training, targets, probe, balanced=balanced)
+        alone, paired = np.split(logits, [len(fits) * probed], axis=1)
+        alone = alone.reshape(len(logits), len(fits), probed).transpose(1, 0, 2)
+        return (
+            np.concatenate([alone, -alone], axis=2) if conditions == 2 else alone,
+            paired.reshape(len(logits), len(in_pairs), len(self.pairs)).transpose(1, 0, 2),
+        )
 
     def _probe(
-        self, features: Matrix, *, nested: bool, blind: bool
-    ) -> tuple[Array, Array | None, dict[str, Array]]:
-        folds, labels, rows = self.folds, self.design.labels, np.arange(len(self.folds))
-        count = folds.max() + 1
-        pairs = list(combinations(range(count), 2)) if nested else []
+        self, features: Matrix, probe: Probe, *, nested: bool, blind: bool
+    ) -> tuple[Array, Array | None, Array | None, dict[str, Array]]:
+        splits, labels, rows = self.splits, self.design.labels, np.arange(len(self.folds))
         shuffled = shuffled_within(
-            labels, 2 * folds + self.trainable, np.random.default_rng([self.seed, 2])
+            labels, 2 * splits.blocks + self.trainable, np.random.default_rng([self.seed, 2])
         )
-        final = [folds != fold for fold in range(count)] if self.test is None else [folds >= 0]
-        fits = [(training, labels) for training in final]
-        fits += [((folds != f) & (folds != g), labels) for f, g in pairs]
-        if self.test is not None:
-            fits += [(folds != fold, labels) for fold in range(count)]
+        final = splits.training if self.test is None else [rows >= 0]
+        inner = splits.inner[0] if nested else splits.training if self.test is not None else []
+        fits = [(training, labels) for training in final + inner]
         if self.options.resamples:
             fits += [(training, shuffled) for training in final]
+        has_pairs = 2 < self.design.members.shape[1] <= MOST_CONDITIONS_PROBED_IN_PAIRS
+        evaluated = self.evaluated_folds, np.arange(features.shape[0])[-len(self.evaluated_folds) :]
         if blind and self.test is None:
             logits = np.zeros((len(fits), *self.design.members.shape), np.float32)
         else:
-            logits = self._fit(
-                features, [(training & self.trainable, truth) for training, truth in fits]
+            logits, paired = self._fit(
+                features,
+                probe,
+                [(training & self.trainable, truth) for training, truth in fits],
+                [training & self.trainable for training in final if has_pairs],
             )
-
-        def accuracy(predicted: Array, truth: Array) -> Array:
-            members = truth[:, None] == np.arange(predicted.shape[1])
-            correct = correctness(predicted, members)
-            return (np.average(correct, 0, members) + np.average(correct, 0, ~members)) / 2
-
-        evaluated = self.evaluated_folds, np.arange(len(logits[0]))[-len(self.evaluated_folds) :]
         extras, selection = {}, None
         if self.test is not None:
-            extras["accuracy_training"] = accuracy(logits[1 + folds, rows], labels)
+            extras["accuracy_training"] = _accuracy(logits[1 + splits.blocks, rows], labels)
             selection = extras["accuracy_training"][None]
-        if pairs:
-            place = np.zeros((count, count), np.intp)
-            for index, (f, g) in enumerate(pairs, count):
-                place[f, g] = place[g, f] = index
-            inner = [(logits[place[fold, folds], rows], folds != fold) for fold in range(count)]
-            selection = np.array([accuracy(fit[kept], labels[kept]) for fit, kept in inner])
+        if nested:
+            selection = np.array(
+                [
+                    _accuracy(logits[len(final) + place[splits.blocks], rows][kept], labels[kept])
+                    for place, kept in zip(splits.inner[1], final, strict=True)
+                ]
+            )
         if self.options.resamples:
             truth = shuffled if self.test is None else self.test.labels
-            extras["accuracy_shuffled"] = accuracy(logits[-len(final) :][evaluated], truth)
-        return logits[evaluated] * (not blind), selection, extras
+            extras["accuracy_shuffled"] = _accuracy(logits[-len(final) :][evaluated], truth)
+        in_pairs = paired[evaluated] if has_pairs and not blind else None
+        return logits[evaluated] * (not blind), in_pairs, selection, extras
 
-    def _code_length(self, features: Matrix) -> Array:
+    def _code_length(self, features: Matrix, probe: Probe) -> Array:
         """The online code of Voita & Titov (2020), in bits, with blocks made of whole groups."""
-        turn = np.random.default_rng([self.seed, 3]).permutation(self.sets.max() + 1)[self.sets]
+        groups, members = self.design.groups, self.design.members
+        turn = np.random.default_rng([self.seed, 3]).permutation(groups.max() + 1)[groups]
         edges = np.unique(np.ceil(np.array(_CODE_FRACTIONS) * (turn.max() + 1)))
-        members = self.design.members
         # Until every condition has been seen, labels are sent in the uniform code: a bit each.
         edges = edges[[members[turn < edge].any(axis=0).all() for edge in edges]]
         bits = np.ones(members.shape)
-        if len(edges) > 1:
-            fits = [(turn < edge, self.design.labels) for edge in edges[:-1]]
-            for edge, logits in zip(edges, self._fit(features, fits, balanced=False), strict=False):
-                bits[turn >= edge] = np.logaddexp(0, np.where(members, -logits, logits))[
-                    turn >= edge
-                ] / np.log(2)
+        if sent := [(turn >= start) & (turn < stop) for start, stop in pairwise(edges)]:
+            fits = [
+                (
+                    (turn < edge) & ~np.isin(self.duplicates, self.duplicates[rows]),
+                    self.design.labels,
+                )
+                for edge, rows in zip(edges, sent, strict=False)
+            ]
+            for rows, logits in zip(
+                sent, self._fit(features, probe, fits, balanced=False)[0], strict=True
+            ):
+                bits[rows] = np.logaddexp(0, np.where(members, -logits, logits))[rows] / np.log(2)
         return bits.sum(axis=0)
+
+
+def _accuracy(logits: Array, labels: Array) -> Array:
+    members = labels[:, None] == np.arange(logits.shape[1])
+    correct = correctness(logits, members)
+    return (np.average(correct, 0, members) + np.average(correct, 0, ~members)) / 2
 
 
 def is_blind(vectors: Matrix, design: Design) -> bool:

@@ -1,91 +1,57 @@
-"""Generated stimuli for the demo. They come from the templates below, not from any experiment."""
+"""Generated stimuli for the demo. They come from the templates below, not from any experiment.
+
+The three conditions draw on the same words and differ only in their order, so neither word counts
+nor length can tell them apart. Modifiers are drawn afresh for each sentence, and move every word
+about, so position does not give the answer away either.
+"""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 _PEOPLE = [
-    *("architect", "baker", "captain", "dentist", "editor", "farmer"),
-    *("gardener", "historian", "inspector", "judge", "librarian", "musician"),
-    *("nurse", "painter", "reporter", "sailor", "tailor", "waiter"),
+    *("architect", "baker", "captain", "dentist", "editor", "farmer", "gardener", "historian"),
+    *("inspector", "judge", "librarian", "musician", "nurse", "painter", "reporter", "sailor"),
 ]
-_TRAITS = ["", "", "", "young ", "tired ", "cheerful ", "retired ", "rather nervous "]
-_THINGS = [
-    *("map", "parcel", "ticket", "lantern", "basket", "sketch"),
-    *("key", "blanket", "recipe", "ladder", "notebook"),
+_DETERMINERS = ["the", "the", "our", "some", "one", "every", "their"]
+_TRAITS = ["", "", "", "young ", "tired ", "retired ", "rather nervous ", "very cheerful "]
+_PLACES = ["", "", "", "", " from the village", " in the blue coat", " next door"]
+# Each of these takes a person or a whole clause as its object.
+_VERBS = [
+    *("saw", "knew", "noticed", "remembered", "forgot", "heard", "believed", "understood"),
+    *("discovered", "recognised", "suspected", "mentioned", "doubted", "accepted"),
 ]
-_QUALITIES = ["", "", "small ", "heavy ", "faded ", "very old "]
-_GIVING = [
-    *("gave", "sent", "handed", "offered", "lent", "showed"),
-    *("sold", "mailed", "brought", "passed", "promised", "tossed"),
-]
-# Past tense and past participle; the regular ones leave only the auxiliary and "by" as cues.
-_ACTING = [
-    ("praised", "praised"),
-    ("followed", "followed"),
-    ("saw", "seen"),
-    ("chose", "chosen"),
-    ("warned", "warned"),
-    ("forgave", "forgiven"),
-    ("hired", "hired"),
-    ("drew", "drawn"),
-    ("thanked", "thanked"),
-    ("forgot", "forgotten"),
-    ("rescued", "rescued"),
-    ("woke", "woken"),
-]
+_ADVERBS = ["", "", "", "once ", "never ", "soon ", "almost certainly "]
 _OPENINGS = ["", "", "", "yesterday ", "after lunch ", "to be honest, ", "when it was late, "]
-# Half of the endings hold "to" or "by", so that neither word gives a condition away.
-_ENDINGS = [
-    "",
-    "",
-    " last week",
-    " to save time",
-    " next to the station",
-    " on the way to work",
-    " by mistake",
-    " by the river",
-]
-_ITEMS = 60
+_TEMPLATES = {
+    "subject relative": ["{a} that {w} {b} {v} {c}", "{a} {v} {b} that {w} {c}"],
+    "object relative": ["{a} that {b} {w} {v} {c}", "{a} {v} {b} that {c} {w}"],
+    "complement": ["{a} {v} that {b} {w} {c}"],
+}
+_ITEMS = 80
 
 
-def _sentence(*parts: str) -> str:
-    text = "".join(parts)
-    return f"{text[0].upper()}{text[1:]}."
-
-
-def _rows(chance: random.Random) -> Iterator[tuple[str, str, str, str]]:
-    def pick(options: list[str]) -> str:
+def _rows(chance: random.Random) -> Iterator[tuple[str, str, int, str]]:
+    def pick(options: Sequence[str]) -> str:
         return options[int(chance.random() * len(options))]  # random() is stable across Pythons
 
-    for item in range(_ITEMS):
-        first = pick(_PEOPLE)
-        second = pick([person for person in _PEOPLE if person != first])
-        agent, other = f"the {pick(_TRAITS)}{first}", f"the {pick(_TRAITS)}{second}"
-        thing, gave = f"the {pick(_QUALITIES)}{pick(_THINGS)}", _GIVING[item % len(_GIVING)]
-        past, participle = _ACTING[item % len(_ACTING)]
-        was = pick(["was", "was", "had been", "got"])
-        cores = {
-            ("dative", "PO"): f"{agent} {gave} {thing} to {other}",
-            ("dative", "DO"): f"{agent} {gave} {other} {thing}",
-            (
-                "voice",
-                "active",
-            ): f"{agent} {'had ' + participle if was == 'had been' else past} {other}",
-            ("voice", "passive"): f"{other} {was} {participle} by {agent}",
-        }
-        for (kind, condition), core in cores.items():
-            yield (
-                _sentence(pick(_OPENINGS), core, pick(_ENDINGS)),
-                condition,
-                f"{kind}-{item + 1}",
-                "generated",
-            )
+    def distinct(options: Sequence[str], roles: str) -> dict[str, str]:
+        return dict(zip(roles, sorted(options, key=lambda _: chance.random()), strict=False))
+
+    for item in range(1, _ITEMS + 1):
+        people, verbs = distinct(_PEOPLE, "abc"), distinct(_VERBS, "vw")
+        for condition, templates in _TEMPLATES.items():
+            phrases = {
+                role: f"{pick(_DETERMINERS)} {pick(_TRAITS)}{noun}{pick(_PLACES)}"
+                for role, noun in people.items()
+            } | {role: pick(_ADVERBS) + verb for role, verb in verbs.items()}
+            text = pick(_OPENINGS) + pick(templates).format(**phrases)
+            yield f"{text[0].upper()}{text[1:]}.", condition, item, "generated"
 
 
 def demo_stimuli() -> pd.DataFrame:
-    """240 sentences: 60 dative items (PO, DO) and 60 voice items (active, passive)."""
+    """240 sentences: 80 items, each as two kinds of relative clause and as a complement clause."""
     return pd.DataFrame(
         _rows(random.Random(1)), columns=["sentence", "condition", "item", "source"]
     )

@@ -88,6 +88,8 @@ def read_stimuli(
     )
     if conditions is not None:
         stimuli = keep_conditions(stimuli, as_list(conditions, commas=True))
+    for entry in stimuli.entries:  # a row that --conditions leaves out may lack its text
+        table.require_filled(entry.row, [] if entry.sentence.text else text_columns)
     if len(table.header) > 1 or table.path:
         _describe(stimuli, bool(slots))
     if need_labels and entries[0].group is None:
@@ -190,7 +192,7 @@ def _entries(
         if not any(regions) and not any(levels):
             skipped += 1
             continue
-        table.require_filled(row, text_columns if slot_labels or not any(regions) else [])
+        table.require_filled(row, text_columns if slot_labels else [])
         table.require_filled(row, design_columns if need_labels else [])
         if broken := _SPREADSHEET_ERRORS.intersection(regions):
             raise SyntaxLensError(

@@ -55,6 +55,22 @@ def assign_regions(stimuli: Stimuli, target: Target) -> Regions:
     return Regions(names, of_words, True)
 
 
+def with_words_before(stimuli: Stimuli, regions: Regions, count: int) -> Regions:
+    """With `target-1` and so on in front, if the regions are aligned on a target."""
+    if not regions.aligned_on_target:
+        return regions
+    of_words = []
+    for sentence, places in zip(stimuli.sentences, regions.of_words, strict=True):
+        positions = np.cumsum(sentence.counted)
+        shifted = positions - positions[np.argmax(places == 0)] + count
+        of_words.append(
+            np.where((shifted >= 0) & (shifted < count + len(regions.names)), shifted, -1)
+        )
+    return Regions(
+        [*(f"target-{back}" for back in range(count, 0, -1)), *regions.names], of_words, True
+    )
+
+
 def _show_aligned_words(stimuli: Stimuli, of_words: list[Array]) -> None:
     """A position that is off by one gives no other sign."""
     items: dict[str | None, list[tuple[int, str]]] = {}
@@ -63,6 +79,8 @@ def _show_aligned_words(stimuli: Stimuli, of_words: list[Array]) -> None:
         items.setdefault(entry.group, []).append((index, word))
 
     def shown(words: list[tuple[int, str]]) -> str:
+        if len({word for _, word in words}) == 1:
+            return repr(words[0][1])
         named = (
             f"{word!r} ({stimuli.labels[at]})" if stimuli.labels[at] else repr(word)
             for at, word in words

@@ -17,7 +17,7 @@ BERT = "google-bert/bert-base-uncased"
 
 @public
 def demo(out: PathLike = "demo-out", *, overwrite: bool = False) -> Comparison:
-    """Compare BERT with random vectors on generated datives and passives.
+    """Compare BERT with random vectors on generated relative and complement clauses.
 
     Args:
         out: The folder for the stimuli, the tables and the report.
@@ -28,7 +28,7 @@ def demo(out: PathLike = "demo-out", *, overwrite: bool = False) -> Comparison:
 
     Example:
         >>> sl.demo("demo-out").table["condition"].unique().tolist()
-        ['PO', 'DO', 'active', 'passive']
+        ['subject relative', 'object relative', 'complement']
     """
     claim_results(out, "compare", [*FILES, _STIMULI], overwrite=overwrite)
     stimuli = demo_stimuli()

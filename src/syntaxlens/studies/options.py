@@ -15,6 +15,7 @@ class CompareOptions(Statistics):
     """For `compare`.
 
     Attributes:
+        participant: The participant column, where items recur across people.
         unknown: random vectors for unknown words, or drop their sentences.
         untrained: Add each transformer with untrained weights.
     """
@@ -23,6 +24,7 @@ class CompareOptions(Statistics):
 
     unknown: str = option("random", choices=("random", "drop"), panel=ModelSettings.PANEL)
     untrained: bool = False
+    participant: str | None = option(None, panel="Columns")
 
 
 @dataclass(frozen=True)

@@ -1,109 +1,97 @@
 """What a reviewer would object to, checked on this data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from syntaxlens.core import counted, listing
 from syntaxlens.core.arrays import Array
-from syntaxlens.formats.cells import identifier
 from syntaxlens.language.scripts import lacks_word_breaks
 from syntaxlens.models.sites import Site
 from syntaxlens.report.formatting import short_names
-from syntaxlens.statistics.confounds import Surface, length_confounds, word_confounds
-from syntaxlens.statistics.design import Design, codes
+from syntaxlens.statistics.confounds import Surface
+from syntaxlens.statistics.intervals import FEWEST_GROUPS
+from syntaxlens.statistics.separability import Task
 from syntaxlens.stimuli.stimulus_set import Stimuli
+from syntaxlens.studies import design_caveats as shared
 from syntaxlens.studies.compare.factors import Factor
 from syntaxlens.studies.compare.findings import ALL_MODELS, BASELINE, BASELINES, MEAN
+from syntaxlens.studies.design_caveats import Caveats
 
-Caveats = Iterator[tuple[str, str]]
-"""Each caveat's kind, and its text."""
-_FEW_GROUPS, _FEW_GROUPS_IN_A_CONDITION = 20, 5
+_LOPSIDED = 3
 _MANY_UNKNOWN = 0.05
 
 
-def design_caveats(stimuli: Stimuli, surface: Surface, factors: Sequence[Factor]) -> Caveats:
+def design_caveats(
+    stimuli: Stimuli, surface: Surface, factors: Sequence[Factor], participant: str | None
+) -> Caveats:
     """Caveats that need no model. `surface` is that of the evaluated sentences."""
     for factor in factors:
-        design = factor.task.evaluated
-        shown = 1 if len(factor.conditions) == 2 else 4
-        if found := length_confounds(surface.lengths, design)[:shown]:
-            gaps = "; ".join(
-                f"{factor.conditions[gap.condition]} averages {gap.inside:.1f} tokens and the "
-                f"rest {gap.outside:.1f}"
-                for gap in found
-            )
+        if gaps := shared.length_gaps(surface, factor.task.evaluated, factor.conditions):
             yield (
                 "length",
                 f"Conditions differ in length: {gaps}. A representation could tell them apart by "
                 "that alone.",
             )
-        if found := word_confounds(surface.bag_of_words, surface.words, design)[:shown]:
-            gaps = "; ".join(
-                f"“{gap.word}” is in {gap.inside:.0%} of {factor.conditions[gap.condition]} "
-                f"and {gap.outside:.0%} of the rest"
-                for gap in found
-            )
+        if gaps := shared.word_gaps(surface, factor.task.evaluated, factor.conditions):
             yield (
                 "word",
                 f"One word goes a long way: {gaps}. High accuracy need not mean sensitivity to "
                 "structure.",
             )
-    factor = factors[0]
-    design = factor.task.evaluated
-    yield from _duplicates(surface.duplicates, design)
-    groups, spread = len(design.group_counts), (design.group_counts > 0).sum(axis=0)
-    if groups < _FEW_GROUPS or spread.min() < _FEW_GROUPS_IN_A_CONDITION:
+    task, conditions = factors[0].task, factors[0].conditions
+    design = task.evaluated
+    if repeats := shared.repeats(surface.duplicates, design):
+        yield "duplicates", repeats + _copies_across_groups(task, surface.duplicates)
+    yield from shared.few_groups(design, conditions)
+    if task.options.resamples:
+        yield from _limits_of_the_tests(task, conditions)
+    if participant is None and (name := shared.unnamed_participants(stimuli, design)):
         yield (
-            "few groups",
-            f"There are few groups: {groups} in all, and {spread.min()} with "
-            f"{factor.conditions[spread.argmin()]}. Results generalise over groups only, and "
-            "the intervals were checked with 24 or more.",
+            "participants",
+            f"“{name}” looks like participants, and predicts the condition. A probe can then "
+            f"succeed by recognising people. Pass --participant {name!r} to rule that out.",
         )
-    if factor.task.options.resamples and (smallest := factor.task.relabellings.smallest_p) > 0.025:
+    yield from shared.nesting(stimuli, design, "related sentences can fall in different folds")
+
+
+def _copies_across_groups(task: Task, duplicates: Array) -> str:
+    groups = task.evaluated.groups
+    if len(set(zip(groups.tolist(), duplicates.tolist(), strict=True))) == duplicates.max() + 1:
+        return ""
+    left_out = task.splits.left_out if task.test is None else [0]
+    return (
+        f" Copies of a fold's sentences were left out of its training ({min(left_out):,} to "
+        f"{max(left_out):,} for each)."
+        * any(left_out)
+        + " Groups that share sentences are not independent, so where many do, the intervals "
+        "are too narrow and p too small."
+    )
+
+
+def _limits_of_the_tests(task: Task, conditions: Sequence[str]) -> Caveats:
+    design = task.evaluated
+    if (thin := design.spread < FEWEST_GROUPS).any():
+        yield (
+            "no interval",
+            f"Intervals are withheld for {listing(compress(conditions, thin))}. They need a "
+            f"condition, and the rest, to lie in {FEWEST_GROUPS} or more groups of each kind.",
+        )
+    if task.permutes and (smallest := task.probe_relabellings.smallest_p) > 0.025:
         yield (
             "smallest p",
             f"With these groups and resamples, p cannot fall below {smallest:.2g}, so the tests "
             "have little power.",
         )
-    yield from _nesting(stimuli, design)
-
-
-def _duplicates(duplicates: Array, design: Design) -> Caveats:
-    if repeats := len(duplicates) - duplicates.max() - 1:
-        labels = (Design(design.labels, duplicates).group_counts > 0).sum(axis=1)
-        conflicts = (
-            f" {counted(int((labels > 1).sum()), 'sentence')} carry more than one label."
-            if labels.max() > 1
-            else ""
-        )
+    sizes = design.members.sum(axis=0)
+    if task.permutes and sizes.max() > _LOPSIDED * sizes.min():
         yield (
-            "duplicates",
-            f"The data holds {counted(int(repeats), 'duplicate sentence')}, case aside. Copies "
-            f"share a fold, but each is counted.{conflicts}",
-        )
-
-
-def _nesting(stimuli: Stimuli, design: Design) -> Caveats:
-    groups, used = len(design.group_counts), {*stimuli.text_columns, *stimuli.label_columns}
-    wider = {}
-    for column, name in enumerate(stimuli.table.header):
-        cells = stimuli.cells(column)
-        if name and column not in used and all(cells):
-            values = codes(map(identifier, cells))
-            count = int(values.max()) + 1
-            nested = len(np.unique(design.groups * count + values)) == groups
-            if nested and max(5, design.members.shape[1] + 1) <= count <= 0.9 * groups:
-                wider[name] = count
-    if wider:
-        names = sorted(wider, key=lambda name: -wider[name])
-        yield (
-            "nesting",
-            f"The {groups:,} groups nest in "
-            f"{', '.join(f'“{name}” ({wider[name]:,} values)' for name in names[:3])}, so "
-            "related sentences can fall in different folds. For a stricter test, use --group "
-            f"{names[0]!r}.",
+            "unequal sizes",
+            f"Conditions differ much in size: {conditions[sizes.argmin()]} has {sizes.min():,} "
+            f"sentences and {conditions[sizes.argmax()]} {sizes.max():,}. If the rare one also "
+            "varies more, p_probe comes out too small, so go by the interval of its accuracy.",
         )
 
 
@@ -154,10 +142,9 @@ def result_caveats(
             if matched:
                 yield (
                     "baseline",
-                    f"The {row.variant} baseline does about as well as the best "
-                    f"representation{f' for {factor}' if len(blind) > 1 else ''} (accuracy "
-                    f"{row.accuracy:.2f}). These stimuli do not show that the models encode "
-                    "more than it does.",
+                    f"The {row.variant} baseline (accuracy {row.accuracy:.2f}) is not clearly "
+                    f"beaten by any representation{f' for {factor}' if len(blind) > 1 else ''}. "
+                    "These stimuli do not show that the models encode more than it does.",
                 )
     for model, rows in table[table["unknown_rate"] > _MANY_UNKNOWN].groupby("model", sort=False):
         worst = rows.loc[rows["unknown_rate"].idxmax()]

@@ -6,11 +6,12 @@ import numpy as np
 
 from syntaxlens.core import SyntaxLensError, counted, limits, listing, note
 from syntaxlens.core.arrays import Array
-from syntaxlens.statistics.design import Design, assign_folds, codes, inseparable_sets
-from syntaxlens.statistics.options import Statistics
+from syntaxlens.formats.cells import identifier
+from syntaxlens.statistics.design import Design, assign_folds, codes, crossed
 from syntaxlens.statistics.separability import Task
 from syntaxlens.stimuli.conditions import spelled_as
 from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli
+from syntaxlens.studies.options import CompareOptions
 
 FOLDS = 5
 
@@ -29,7 +30,7 @@ def build_factors(
     test: Stimuli | None,
     duplicates: Array,
     display_order: list[tuple[str, ...]],
-    options: Statistics,
+    options: CompareOptions,
     seed: int,
 ) -> list[Factor]:
     """The crossed conditions first and, where there are several label columns, then each alone."""
@@ -37,7 +38,8 @@ def build_factors(
     views = [list(range(len(names)))] + (
         [[index] for index in range(len(names))] if len(names) > 1 else []
     )
-    sets = inseparable_sets(codes(stimuli.groups), duplicates)
+    units = _groupings(stimuli, options.participant)
+    test_units = _groupings(test, options.participant) if test else units
     factors: list[Factor] = []
     for view in views:
         prefix = f"{names[view[0]]}=" if len(view) < len(names) else ""
@@ -46,26 +48,51 @@ def build_factors(
         if prefix and len(levels) == 1:
             note(f"{names[view[0]]!r} has a single level here, so it is not analysed alone.")
             continue
-        design = _design(stimuli, view, levels, conditions)
-        _require_spread(stimuli, design.labels, sets, conditions)
+        design = _design(stimuli, view, levels, conditions, units)
+        for single in design.groupings:
+            _require_spread(stimuli, design.labels, single.groups, conditions)
         if not factors:
-            folds = assign_folds(design.labels, sets, min(FOLDS, sets.max() + 1), seed)
-            if folds.max() + 1 < FOLDS:
-                note(
-                    f"There are too few independent groups for five folds, so {folds.max() + 1} "
-                    "are used."
-                )
-        other = _design(test, view, levels, conditions) if test else None
+            folds, *second = (_folds(single, seed) for single in design.groupings)
+        other = _design(test, view, levels, conditions, test_units) if test else None
         if test and other:
             _require_spread(test, other.labels, other.groups, conditions)
-        task = Task(design, folds, sets, other, options, seed)
-        _require_spread(stimuli, design.labels[task.trainable], folds[task.trainable], conditions)
+        task = Task(design, folds, duplicates, other, options, seed, *second)
+        _require_training(stimuli, task, conditions)
         factors.append(Factor(CROSS.join(names[index] for index in view), conditions, task))
     return factors
 
 
+def participants_of(stimuli: Stimuli, name: str) -> list[str]:
+    column = stimuli.table.column("--participant", name)
+    for entry in stimuli.entries:
+        stimuli.table.require_filled(entry.row, [column])
+    return list(map(identifier, stimuli.cells(column)))
+
+
+def _groupings(stimuli: Stimuli, participant: str | None) -> tuple[Array, Array | None]:
+    groups = codes(stimuli.groups)
+    if participant is None:
+        return groups, None
+    first, second = crossed(groups, codes(participants_of(stimuli, participant)))
+    if second is None:
+        wider = "items" if np.array_equal(first, groups) else "participants"
+        note(f"Participants and items are not crossed here, so the {wider} alone are the groups.")
+    return first, second
+
+
+def _folds(design: Design, seed: int) -> Array:
+    folds = assign_folds(design.labels, design.groups, min(FOLDS, design.groups.max() + 1), seed)
+    if folds.max() + 1 < FOLDS:
+        note(f"There are too few independent groups for five folds, so {folds.max() + 1} are used.")
+    return folds
+
+
 def _design(
-    stimuli: Stimuli, view: list[int], levels: list[tuple[str, ...]], conditions: list[str]
+    stimuli: Stimuli,
+    view: list[int],
+    levels: list[tuple[str, ...]],
+    conditions: list[str],
+    units: tuple[Array, Array | None],
 ) -> Design:
     source = stimuli.table.source
     if len(levels) < 2:
@@ -88,7 +115,7 @@ def _design(
             )
         labels.append(known[found[0]])
         others.append(tuple(level for at, level in enumerate(entry.levels) if at not in view))
-    return Design(np.array(labels), codes(stimuli.groups), codes(others) if others[0] else None)
+    return Design(np.array(labels), units[0], codes(others) if others[0] else None, units[1])
 
 
 def _require_spread(stimuli: Stimuli, labels: Array, units: Array, conditions: list[str]) -> None:
@@ -97,6 +124,17 @@ def _require_spread(stimuli: Stimuli, labels: Array, units: Array, conditions: l
             raise SyntaxLensError(
                 f"{stimuli.table.source}: the condition {condition!r} occurs in "
                 f"{counted(count, 'independent group')}, and it takes two to train on one and test "
-                "on another. (Groups that share a sentence count as one.) Add items, name another "
-                "column with --group, or leave the condition out with --conditions."
+                "on another. Add items or participants, name another column with --group, or "
+                "leave the condition out with --conditions."
+            )
+
+
+def _require_training(stimuli: Stimuli, task: Task, conditions: list[str]) -> None:
+    for training in task.splits.training:
+        if not (seen := task.design.members[training & task.trainable].any(axis=0)).all():
+            raise SyntaxLensError(
+                f"{stimuli.table.source}: in one fold, no sentence of "
+                f"{conditions[seen.argmin()]!r} is left to train on, once the test groups and "
+                "copies of their sentences are set aside. Add items with other sentences, or leave "
+                "the condition out with --conditions."
             )

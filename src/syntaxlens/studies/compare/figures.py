@@ -1,7 +1,9 @@
 """The figures of `compare`. Each takes one factor's rows of a table, `with_sites`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,11 +26,18 @@ from syntaxlens.report.style import (
 from syntaxlens.studies.compare.findings import BASELINE
 
 MOST_PANELS = 12
+MOST_CONDITIONS_IN_FULL = 6
 _BASELINE_LINES = {"length": ":", "bag-of-words": "--"}
 
 
 def _conditions(table: pd.DataFrame) -> list[str]:
     return list(table["condition"].unique())[:MOST_PANELS]
+
+
+def _styles(models: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """By the order in which the models were given, so that each looks the same in every figure."""
+    styles = {model: series(order) for order, model in enumerate(dict.fromkeys(models))}
+    return styles | {BASELINE: {"color": "0.4", "marker": "x"}}
 
 
 @styled()
@@ -41,7 +50,7 @@ def layer_curves(table: pd.DataFrame) -> Figure | None:
     blocks = -(-len(conditions) // across)
     figure = new_figure(4.8 * blocks + 0.4)
     grid = figure.subplots(2 * blocks, across, squeeze=False, sharex=True, sharey="row")
-    handles = {}
+    handles, styles = {}, _styles(table["model"])
     for index in range(blocks * across):
         for row, (measure, title) in enumerate(
             {"accuracy": "Probe accuracy", "dprime": "d′"}.items()
@@ -50,14 +59,14 @@ def layer_curves(table: pd.DataFrame) -> Figure | None:
             if index >= len(conditions):
                 axes.remove()
                 continue
-            for order, (model, curve) in enumerate(
-                layers[layers["condition"] == conditions[index]].groupby("model", sort=False)
+            for model, curve in layers[layers["condition"] == conditions[index]].groupby(
+                "model", sort=False
             ):
                 depth = curve["layer"]
-                (handles[names[model]],) = axes.plot(depth, curve[measure], **series(order))
+                (handles[names[model]],) = axes.plot(depth, curve[measure], **styles[model])
                 band = curve[f"{measure}_low"], curve[f"{measure}_high"]
                 axes.fill_between(
-                    depth, *band, color=series(order)["color"], alpha=0.15, linewidth=0
+                    depth, *band, color=styles[model]["color"], alpha=0.15, linewidth=0
                 )
             baselines = table[
                 (table["model"] == BASELINE) & (table["condition"] == conditions[index])
@@ -102,14 +111,13 @@ def composition_grid(table: pd.DataFrame) -> Figure | None:
 
 
 @styled()
-def ranking_bars(ranking: pd.DataFrame) -> Figure:
+def ranking_bars(ranking: pd.DataFrame, in_order: Iterable[str]) -> Figure:
     shown = ranking[(ranking.index < 25) | (ranking["model"] == BASELINE)]
     names = short_names(ranking["model"].unique())
     figure, (axes,) = panels(1, 0.22 * len(shown) + 0.5)
-    for order, model in enumerate(sorted(names)):
+    for model, style in _styles(in_order).items():
         places = np.flatnonzero(shown["model"] == model)
         bars = shown.iloc[places]
-        style = {"color": "0.4", "marker": "x"} if model == BASELINE else series(order)
         axes.hlines(
             places, bars["accuracy_low"], bars["accuracy_high"], color=style["color"], linewidth=1
         )
@@ -121,6 +129,32 @@ def ranking_bars(ranking: pd.DataFrame) -> Figure:
     axes.set(
         ylim=(len(shown) - 0.4, -0.6), xlabel="Probe accuracy, mean over conditions (chance is 0.5)"
     )
+    return figure
+
+
+@styled()
+def pair_grid(pairs: pd.DataFrame) -> Figure:
+    """Every representation on every pair or, with many conditions, each pair's highest accuracy."""
+    conditions = list(dict.fromkeys([*pairs["condition"], *pairs["other"]]))
+    if len(conditions) > MOST_CONDITIONS_IN_FULL:
+        highest = pairs[pairs["role"] == "candidate"].pivot_table(
+            "accuracy", "condition", "other", "max"
+        )
+        rows, columns = conditions[:-1], conditions[1:]
+        values = highest.reindex(index=rows, columns=columns).to_numpy()
+    else:
+        names, short = short_names(pairs["model"].unique()), clipped(conditions, 18)
+        rows = [f"{names[site.label]} {site.variant}" for site in pairs["site"].unique()]
+        columns = [
+            f"{short[first]} | {short[second]}" for first, second in combinations(conditions, 2)
+        ]
+        values = pairs["accuracy"].to_numpy().reshape(len(rows), -1)
+    figure, (axes,) = panels(1, 0.22 * len(rows) + 1.2)
+    image = heat_map(axes, values, rows, columns, (0.5, 1.0), numbers=len(columns) <= 15)
+    if sum(map(len, columns)) > 110 or len(columns) * max(map(len, columns)) > 120:
+        axes.tick_params("x", rotation=90)
+        figure.set_figheight(figure.get_figheight() + 0.06 * min(max(map(len, columns)), 44))
+    figure.colorbar(image, label="Accuracy on the pair (chance is 0.5)", shrink=0.7, extend="min")
     return figure
 
 

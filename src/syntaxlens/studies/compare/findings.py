@@ -1,6 +1,6 @@
 """What `compare` found, as data. The answer, the figures and the page are made from this."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
@@ -22,8 +22,8 @@ BASELINES = {
 }
 """By their name in the `gain_over_` columns."""
 FILES = (
-    *("results.csv", "results.tex", "best.csv", "similarity.csv", "sentences.csv"),
-    *figure_files("layers", "compositions", "ranking", "cosines", "similarity"),
+    *("results.csv", "results.tex", "best.csv", "pairs.csv", "similarity.csv", "sentences.csv"),
+    *figure_files("layers", "compositions", "pairs", "ranking", "cosines", "similarity"),
     *figure_files("*-factor[0-9]"),
 )
 """Patterns for all that a comparison may save, so that a clash is refused before the work."""
@@ -50,6 +50,7 @@ class Estimates(NamedTuple):
 class Findings(Result):
     ranking: pd.DataFrame
     best: pd.DataFrame
+    pairs: pd.DataFrame
     similarity: pd.DataFrame
     sentences: pd.DataFrame
     _sample: Sample
@@ -62,6 +63,12 @@ def with_sites(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     sites = [known[key] for key in zip(table["model"], table["variant"], strict=True)]
     names = ("role", "layer", "composition")
     return table.assign(site=sites, **{name: list(map(attrgetter(name), sites)) for name in names})
+
+
+def first_layers(sites: Collection[Site]) -> list[Site]:
+    """Layer 0 of each model that has deeper layers too, and for which it is therefore a control."""
+    deep = {site.label for site in sites if site.layer}
+    return [site for site in sites if site.layer == 0 and site.label in deep]
 
 
 def listed(sites: Iterable[Site], *, with_model: bool) -> str:

@@ -1,8 +1,13 @@
 """The methods paragraph of `compare`'s report, computed from the record of the run."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from syntaxlens import __version__
 from syntaxlens.registry import phrase
 from syntaxlens.report.formatting import short_names
+from syntaxlens.statistics.confounds import WORD_COUNT_PROBE
+from syntaxlens.statistics.separability import MOST_CONDITIONS_PROBED_IN_PAIRS
 from syntaxlens.studies.compare.findings import Findings, with_sites
 
 _REFERENCES = {
@@ -34,6 +39,37 @@ _REFERENCES = {
 }
 
 
+def units(design: Mapping[str, Any]) -> str:
+    if design["participants"]:
+        return f"from {design['participants']:,} participants and {design['groups']:,} items"
+    return f"in {design['groups']:,} groups"
+
+
+def _cross_validation(design: Mapping[str, Any]) -> str:
+    sizes, copies = design["block_sizes"], design["copies_left_out"]
+    if design["participants"]:
+        how = (
+            f"Each of {len(sizes)} blocks of participants and items was predicted from the "
+            "sentences that shared neither"
+        )
+    else:
+        span = f"{min(sizes):,}" + f" to {max(sizes):,}" * (max(sizes) > min(sizes))
+        how = (
+            f"Probes were evaluated in {design['folds']}-fold cross-validation that never split a "
+            f"group (folds of {span} sentences)"
+        )
+    return how + (
+        f", leaving copies of test sentences out of training (up to {max(copies):,} at a time)"
+        * any(copies)
+    )
+
+
+def _pairs(conditions: int) -> str:
+    if conditions > MOST_CONDITIONS_PROBED_IN_PAIRS:
+        return "Each pair of conditions was classified by the difference of their two scores."
+    return "Each pair of conditions also had a probe of its own." if conditions > 2 else ""
+
+
 def methods(result: Findings) -> tuple[str, list[str]]:
     """A paragraph to paste into a paper, and the references that it cites."""
     run, options, design = result.run, result.run["options"], result.run["design"]
@@ -43,13 +79,10 @@ def methods(result: Findings) -> tuple[str, list[str]]:
     validation = (
         f"Probes were trained on {run['input']['sentences']:,} other sentences"
         if "test" in run
-        else (
-            f"Probes were evaluated in {design['folds']}-fold cross-validation that never split a "
-            "group or identical sentences"
-        )
+        else _cross_validation(design)
     )
     parts = [
-        f"We analysed {len(result.sentences):,} sentences in {design['groups']:,} groups with "
+        f"We analysed {len(result.sentences):,} sentences {units(design)} with "
         f"syntaxlens {__version__} (seed {run['seed']}).",
         f"Sentences were represented by {'; '.join(phrases)}.",
         (
@@ -67,17 +100,26 @@ def methods(result: Findings) -> tuple[str, list[str]]:
         "Following Kelly et al. (2020), d′ compares the cosines within a condition with those "
         "between it and the rest; we divide by their pooled standard deviation and leave out "
         "pairs from the same group.",
-        "Sentence length and bag of words served as baselines.",
+        _pairs(result.table.groupby("factor")["condition"].nunique().max()),
+        "Sentence length and bag of words (unstandardised word counts, C = "
+        f"{WORD_COUNT_PROBE.c:g}) served as baselines.",
     ]
-    if options["resamples"]:
+    if options["resamples"] and design["participants"]:
+        parts.append(
+            "The 95% intervals of accuracy (Wilson) and of its differences (t) add the "
+            "delete-one-participant and delete-one-item jackknife variances. Accuracy was tested "
+            "one-sidedly against 0.5 with that variance, and adjusted by Holm's method."
+        )
+    elif options["resamples"]:
         parts += [
             "The 95% intervals use the delete-one-group jackknife: t intervals for d′ and for "
             "differences, and Wilson intervals for accuracy, with the variance of accuracies "
             "multiplied by 1.5 to allow for shared training data.",
-            "The difference between mean within- and between-condition cosine was tested "
-            f"one-sidedly with {options['resamples']:,} permutations that respected the groups "
-            f"(smallest attainable p = {design['smallest_p']:.2g}), adjusted over all "
-            "representations and conditions by the maximum statistic.",
+            "The probe was tested by the difference in held-out ridge scores between a condition "
+            "and the rest, and the cosines by that between their means within and between "
+            f"conditions, both one-sidedly with {options['resamples']:,} permutations that "
+            f"respected the groups (smallest attainable p = {design['smallest_p']:.2g}), adjusted "
+            "over all representations and conditions by the maximum statistic.",
         ]
     if len(result.best):
         parts.append(

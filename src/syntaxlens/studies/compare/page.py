@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from syntaxlens.report.formatting import interval_column, number, short_names, shortened
+from syntaxlens.report.formatting import interval_column, p_value, short_names, shortened
 from syntaxlens.report.html import Page, Section
 from syntaxlens.statistics.geometry import cosine_matrix, principal_map, signal_and_noise
 from syntaxlens.studies.compare import figures
 from syntaxlens.studies.compare.findings import DPRIME_WARNING, MEAN, Findings, with_sites
-from syntaxlens.studies.compare.methods import methods
+from syntaxlens.studies.compare.methods import methods, units
 
 CAPTION = (
     "Probe accuracy and d′ for each condition against the rest, with 95% intervals where computed."
@@ -39,10 +39,9 @@ def main_table(table: pd.DataFrame) -> pd.DataFrame:
         "Accuracy": interval_column(table, "accuracy"),
         "d′": interval_column(table, "dprime"),
     }
-    if table["p_adjusted"].notna().any():
-        columns["Adjusted p"] = table["p_adjusted"].map(
-            lambda p: f"{p:.2g}" if p < 0.001 else number(p, 3)
-        )
+    for name, tested in (("p_probe_adjusted", "probe"), ("p_adjusted", "cosines")):
+        if table[name].notna().any():
+            columns[f"Adjusted p, {tested}"] = table[name].map(p_value)
     return pd.DataFrame(columns)
 
 
@@ -81,7 +80,7 @@ def comparison_page(result: Findings) -> Page:
     ]
     return Page(
         "Which representation tells the conditions apart?",
-        f"{source}: {sizes}, in {run['design']['groups']:,} groups.",
+        f"{source}: {sizes}, {units(run['design'])}.",
         sections,
     )
 
@@ -97,6 +96,21 @@ def _factor_sections(result: Findings) -> Iterator[Section]:
         if curves := figures.layer_curves(table):
             text = f"Layer 0 is the embedding output.{bands} {DPRIME_WARNING}{cut}"
             yield Section(f"Layers{title}", [text], figure=curves, figure_name=f"layers{suffix}")
+        if (conditions := table["condition"].nunique()) > 2:
+            pairs = with_sites(result.pairs[result.pairs["factor"] == factor], result)
+            text = (
+                "A condition is easily told from the rest as soon as some conditions differ, so "
+                "here each pair is taken alone."
+            ) + (
+                " Each cell is the highest accuracy of any representation, which flatters it."
+                * (conditions > figures.MOST_CONDITIONS_IN_FULL)
+            )
+            yield Section(
+                f"Pairs of conditions{title}",
+                [text],
+                figure=figures.pair_grid(pairs),
+                figure_name=f"pairs{suffix}",
+            )
         if grid := figures.composition_grid(table):
             text = f"Each condition against the rest; lighter is better. {DPRIME_WARNING}{cut}"
             yield Section(
@@ -113,7 +127,7 @@ def _factor_sections(result: Findings) -> Iterator[Section]:
         yield Section(
             f"Ranking{title}",
             [text],
-            figure=figures.ranking_bars(ranking),
+            figure=figures.ranking_bars(ranking, table["model"]),
             figure_name=f"ranking{suffix}",
         )
 

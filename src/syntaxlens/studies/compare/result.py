@@ -22,6 +22,7 @@ class Comparison(Findings):
         table: A row for each model, variant and condition; saved as `results.csv`.
         ranking: Each variant's accuracy, averaged over conditions, best first.
         best: Each model's best variant, with its accuracy in nested cross-validation.
+        pairs: Each variant's accuracy on each pair of conditions.
         similarity: Linear CKA for each pair of representations.
         sentences: Each sentence's fold, prediction and error rate.
         caveats: The `kind` and `text` of each caveat that applies to this data.
@@ -79,14 +80,16 @@ class Comparison(Findings):
         return (
             figures.layer_curves(table)
             or figures.composition_grid(table)
-            or figures.ranking_bars(ranking)
+            or figures.ranking_bars(ranking, list(table["model"].unique()))
         )
 
     def _page(self) -> Page:
         return comparison_page(self)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        others = {name: getattr(self, name) for name in ("best", "similarity", "sentences")}
+        others = {
+            name: getattr(self, name) for name in ("best", "pairs", "similarity", "sentences")
+        }
         return {"results": self.table, **others}
 
     def _files(self) -> dict[str, str]:

@@ -17,14 +17,15 @@ from syntaxlens.report.result import caveat_table
 from syntaxlens.statistics.confounds import Surface
 from syntaxlens.statistics.design import Design, Matrix
 from syntaxlens.statistics.geometry import linear_cka
-from syntaxlens.statistics.options import Statistics
+from syntaxlens.statistics.probe import Probe
 from syntaxlens.statistics.selection import leaders
 from syntaxlens.statistics.separability import Measured
 from syntaxlens.stimuli.stimulus_set import Stimuli
 from syntaxlens.studies.compare import caveats, tables
-from syntaxlens.studies.compare.factors import Factor, build_factors
+from syntaxlens.studies.compare.factors import Factor, build_factors, participants_of
 from syntaxlens.studies.compare.findings import BASELINES, Estimates, Sample
 from syntaxlens.studies.compare.result import Comparison
+from syntaxlens.studies.options import CompareOptions
 
 _SAMPLE = 2000
 
@@ -32,10 +33,10 @@ _SAMPLE = 2000
 class Study:
     """One set of stimuli, or a training and a test set, and what has been measured on them."""
 
-    def __init__(self, parts: list[Stimuli], options: Statistics, seed: int) -> None:
+    def __init__(self, parts: list[Stimuli], options: CompareOptions, seed: int) -> None:
         for part in parts:
             require_encodable(part.sentences, part.place)
-        self.parts = [_in_canonical_order(part) for part in parts]
+        self.parts = [_in_canonical_order(part, options.participant) for part in parts]
         self.evaluated, training_rows = self.parts[-1], len(parts[0])
         self.start = training_rows if len(parts) > 1 else 0
         tokenizer = Tokenizer()
@@ -52,7 +53,7 @@ class Study:
         )
         surface = Surface(tokens[self.start :]) if self.start else self.surface
         self.caveats = [
-            *caveats.design_caveats(self.evaluated, surface, self.factors),
+            *caveats.design_caveats(self.evaluated, surface, self.factors, options.participant),
             *caveats.word_break_caveat(tokens),
             *caveats.overlap_caveat(self.surface.duplicates, training_rows),
         ]
@@ -76,17 +77,18 @@ class Study:
                     self._add(
                         replace(site, model=model.model, role=model.role),
                         np.vstack(arrays) if self.start else arrays[0],
-                        None,
                     )
                     advance(1)
-        for name, (vectors, features) in self.surface.baselines().items():
-            self._add(BASELINES[name], vectors, features)
+        for name, baseline in self.surface.baselines().items():
+            self._add(BASELINES[name], *baseline)
 
-    def _add(self, key: Site, vectors: Matrix, features: Matrix) -> None:
+    def _add(
+        self, key: Site, vectors: Matrix, features: Matrix = None, probe: Probe | None = None
+    ) -> None:
         self.samples[key] = vectors[self.start + self.sample]
         for factor, measured in zip(self.factors, self.measured, strict=True):
             measured[key] = factor.task.measure(
-                vectors, features, selectable=key.role != "baseline"
+                vectors, features, probe, selectable=key.role != "baseline"
             )
 
     def _each_factor(self) -> Iterator[tuple[Factor, dict[Site, Measured]]]:
@@ -120,15 +122,19 @@ class Study:
         record["design"] = {
             "groups": len(design.group_counts),
             "folds": int(main.task.folds.max()) + 1,
-            "smallest_p": main.task.relabellings.smallest_p
-            if main.task.options.resamples
-            else None,
+            "participants": None
+            if design.participants is None
+            else int(design.participants.max()) + 1,
+            "block_sizes": np.bincount(main.task.splits.blocks).tolist(),
+            "copies_left_out": main.task.splits.left_out,
+            "smallest_p": main.task.probe_relabellings.smallest_p if main.task.permutes else None,
             "similarity_sentences": len(self.sample),
         }
         return Comparison(
             table=table,
             ranking=ranking,
             best=best,
+            pairs=joined(tables.pairs_table),
             similarity=similarity.assign(cka=linear_cka(list(self.samples.values())).ravel()),
             sentences=tables.sentences_table(self.evaluated, main, measured, leader),
             caveats=caveat_table(found),
@@ -154,7 +160,7 @@ class Study:
         )
 
 
-def _in_canonical_order(stimuli: Stimuli) -> Stimuli:
+def _in_canonical_order(stimuli: Stimuli, participant: str | None) -> Stimuli:
     """Sort by content, so that folds and permutations do not depend on row order or group names."""
     first: dict[str, tuple[str, str]] = {}
     keys = [
@@ -163,7 +169,9 @@ def _in_canonical_order(stimuli: Stimuli) -> Stimuli:
     ]
     for group, key in zip(stimuli.groups, keys, strict=True):
         first[group] = min(first.get(group, key), key)
+    people = participants_of(stimuli, participant) if participant else [""] * len(keys)
     order = sorted(
-        range(len(keys)), key=lambda i: (first[stimuli.groups[i]], stimuli.groups[i], keys[i])
+        range(len(keys)),
+        key=lambda i: (first[stimuli.groups[i]], stimuli.groups[i], keys[i], people[i]),
     )
     return replace(stimuli, entries=[stimuli.entries[index] for index in order])

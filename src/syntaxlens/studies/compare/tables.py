@@ -10,13 +10,14 @@ import pandas as pd
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.models.sites import Site
-from syntaxlens.statistics.intervals import FOLD_OVERLAP, Estimate, interval_columns
+from syntaxlens.statistics import ridge
+from syntaxlens.statistics.intervals import FOLD_OVERLAP, Estimate, holm, interval_columns
 from syntaxlens.statistics.permutation import p_values
 from syntaxlens.statistics.selection import choose
 from syntaxlens.statistics.separability import Measured, correctness
 from syntaxlens.stimuli.stimulus_set import Stimuli
 from syntaxlens.studies.compare.factors import Factor
-from syntaxlens.studies.compare.findings import ALL_MODELS, BASELINES, MEAN, listed
+from syntaxlens.studies.compare.findings import ALL_MODELS, BASELINES, MEAN, first_layers, listed
 
 Measurements = Mapping[Site, Measured]
 BEST_COLUMNS = [
@@ -24,6 +25,7 @@ BEST_COLUMNS = [
     *("accuracy_of_best", "chosen_in_folds", "tied", "indistinguishable", "n_indistinguishable"),
 ]
 _BLIND = "blind to this contrast: the versions of each item get the same vector"
+_CROSSED = "d′ and the cosines cannot allow for participants, so they have no interval or p"
 
 
 def _accuracy_columns(accuracy: Estimate, *, intervals: bool) -> dict[str, Any]:
@@ -35,15 +37,25 @@ def _gain_columns(name: str, gain: Estimate | None) -> dict[str, Any]:
     return interval_columns(f"gain_over_{name}", gain, FOLD_OVERLAP)
 
 
+def _tests(factor: Factor, results: list[Measured]) -> tuple[Array, ...]:
+    """p and adjusted p by variant and condition: for the cosines, and then for the probe."""
+    empty = np.full((len(results), len(factor.conditions)), np.nan)
+    if factor.task.permutes:
+        cosines = [result.gaps for result in results if result.gaps is not None]
+        probes = [result.probe_gaps for result in results if result.probe_gaps is not None]
+        return *p_values(cosines), *p_values(probes, ridge.TIE)
+    if not factor.task.options.resamples:
+        return (empty,) * 4
+    p = np.array([result.accuracy.p_above_chance() for result in results])
+    distinct = p[:, :1] if len(factor.conditions) == 2 else p  # two conditions make one test
+    return empty, empty, p, np.broadcast_to(holm(distinct), p.shape)
+
+
 def results_table(
     factor: Factor, measured: Measurements, unknown: Mapping[str, Array]
 ) -> pd.DataFrame:
     design, resampled = factor.task.evaluated, factor.task.options.resamples > 0
-    p = adjusted = np.full(len(measured), np.nan)
-    if resampled:
-        p, adjusted = p_values(
-            [result.gaps for result in measured.values() if result.gaps is not None]
-        )
+    p, adjusted, p_probe, p_probe_adjusted = _tests(factor, list(measured.values()))
     has_untrained = any(site.role == "untrained" for site in measured)
     frames = []
     for index, (site, result) in enumerate(measured.items()):
@@ -60,7 +72,7 @@ def results_table(
                 name, result.accuracy - measured[key].accuracy if applies else None
             )
         counts = design.members.T @ unknown[site.label] if site.label in unknown else None
-        blind = _BLIND if result.blind else ""
+        remarks = [_BLIND * result.blind, _CROSSED * (design.participants is not None)]
         columns = {
             "model": site.label,
             "variant": site.variant,
@@ -80,11 +92,34 @@ def results_table(
             **gains,
             **result.extras,
             "unknown_rate": np.nan if counts is None else counts[:, 0] / counts[:, 1],
-            "note": ["; ".join(filter(None, [blind, reason])) for reason in result.dprime.notes],
+            "note": ["; ".join(filter(None, [*remarks, reason])) for reason in result.dprime.notes],
+            "p_probe": p_probe[index],
+            "p_probe_adjusted": p_probe_adjusted[index],
         }
         frames.append(pd.DataFrame(columns))
     table = pd.concat(frames, ignore_index=True)
-    return table[[*table.columns.drop("note"), "note"]]
+    last = ["note", "p_probe", "p_probe_adjusted"]
+    return table[[*table.columns.drop(last), *last]]
+
+
+def pairs_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
+    resampled, rows = factor.task.options.resamples > 0, []
+    for site, result in measured.items():
+        for pair, accuracy in zip(factor.task.pairs, result.pairs, strict=True):
+            numbers = _accuracy_columns(accuracy, intervals=resampled)
+            rows.append(
+                {
+                    "model": site.label,
+                    "variant": site.variant,
+                    "condition": factor.conditions[pair[0]],
+                    "other": factor.conditions[pair[1]],
+                    **{name: np.ravel(values)[0] for name, values in numbers.items()},
+                    "factor": factor.name,
+                    "p_adjusted": accuracy.p_above_chance()[0] if resampled else np.nan,
+                }
+            )
+    table = pd.DataFrame(rows)
+    return table.assign(p_adjusted=holm(table["p_adjusted"].to_numpy()))
 
 
 def ranking_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
@@ -111,10 +146,12 @@ def best_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
         return pd.DataFrame(columns=BEST_COLUMNS)
     pools = {ALL_MODELS: [key for key in keys if key.role == "candidate"]}
     pools |= {first.label: [key for key in keys if key.label == first.label] for first in keys}
+    choices = {
+        name: choose(factor.task, [measured[key] for key in pool]) for name, pool in pools.items()
+    }
     frames = []
     for name, pool in pools.items():
-        named = partial(listed, with_model=name == ALL_MODELS)
-        choice = choose(factor.task, [measured[key] for key in pool])
+        named, choice = partial(listed, with_model=name == ALL_MODELS), choices[name]
         columns = {
             "model": name,
             "factor": factor.name,
@@ -136,6 +173,14 @@ def best_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
         }
         for baseline, key in BASELINES.items():
             columns |= _gain_columns(baseline, choice.held_out - measured[key].accuracy.with_mean())
+        twins = {replace(key, role="untrained").label for key in pool} - {name}
+        controls = {
+            "layer0": [measured[key].accuracy.with_mean() for key in first_layers(pool)],
+            "untrained": [choices[twin].held_out for twin in choices if twin in twins],
+        }
+        for control, found in controls.items():
+            strongest = max(found, key=lambda estimate: estimate.value[-1], default=None)
+            columns |= _gain_columns(control, strongest and choice.held_out - strongest)
         frames.append(pd.DataFrame(columns))
     return pd.concat(frames, ignore_index=True)
 

@@ -17,6 +17,7 @@ from syntaxlens.models.calling import encode, score_words
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.models.protocols import AnyEncoder, AnyScorer, HasSeparator, HasUntrained, Learner
 from syntaxlens.registry import Model, Models, by_name, find_scorer, load_encoder
+from syntaxlens.statistics.design import codes
 from syntaxlens.statistics.intervals import grouped_mean
 from syntaxlens.stimuli.primes import PrimingSet, read_priming
 from syntaxlens.stimuli.sentence import Sentence
@@ -79,23 +80,27 @@ def prime(
             for (variant, measure, values), structure in product(measured, (0, 1))
         ]
     table = pd.DataFrame(rows)
-    if table["n_targets"].min() < 2:
-        warn("Intervals resample targets, and there is only one, so they are left empty.")
+    for kind in ("targets", "primes"):
+        if table[f"n_{kind}"].min() < 2:
+            warn(f"Intervals resample {kind}, and there is only one, so they are left empty.")
+            break
     return table
 
 
 def _effect(values: Array, pairs: PrimingSet, structure: int) -> dict[str, Any]:
     targets = np.array([both[structure] for both in pairs.targets], object)
     differences = values[:, structure, structure] - values[:, 1 - structure, structure]
-    effect, distinct = grouped_mean(differences, targets), len(set(targets))
-    (low,), (high,) = effect.interval() if distinct > 1 else ([np.nan], [np.nan])
+    primes = codes(map(tuple, pairs.primes))
+    effect = grouped_mean(differences, targets, primes)
+    (low,), (high,) = effect.interval() if effect.groups > 1 else ([np.nan], [np.nan])
     return {
         "structure": pairs.structures[structure],
         "n": len(targets),
         "effect": effect.value[0],
         "effect_low": low,
         "effect_high": high,
-        "n_targets": distinct,
+        "n_targets": len(set(targets)),
+        "n_primes": int(primes.max()) + 1,
     }
 
 

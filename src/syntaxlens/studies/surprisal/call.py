@@ -20,12 +20,14 @@ from syntaxlens.models.options import Machine
 from syntaxlens.models.protocols import AnyScorer
 from syntaxlens.registry import Models, load_scorers
 from syntaxlens.report.record import run_record
+from syntaxlens.report.result import caveat_table
 from syntaxlens.stimuli.options import Columns, Target
 from syntaxlens.stimuli.stimulus_reader import StimulusSource, read_stimuli
 from syntaxlens.stimuli.stimulus_set import Stimuli
 from syntaxlens.stimuli.targets import assign_regions
 from syntaxlens.studies.options import UNITS
-from syntaxlens.studies.surprisal.effects import effect_tables, paired_contrasts
+from syntaxlens.studies.surprisal.caveats import effect_caveats
+from syntaxlens.studies.surprisal.effects import condition_profile, effect_tables, paired_contrasts
 from syntaxlens.studies.surprisal.result import ConditionEffects
 from syntaxlens.studies.surprisal.tables import Scored
 
@@ -72,7 +74,7 @@ def condition_effects(
     target: Target,
     machine: Machine,
 ) -> ConditionEffects:
-    """Take by-item paired differences in each region: main effects and, if crossed, interactions.
+    """Take by-item paired differences in each region: main effects, interactions, simple effects.
 
     Args:
         stimuli: A file or DataFrame of labelled sentences, with their items.
@@ -92,9 +94,8 @@ def condition_effects(
         regions, contrasts = assign_regions(read, target), paired_contrasts(read)
         scorers = load_scorers(models, machine)
         scored = Scored(read, regions, _scores(read, scorers))
-        table, profile = effect_tables(
-            scored, contrasts, "surprisal_corrected" if corrected else "surprisal"
-        )
+        column = "surprisal_corrected" if corrected else "surprisal"
+        table, items = effect_tables(scored, contrasts, column)
     record = run_record(
         "score",
         options={**written_down(columns, file, target, machine), "corrected": corrected},
@@ -102,7 +103,15 @@ def condition_effects(
         models={name: describe(scorer) for name, scorer in scorers.items()},
         notes=notes,
     )
-    return ConditionEffects(table=table, run=record, profile=profile, _scored=scored)
+    return ConditionEffects(
+        table=table,
+        run=record,
+        caveats=caveat_table(effect_caveats(read, regions)),
+        profile=condition_profile(scored, column),
+        item_effects=items,
+        _scored=scored,
+        _column=column,
+    )
 
 
 def _scores(stimuli: Stimuli, scorers: Mapping[str, AnyScorer]) -> dict[str, list[Scores]]:

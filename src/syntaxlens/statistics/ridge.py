@@ -1,0 +1,168 @@
+"""The statistic behind `p_probe`: out-of-fold ridge scores, for many labellings at once.
+
+The scores are Hy, with H = K_test,train (K_train + (4/C) I)⁻¹ on features standardised in training.
+The statistic is their mean inside a condition less their mean outside. H does not depend on the
+labels, so a relabelling costs one matrix product.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
+from threadpoolctl import ThreadpoolController
+
+from syntaxlens.core.arrays import Array
+from syntaxlens.statistics.design import Matrix, dense
+from syntaxlens.statistics.probe import Probe, feature_scales, roughly_centred
+
+TIE = 1e-3
+"""In standard deviations: statistics this close may be equal but for float32's rounding."""
+_THREADS, _LIMITING = ThreadpoolController(), threading.Lock()
+_MOST_WORDS = 2048
+_COLUMNS_AT_ONCE, _ROWS_AT_ONCE = 1024, 4096
+_Forms = Callable[[Array], tuple[Array, Array]]
+"""From indicator rows y to yᵀHy and 1ᵀHy."""
+
+
+class _Fold(NamedTuple):
+    training: Array
+    test: Array
+    mean: Array
+    scale: Array
+
+
+def ridge_gaps(
+    vectors: Matrix, training: Sequence[Array], blocks: Array, labels: Array, probe: Probe
+) -> Array:
+    """The statistic for each labelling and condition: shape (B + 1, C)."""
+    features, centre = _prepared(vectors)
+    folds = [
+        _Fold(rows, blocks == block, *_standardising(features, centre, rows, probe))
+        for block, rows in enumerate(training)
+    ]
+    is_wide = features.shape[0] <= 2 * features.shape[1]  # about where the two forms cost the same
+    forms = (_dual if is_wide else _primal)(features, folds, 4 / probe.c)
+
+    def gaps(inside: Array) -> Array:
+        within, overall = forms(inside)
+        return _gap(within, overall, inside)
+
+    return _for_each_condition(labels, gaps)
+
+
+def transfer_gaps(vectors: Matrix, members: Array, labels: Array, probe: Probe) -> Array:
+    """The same for a test set, whose rows follow those of `members` and alone are relabelled."""
+    features, centre = _prepared(vectors)
+    training = np.arange(features.shape[0]) < len(members)
+    mean, scale = _standardising(features, centre, training, probe)
+    seen, unseen = np.split((dense(features) - mean) * scale, [len(members)])
+    targets = members.astype(np.float32)
+    if len(seen) <= seen.shape[1]:
+        weights = seen.T @ _solved(seen @ seen.T, 4 / probe.c, targets)
+    else:
+        weights = _solved(seen.T @ seen, 4 / probe.c, seen.T @ targets)
+    scores = (unseen @ weights).astype(float).T
+    return np.column_stack(
+        [
+            _gap((inside := labels == index) @ row, row.sum(), inside)
+            for index, row in enumerate(scores)
+        ]
+    )
+
+
+def _gap(within: Array, overall: Array, inside: Array) -> Array:
+    count = inside.sum(axis=1)
+    return within / count - (overall - within) / (inside.shape[1] - count)
+
+
+def _for_each_condition(labels: Array, gaps: Callable[[Array], Array]) -> Array:
+    conditions = int(labels[0].max()) + 1
+    parts = np.array_split(labels, -(-len(labels) // _COLUMNS_AT_ONCE))
+    columns = [
+        np.concatenate([gaps(part == condition) for part in parts])
+        for condition in range(1 if conditions == 2 else conditions)
+    ]
+    return np.column_stack(columns * (2 if conditions == 2 else 1))  # two mirror each other
+
+
+def _prepared(vectors: Matrix) -> tuple[Matrix, Array]:
+    if sparse.issparse(vectors) and vectors.shape[1] > _MOST_WORDS:
+        vectors = vectors[:, np.argsort(-vectors.sum(axis=0), kind="stable")[:_MOST_WORDS]]
+    return roughly_centred(vectors)
+
+
+def _pieces(features: Matrix, chosen: Array) -> Iterator[tuple[Array, Matrix]]:
+    rows = np.flatnonzero(chosen)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        yield (part := rows[start : start + _ROWS_AT_ONCE]), features[part]
+
+
+def _standardising(
+    features: Matrix, centre: Array, rows: Array, probe: Probe
+) -> tuple[Array, Array]:
+    mean, square = np.zeros((2, features.shape[1]))
+    for _, block in _pieces(features, rows):
+        mean += block.sum(axis=0, dtype=float) / rows.sum()
+        square += (block * block).sum(axis=0, dtype=float) / rows.sum()
+    # Squares were rounded to float32, so a variance this small beside them is none.
+    square = np.where(square - mean**2 > 1e-6 * square, square, mean**2)
+    return mean.astype(np.float32), feature_scales(mean, square, centre, scales=probe.standardizes)
+
+
+def _solved(gram: Array, penalty: float, right: Array) -> Array:
+    """The penalty is at least what it takes to outweigh rounding, which that of a huge C is not."""
+    gram[np.diag_indices_from(gram)] += max(penalty, 1e-6 * float(gram.trace()))
+    # NumPy and SciPy each have their own threads, which would spin against each other.
+    with _LIMITING, _THREADS.limit(limits=1):
+        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        return cho_solve(factor, right, check_finite=False)
+
+
+def _dual(features: Matrix, folds: list[_Fold], penalty: float) -> _Forms:
+    features = dense(features)
+    hat = np.zeros((len(features),) * 2, np.float32)
+    for fold in folds:
+        seen, unseen = ((features[rows] - fold.mean) * fold.scale for rows in fold[:2])
+        solved = _solved(seen @ seen.T, penalty, seen @ unseen.T)
+        hat[np.ix_(fold.test, fold.training)] = solved.T - solved.mean(axis=0)[:, None]
+
+    def forms(inside: Array) -> tuple[Array, Array]:
+        rows = inside.astype(np.float32)
+        return np.einsum("bn,bn->b", rows @ hat, rows).astype(float), rows @ hat.sum(axis=0)
+
+    return forms
+
+
+def _primal(features: Matrix, folds: list[_Fold], penalty: float) -> _Forms:
+    def by_fold(summed: Callable[[Array, Matrix], Array]) -> Iterator[tuple[_Fold, Array, Array]]:
+        """A sum over each fold's test rows, and over its training rows as all less the others."""
+        tests = [sum(summed(*piece) for piece in _pieces(features, fold.test)) for fold in folds]
+        whole = sum(tests)
+        for fold, test in zip(folds, tests, strict=True):
+            copies = sum(summed(*piece) for piece in _pieces(features, ~fold.training & ~fold.test))
+            yield fold, np.asarray(test), np.asarray(whole - test - copies)
+
+    inverses = []
+    for fold, _, moments in by_fold(lambda _, block: dense(block.T @ block).astype(float)):
+        moments = moments - fold.training.sum() * np.outer(fold.mean, fold.mean.astype(float))
+        scales = np.outer(fold.scale, fold.scale)
+        identity = np.eye(len(scales), dtype=np.float32)
+        inverses.append(_solved((moments * scales).astype(np.float32), penalty, identity) * scales)
+
+    def forms(inside: Array) -> tuple[Array, Array]:
+        inside = np.vstack([inside, np.ones(inside.shape[1], bool)])  # the last row gives 1ᵀX
+        within, overall = np.zeros((2, len(inside)))
+        sums = by_fold(lambda rows, block: inside[:, rows].astype(np.float32) @ block)
+        for (fold, test, training), inverse in zip(sums, inverses, strict=True):
+            for part, rows in ((test, fold.test), (training, fold.training)):
+                counts = np.count_nonzero(inside & rows, axis=1).astype(np.float32)
+                np.subtract(part, np.outer(counts, fold.mean), out=part)
+            weights = training @ inverse
+            within += np.einsum("bd,bd->b", weights, test, dtype=float)
+            overall += weights @ test[-1]
+        return within[:-1], overall[:-1]
+
+    return forms

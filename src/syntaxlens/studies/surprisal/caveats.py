@@ -1,0 +1,51 @@
+"""What a reviewer would object to in a comparison of surprisals."""
+
+from itertools import compress
+
+import numpy as np
+
+from syntaxlens.language.tokenizer import Tokenizer
+from syntaxlens.statistics.confounds import Surface
+from syntaxlens.statistics.design import Design, codes
+from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli
+from syntaxlens.stimuli.targets import Regions
+from syntaxlens.studies import design_caveats as shared
+
+
+def effect_caveats(stimuli: Stimuli, regions: Regions) -> shared.Caveats:
+    conditions, tokenizer = list(map(CROSS.join, stimuli.conditions)), Tokenizer()
+    design = Design(np.array(list(map(conditions.index, stimuli.labels))), codes(stimuli.groups))
+    whole = Surface([tokenizer(sentence.segmented) for sentence in stimuli.sentences])
+    surfaces = {"the whole sentence": whole}
+    if regions.aligned_on_target or len(regions.names) > 1:
+        for index, name in enumerate(regions.names):
+            both = zip(stimuli.sentences, regions.of_words, strict=True)
+            words = (compress(sentence.words, places == index) for sentence, places in both)
+            surfaces[f"region {name}"] = Surface([tokenizer(" ".join(inside)) for inside in words])
+    for kind, gaps_in, finding, consequence in (
+        (
+            "length",
+            shared.length_gaps,
+            "Conditions differ in length",
+            "Surprisal adds up over words, and shifts with a word's position",
+        ),
+        (
+            "word",
+            shared.word_gaps,
+            "Conditions differ in a word",
+            "An effect at or after that word may come from the word rather than the structure",
+        ),
+    ):
+        found = {where: gaps_in(surface, design, conditions) for where, surface in surfaces.items()}
+        if places := [f"In {where}, {gaps}." for where, gaps in found.items() if gaps]:
+            yield kind, f"{finding}. {' '.join(places[:4])} {consequence}."
+    if repeats := shared.repeats(whole.duplicates, design):
+        yield "duplicates", f"{repeats} Items that share sentences make the intervals too narrow."
+    yield from shared.few_groups(design, conditions)
+    if column := shared.unnamed_participants(stimuli, design):
+        yield (
+            "participants",
+            f"“{column}” looks like participants, and predicts the condition. These intervals "
+            "generalise over items only. To allow for people, fit a mixed model to the scores.",
+        )
+    yield from shared.nesting(stimuli, design, "they may not be independent")
