@@ -140,10 +140,10 @@ def with_confounds(design, generator):
     )
     return {
         "length caveat": bool(length_confounds(long.lengths, design)),
-        "word caveat": bool(word_confounds(marked.bag_of_words, marked.words, design)),
+        "word caveat": bool(word_confounds(marked.presence, marked.words, design)),
         "caveat when clean": bool(
             length_confounds(clean.lengths, design)
-            or word_confounds(clean.bag_of_words, clean.words, design)
+            or word_confounds(clean.presence, clean.words, design)
         ),
     }
 

@@ -15,9 +15,9 @@ from hypothesis import HealthCheck, settings
 
 import syntaxlens as sl
 import tiny
+from generated import datives_and_passives
 from syntaxlens.cli.main import main
 from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
-from syntaxlens.stimuli.demo_items import demo_stimuli
 
 settings.register_profile(
     "quick",
@@ -133,7 +133,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def stimuli():
-    return demo_stimuli().head(120)
+    return datives_and_passives().head(120)
 
 
 class Outcome(NamedTuple):

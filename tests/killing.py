@@ -22,9 +22,9 @@ import pandas as pd
 
 import syntaxlens as sl
 import tiny
+from generated import datives_and_passives
 from syntaxlens.formats.data_sets import sources
 from syntaxlens.models.store import StoredModel
-from syntaxlens.stimuli.demo_items import demo_stimuli
 
 
 def commands(folder):
@@ -33,7 +33,7 @@ def commands(folder):
     corpus.write_text("\n".join(tiny.toy_corpus(45_000)))
     sentences = [f"{text[:-1]} {number}." for number, text in enumerate(tiny.toy_corpus(3000))]
     pd.DataFrame({"sentence": sentences}).to_csv(items, index=False)
-    demo_stimuli().to_csv(pairs, index=False)
+    datives_and_passives().to_csv(pairs, index=False)
     bert, gpt2 = (tiny.save_model(folder / name, name, "bpe") for name in ("bert", "gpt2"))
     training = [corpus, "--checkpoint-seconds", 0, "--threads", 1]
     words = pd.Series(" ".join(sentences).split())

@@ -2,7 +2,7 @@
 
 import random
 
-from syntaxlens.stimuli.demo_items import demo_stimuli
+from generated import datives_and_passives
 
 SIZES = {
     "hidden_size": 32,
@@ -13,7 +13,7 @@ SIZES = {
 
 
 def toy_corpus(sentences, seed=0):
-    chance, pool = random.Random(seed), demo_stimuli()["sentence"].tolist()
+    chance, pool = random.Random(seed), datives_and_passives()["sentence"].tolist()
     return [chance.choice(pool) for _ in range(sentences)]
 
 
@@ -40,7 +40,7 @@ def tokenizer(kind, *, adds_start=False, padding_side="right"):
         core = Tokenizer(models.Unigram())
         core.normalizer, core.pre_tokenizer = normalizers.NFKC(), pre_tokenizers.Metaspace()
         trainer = trainers.UnigramTrainer(vocab_size=120, unk_token="<unk>", **options)
-    core.train_from_iterator(demo_stimuli()["sentence"], trainer)
+    core.train_from_iterator(datives_and_passives()["sentence"], trainer)
     steps = [processors.ByteLevel(trim_offsets=True)] * (kind == "bpe")
     if adds_start:
         steps.append(

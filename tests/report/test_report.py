@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import syntaxlens as sl
+from generated import datives_and_passives
 from syntaxlens.formats.table_writer import to_csv
 from syntaxlens.report.latex import latex_text
 from syntaxlens.report.style import panels
-from syntaxlens.stimuli.demo_items import demo_stimuli
 
 LABELS = {
     "PO": "<script>alert(1)</script>",
@@ -23,7 +23,7 @@ LABELS = {
 
 @pytest.fixture(scope="module")
 def saved(transformer, tmp_path_factory):
-    frame = demo_stimuli().replace({"condition": LABELS})
+    frame = datives_and_passives().replace({"condition": LABELS})
     frame["sentence"] += ' <img src=x onerror="alert(1)">'
     result = sl.compare(
         frame, {"</title>$m$": transformer("bert"), "random": "random"}, dimensions=32, resamples=19
@@ -54,10 +54,10 @@ def test_the_report_in_a_browser(saved, chromium):
             page.on(kind, lambda event: events.append(event))
         page.goto((saved[1] / "report.html").as_uri())
         headings = page.locator("h2").all_inner_texts()
-        assert headings[:4] == ["The answer", "Caveats", "Layers", "Word vectors by composition"]
+        assert headings[:4] == ["The answer", "Caveats", "Layers", "Pairs of conditions"]
         assert {"Signal and noise", "Most misclassified sentences", "Methods"} <= set(headings)
         assert (
-            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
         )
         assert page.locator("script").count() == 0 and LABELS["PO"] in page.inner_text("body")
         marks = page.locator(".map path")

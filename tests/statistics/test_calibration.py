@@ -1,8 +1,9 @@
-"""A small, seeded run of benchmarks/calibration.py. The bounds allow for its sampling error."""
+"""Small, seeded runs of the calibration benchmarks. The bounds allow for their sampling error."""
 
 import pytest
 
 import calibration
+import designs
 
 
 @pytest.mark.slow
@@ -17,3 +18,14 @@ def test_tests_intervals_and_caveats_keep_their_promises(design):
     assert rates["power"] >= 0.4
     assert rates["length caveat"] >= 0.95 and rates["word caveat"] >= 0.95
     assert rates["caveat when clean"] <= 0.02
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", designs.DESIGNS)
+def test_the_public_calls_hold_in_harder_designs_or_raise_a_caveat(name):
+    rates = designs.simulate(name, 40)
+    if name in ("unequal spread, 54:6", "duplicates across groups"):
+        assert rates["caveat"] == 1
+    else:
+        assert rates["false positives"] <= 0.125 and rates["coverage"] >= 0.85
+        assert rates["caveat"] == 0 and rates["power"] > rates["false positives"]

@@ -11,15 +11,16 @@ from sklearn.preprocessing import StandardScaler
 
 import twins
 from syntaxlens.statistics import dprime as dprime_module
-from syntaxlens.statistics.design import Design, assign_folds, codes, inseparable_sets
+from syntaxlens.statistics.design import Design, assign_folds, codes
 from syntaxlens.statistics.dprime import dprime
 from syntaxlens.statistics.geometry import linear_cka
 from syntaxlens.statistics.intervals import balanced_accuracy, grouped_mean
 from syntaxlens.statistics.options import Statistics
 from syntaxlens.statistics.permutation import cosine_gaps, p_values, relabel
-from syntaxlens.statistics.probe import probe_logits
+from syntaxlens.statistics.probe import Probe, probe_logits
 from syntaxlens.statistics.selection import choose
 from syntaxlens.statistics.separability import Task
+from syntaxlens.statistics.splits import Splits
 
 
 def sample(rows, dimensions, groups, conditions=3, seed=0):
@@ -52,7 +53,7 @@ def reference_probe(vectors, targets, c=0.01, balanced=True):
 @given(st.integers(40, 160), st.integers(2, 70), st.integers(5, 60), st.booleans(), st.booleans())
 @example(1100, 30, 4, True, True)
 @example(1100, 5, 3, False, False)
-@example(1100, 600, 3, False, True)
+@example(1100, 600, 4, False, True)
 def test_dprime_and_its_jackknife_equal_the_pairwise_definition(
     rows, dimensions, groups, as_sparse, jackknife
 ):
@@ -74,8 +75,9 @@ def test_dprime_and_its_jackknife_equal_the_pairwise_definition(
             expected = twins.dprime(
                 vectors[keep], design.labels[keep], design.groups[keep], condition
             )
+            expected = expected if design.spread[condition] >= 4 else np.nan
             assert found.estimate.without_group[group, condition] == pytest.approx(
-                expected, abs=1e-8
+                expected, abs=1e-8, nan_ok=True
             )
 
 
@@ -120,7 +122,7 @@ def test_the_probe_equals_scikit_learns(rows, dimensions, c, as_sparse, balanced
         sparse.csr_array(vectors) if as_sparse else vectors,
         training,
         design.members,
-        c,
+        Probe(c),
         balanced=balanced,
     )
     for own, targets, logits in zip(training.T, design.members.T, found.T, strict=True):
@@ -135,21 +137,30 @@ def test_rounding_noise_is_not_blown_up_into_a_feature():
     assert (
         np.abs(
             probe_logits(
-                1 + 2e-7 * targets.astype(np.float32), np.ones((40, 1), bool), targets, 1.0
+                1 + 2e-7 * targets.astype(np.float32), np.ones((40, 1), bool), targets, Probe(1.0)
             )
         ).max()
         < 1e-6
     )
 
 
-@given(st.integers(0, 1000))
-def test_folds_never_split_a_group_or_a_repeated_sentence(seed):
+@given(st.integers(0, 1000), st.booleans())
+def test_training_shares_no_group_participant_or_sentence_with_the_test(seed, with_people):
     _, design = sample(120, 1, 50, seed=seed)
-    duplicates = codes(np.random.default_rng(seed).integers(400, size=120).tolist())
-    folds = assign_folds(design.labels, inseparable_sets(design.groups, duplicates), 5, seed)
-    for units in (design.groups, duplicates):
-        assert len(set(zip(units, folds, strict=True))) == len(set(units))
-    assert len(set(folds)) == 5
+    duplicates, people = np.random.default_rng(seed).integers([[200], [9]], size=(2, 120))
+    folds = assign_folds(design.labels, design.groups, 5, seed)
+    splits = Splits(folds, duplicates, people % 5 if with_people else None)
+    units = [folds, duplicates, *[people % 5] * with_people]
+    assert len(set(zip(design.groups, folds, strict=True))) == len(set(design.groups))
+    assert set(folds) == set(range(5))
+    for block, training in enumerate(splits.training):
+        test = splits.blocks == block
+        apart = [[value not in unit[test] for value in unit] for unit in units]
+        assert training.tolist() == np.all(apart, axis=0).tolist()
+        assert splits.left_out[block] == np.all(apart[::2], axis=0).sum() - training.sum()
+        for other in set(splits.blocks[training]):
+            inner = splits.inner[0][splits.inner[1][block, other]]
+            assert not (inner & ~(training & splits.training[other])).any()
 
 
 def test_accuracies_and_the_nested_choice_equal_plain_loops():

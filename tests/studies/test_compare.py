@@ -61,47 +61,10 @@ def test_an_own_encoder_is_measured_ranked_and_controlled():
         .eq("knowing")
         .all(axis=None)
     )
-    assert result.answer[0].startswith("mine knowing tells the conditions apart best")
+    assert result.answer[0].startswith("Bag of words does at least as well")
     assert {"baseline", "word"} <= set(result.caveats["kind"])
     gap = result.difference(("mine", "knowing"), ("mine", "noise")).iloc[0]
     assert gap["accuracy"] == pytest.approx(1 - noise["accuracy"]) and gap["dprime_low"] > 0
-
-
-@pytest.mark.parametrize("resamples", [0, 19])
-def test_a_tie_names_every_winner(resamples):
-    class Layers(Oracle):
-        def encode(self, sentences):
-            noise, knowing = super().encode(sentences).values()
-            return {"layer0": noise, **{f"layer{layer}": layer * knowing for layer in (1, 2, 3)}}
-
-    result = sl.compare(pairs(), {"lab/a": Layers("yes"), "b": Oracle("yes")}, resamples=resamples)
-    assert "a layer1-3, b knowing." in result.answer[0]
-    if resamples:
-        assert result.answer[0].startswith("These tie")
-        assert result.answer[1].startswith("Within a, layer1-3 tie for best")
-
-
-def test_a_narrow_lead_is_called_one():
-    class Nearly(Oracle):
-        def encode(self, sentences):
-            knowing = super().encode(sentences)["knowing"]
-            return {"whole": knowing, "nearly": np.vstack([-knowing[:1], knowing[1:]])}
-
-    assert (
-        sl.compare(pairs(), Nearly("yes"), resamples=19)
-        .answer[0]
-        .startswith(
-            "Nearly whole tells the conditions apart best, but not clearly better than one other."
-        )
-    )
-
-
-def test_noise_is_not_reported_as_a_finding():
-    assert (
-        sl.compare(pairs(), Oracle("absent"), resamples=19)
-        .answer[0]
-        .startswith("No representation is shown")
-    )
 
 
 def test_results_do_not_depend_on_row_order_or_item_names(stimuli):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import syntaxlens as sl
-from syntaxlens.stimuli.demo_items import demo_stimuli
+from generated import datives_and_passives
 from syntaxlens.studies.compare import figures
 from syntaxlens.studies.compare.findings import with_sites
 from syntaxlens.studies.compare.methods import methods
@@ -17,7 +17,7 @@ from syntaxlens.studies.compare.methods import methods
 def result(transformer, trained):
     models = {"tiny": transformer("bert"), "random": "random", "mine": trained["hhm"]}
     options = {"dimensions": 24, "compose": "sum,relative", "pooling": "words", "probe_c": 0.5}
-    return sl.compare(demo_stimuli().head(120), models, resamples=19, seed=3, **options)
+    return sl.compare(datives_and_passives().head(120), models, resamples=19, seed=3, **options)
 
 
 def test_the_methods_paragraph_states_what_was_done(result):
@@ -75,7 +75,7 @@ def test_the_grid_and_the_ranking_draw_the_tables_values(result):
         "mine level2",
     ]
     assert axes.images[0].get_array().ravel().tolist() == rows["accuracy"].tolist()
-    (axes,) = figures.ranking_bars(result.ranking).axes
+    (axes,) = figures.ranking_bars(result.ranking, result.table["model"]).axes
     labels = [tick.get_text() for tick in axes.get_yticklabels()]
     drawn = {labels[int(y)]: x for line in axes.lines[:-1] for x, y in line.get_xydata()}
     assert drawn == {f"{r.model} {r.variant}": r.accuracy for r in result.ranking.itertuples()}
@@ -87,3 +87,19 @@ def test_recorded_options_give_the_same_run(stimuli):
     )
     again = sl.compare(stimuli, "random", **json.loads(json.dumps(first.run["options"])))
     pd.testing.assert_frame_equal(first.table, again.table)
+
+
+def test_the_pairs_figure_draws_the_tables_values(result):
+    axes = figures.pair_grid(with_sites(result.pairs, result)).axes[0]
+    assert axes.images[0].get_array().ravel().tolist() == result.pairs["accuracy"].tolist()
+    assert axes.get_xticklabels()[-1].get_text() == "active | passive"
+
+
+def test_a_model_keeps_its_colour(stimuli, transformer):
+    result = sl.compare(
+        stimuli, {"z": "random", "a": transformer("bert")}, dimensions=8, resamples=0
+    )
+    (ranking,) = figures.ranking_bars(result.ranking, result.table["model"]).axes
+    labels = [tick.get_text() for tick in ranking.get_yticklabels()]
+    colours = {labels[int(line.get_ydata()[0])][0]: line.get_color() for line in ranking.lines[:-1]}
+    assert colours["a"] == result.figure().axes[0].lines[0].get_color() != colours["z"]

@@ -63,7 +63,9 @@ def test_effects_of_crossed_factors_equal_paired_t_tests():
         "(a1 - a0) × (b1 - b0)": [[1, -1], [-1, 1]],
     }
     for row, (contrast, own) in zip(
-        table.query("region == 'end'").itertuples(), weights.items(), strict=True
+        table.query("region == 'end' and kind != 'simple'").itertuples(),
+        weights.items(),
+        strict=True,
     ):
         differences = (sizes[:-1] * own).sum(axis=(1, 2))
         test = stats.ttest_1samp(differences, 0)
@@ -342,7 +344,7 @@ def test_the_reading_time_figure_draws_the_tables_values(readings):
 
 def test_effects_are_a_result_like_any_other(stimuli, tmp_path):
     result = sl.condition_effects(stimuli, Letters(), conditions="PO,DO")
-    (axes,) = result.figure().axes
+    axes, _ = result.figure().axes
     assert [line.get_ydata()[0] for line in axes.lines] == result.profile["surprisal"].tolist()
     record = json.loads((result.save(tmp_path / "out") / "run.json").read_text())
     assert record["options"]["conditions"] == "PO,DO" and "report.html" in record["files"]

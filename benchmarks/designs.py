@@ -1,0 +1,236 @@
+"""Do the public calls keep their promises in harder designs? Usage: designs.py [DATA SETS]
+
+Planted models stand in for real ones. Each run has one without the effect in question, for false
+positives, and one with it, for power. Coverage is the lower of the two models'.
+"""
+
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+import syntaxlens as sl
+
+DIMENSIONS, SHIFT, RESAMPLES, ALPHA = 8, 0.7, 199, 0.05
+SIGNS = (-1) ** np.arange(DIMENSIONS)
+
+
+def table(**levels):
+    return pd.DataFrame(product(*levels.values()), columns=list(levels))
+
+
+def effects_of(units, generator):
+    """A random vector for each unit, in each of its rows."""
+    numbers = pd.factorize(pd.Series(list(units)))[0]
+    return generator.normal(size=(numbers.max() + 1, DIMENSIONS))[numbers]
+
+
+def with_noise(frame, generator):
+    return effects_of(frame["item"], generator) + effects_of(frame.index, generator)
+
+
+# Each gives a table, in which `marked` is the contrast in question, and vectors that lack it.
+def unequal_spread(generator, rare=30):
+    frame = table(item=range(60), version=range(3)).eval(f"marked = item < {rare}")
+    return frame, with_noise(frame, generator) * np.where(frame[["marked"]], 1.5, 1)
+
+
+def two_families(generator):
+    frame = table(item=range(24), family=(0, 1), marked=(False, True))
+    return frame, with_noise(frame, generator) + 2 * frame[["family"]].to_numpy()
+
+
+def duplicates(generator):
+    """Each of 24 groups has three sentences of each condition, out of 60."""
+    frame = table(item=range(24), marked=(False, True), version=range(3))
+    frame["sentence"] = generator.integers(60, size=len(frame)) + 60 * frame["marked"]
+    return frame, 1.4 * effects_of(frame["sentence"], generator)
+
+
+def crossed(generator, *, between):
+    frame = table(person=range(8), item=range(24))
+    frame["marked"] = (frame["person"] + (0 if between else frame["item"])) % 2 == 1
+    vectors = with_noise(frame, generator) + effects_of(frame["person"], generator)
+    for unit in ("person", "item"):  # each has an effect of the condition of its own
+        vectors += 0.5 * effects_of(zip(frame[unit], frame["marked"], strict=True), generator)
+    return frame, vectors
+
+
+def planted(frame, vectors):
+    return {"without": vectors, "with": vectors + SHIFT * SIGNS * frame[["marked"]].to_numpy()}
+
+
+class Lookup:
+    def __init__(self, sentences, variants):
+        self.rows, self.variants = {text: row for row, text in enumerate(sentences)}, variants
+
+    def encode(self, sentences):
+        rows = [self.rows[text] for text in sentences]
+        return {name: vectors[rows] for name, vectors in self.variants.items()}
+
+
+def true_accuracies(draw, generator, trainings, *, one_family):
+    """What scikit-learn's probe gets on new groups, when trained on as much as a fold leaves."""
+
+    def sample():
+        frame, vectors = draw(generator)
+        kept = frame["family"] == 0 if one_family else frame.index >= 0
+        return frame[kept], {name: rows[kept] for name, rows in planted(frame, vectors).items()}
+
+    frames, variants = zip(*(sample() for _ in range(400)), strict=True)
+    truth = pd.concat(frames)["marked"].to_numpy()
+    population = {name: np.vstack([one[name] for one in variants]) for name in variants[0]}
+    accuracies = []
+    for frame, training in (sample() for _ in range(trainings)):
+        held = [
+            frame[unit] % 5 == generator.integers(5) for unit in ("item", "person") if unit in frame
+        ]
+        kept = ~np.any(held, axis=0)
+        if "sentence" in frame:
+            kept &= ~frame["sentence"].isin(frame["sentence"][held[0]])
+        for name, vectors in training.items():
+            probe = make_pipeline(
+                StandardScaler(), LogisticRegression(C=0.01, class_weight="balanced")
+            )
+            right = (
+                probe.fit(vectors[kept], frame["marked"][kept]).predict(population[name]) == truth
+            )
+            accuracies.append((right[truth].mean() + right[~truth].mean()) / 2)
+    return np.reshape(accuracies, (-1, 2)).mean(axis=0)
+
+
+def outcome(p, low, high, truths, caveats=()):
+    """The first of each pair is the model without the effect."""
+    covered = (np.asarray(low) <= truths) & (truths <= np.asarray(high))
+    return {
+        "false positives": p[0] <= ALPHA,
+        "power": p[1] <= ALPHA,
+        **dict(zip(("covers without", "covers with"), covered, strict=True)),
+        "caveat": bool({"unequal sizes", "duplicates"} & set(caveats)),
+    }
+
+
+def comparing(draw, generator, count, *, reading="alone"):
+    truths = true_accuracies(draw, generator, max(count // 2, 40), one_family=reading == "pairs")
+    for seed in range(count):
+        frame, vectors = draw(generator)
+        frame["sentence"] = [f"s{number}" for number in frame.get("sentence", frame.index)]
+        frame["condition"] = frame["marked"].astype(str) + frame.get(
+            "family", pd.Series("", frame.index)
+        ).astype(str)
+        result = sl.compare(
+            frame,
+            {"planted": Lookup(frame["sentence"], planted(frame, vectors))},
+            label=["family", "marked"] if reading == "factor" else "condition",
+            participant="person" if "person" in frame else None,
+            resamples=RESAMPLES,
+            seed=seed,
+        )
+        if reading == "pairs":  # the two pairs within a family
+            rows = result.pairs.query("model == 'planted'")
+            rows = rows[rows["condition"].str[-1] == rows["other"].str[-1]]
+            p = rows.groupby("variant", sort=False)["p_adjusted"].min()
+        else:
+            rows = result.table.query("model == 'planted' and factor in ['marked', 'condition']")
+            p = rows.groupby("variant", sort=False)["p_probe"].min()
+        rows = rows.drop_duplicates("variant")
+        yield outcome(
+            p.tolist(), rows["accuracy_low"], rows["accuracy_high"], truths, result.caveats["kind"]
+        )
+
+
+class Scores:
+    def __init__(self, bits):
+        self.bits = bits
+
+    def score(self, sentences):
+        return [sl.WordScores(np.array(self.bits(words), float)) for words in sentences]
+
+
+def shared_primes(generator, count):
+    """Each of 24 targets follows 5 of 12 primes, and both have an effect of their own."""
+
+    def bits(words, *, effect, by_prime, by_target):
+        (prime_kind, prime), (kind, target) = (word.strip(".").lower().split("x") for word in words)
+        gain = effect + by_prime[int(prime)] + by_target[int(target)]
+        return [1, 50 + generator.normal(scale=0.7) - (prime_kind == kind) * gain]
+
+    for _ in range(count):
+        rows = [
+            [f"{kind}x{number}." for number in (prime, target) for kind in "AB"]
+            for target in range(24)
+            for prime in generator.choice(12, 5, replace=False)
+        ]
+        units = {"by_prime": generator.normal(size=12), "by_target": generator.normal(size=24)}
+        models = {str(effect): Scores(partial(bits, effect=effect, **units)) for effect in (0, 1)}
+        frame = pd.DataFrame(rows, columns=["prime_a", "prime_b", "target_a", "target_b"])
+        low, high = (
+            sl.prime(frame, models)
+            .query("structure == 'a'")[["effect_low", "effect_high"]]
+            .T.to_numpy()
+        )
+        yield outcome(np.where((low > 0) | (high < 0), 0, 1), low, high, np.array([0, np.log(2)]))
+
+
+def five_regions(generator, count):
+    """A 2 × 2 in 24 items. The effect is one bit, of the first factor in the third region."""
+    frame = table(item=range(24), first="ab", second="cd")
+    regions = [f"r{region}" for region in range(5)]
+    frame[regions] = [
+        [f"{row.first}{row.second}{row.item}{name}" for name in regions]
+        for row in frame.itertuples()
+    ]
+
+    def bits(words, effect):
+        return 20 + generator.normal(size=5) + effect * (words[0][0] == "b") * (np.arange(5) == 2)
+
+    for _ in range(count):
+        models = {str(effect): Scores(partial(bits, effect=effect)) for effect in (0, 1)}
+        rows = sl.condition_effects(frame, models, text=regions, label=["first", "second"]).table
+        main = rows.query("region == 'r2' and factor == 'first'")
+        p = rows.query("model == '0'")["p_adjusted"].min(), main["p_adjusted"].iloc[1]
+        yield outcome(p, main["effect_low"], main["effect_high"], np.array([0, 1]))
+
+
+DESIGNS = {
+    "unequal spread": partial(comparing, unequal_spread),
+    "unequal spread, 54:6": partial(comparing, partial(unequal_spread, rare=6)),
+    "two families": partial(comparing, two_families, reading="pairs"),
+    "2 × 2, one factor matters": partial(comparing, two_families, reading="factor"),
+    "duplicates across groups": partial(comparing, duplicates),
+    "participants, within": partial(comparing, partial(crossed, between=False)),
+    "participants, between": partial(comparing, partial(crossed, between=True)),
+    "shared primes": shared_primes,
+    "five regions": five_regions,
+}
+
+
+def simulate(name, count):
+    with threadpool_limits(1):
+        rates = pd.DataFrame(
+            DESIGNS[name](np.random.default_rng(list(DESIGNS).index(name)), count)
+        ).mean()
+    coverage = rates[["covers without", "covers with"]].min()
+    return {**rates[["false positives", "power", "caveat"]], "coverage": coverage}
+
+
+if __name__ == "__main__":
+    os.environ["SYNTAXLENS_QUIET"] = "1"
+    with ProcessPoolExecutor() as pool:
+        running = {
+            name: pool.submit(simulate, name, int([*sys.argv[1:], 1000][0])) for name in DESIGNS
+        }
+        for name, future in running.items():
+            print(
+                name,
+                {key: round(100 * float(rate), 1) for key, rate in future.result().items()},
+                flush=True,
+            )

@@ -1,0 +1,121 @@
+"""`condition_effects` on planted scores: adjusted p, simple effects, items, caveats, figure."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import syntaxlens as sl
+from designs import Scores
+
+ITEMS = [f"i{number}" for number in range(24, 0, -1)]
+
+
+@pytest.fixture(scope="module")
+def result():
+    frame = pd.DataFrame(product(ITEMS, "ab", "xy"), columns=["item", "gap", "tense"])
+    frame = frame.assign(
+        sentence=frame["item"] + " " + frame["gap"] + frame["tense"] + " so then left here", at=5
+    )
+    generator = np.random.default_rng(0)
+    model = Scores(
+        lambda words: 9 + generator.normal(size=6) + 3 * (words[1] == "by") * (np.arange(6) == 4)
+    )
+    return sl.condition_effects(
+        frame, {"m": model}, label=["gap", "tense"], target="at", spillover=1
+    )
+
+
+def by_item(result, word):
+    words = result.scores().query("word == @word")
+    return words.pivot(index="item", columns=["gap", "tense"], values="surprisal").loc[ITEMS]
+
+
+def test_simple_effects_are_paired_tests_at_one_level(result):
+    cells, rows = (
+        by_item(result, "left"),
+        result.table.query("region == 'target'").set_index("contrast"),
+    )
+    assert rows["kind"].tolist() == ["main", "main", "interaction", *["simple"] * 4]
+    for name, high, low in (("b - a | tense=y", "by", "ay"), ("y - x | gap=a", "ay", "ax")):
+        test = stats.ttest_rel(cells[*high], cells[*low])
+        assert rows.loc[name, ["effect_low", "effect_high", "p_value"]].tolist() == pytest.approx(
+            [*test.confidence_interval(), test.pvalue]
+        )
+        items = result.item_effects.query("region == 'target' and contrast == @name")
+        assert items["item"].tolist() == ITEMS
+        np.testing.assert_allclose(items["difference"], cells[*high] - cells[*low])
+
+
+def test_p_is_adjusted_over_every_contrast_and_region(result):
+    smallest = result.table.loc[result.table["p_value"].idxmin()]
+    assert len(result.table) == 14 and smallest["p_adjusted"] == pytest.approx(
+        14 * smallest["p_value"], abs=0
+    )
+    assert (
+        "for 5 of 14 effects" in result.answer[0]
+        and "b - a | tense=y in target" in result.answer[0]
+    )
+
+
+def test_the_figure_has_a_panel_a_level_with_the_words_before_and_the_difference(result):
+    _, means, _, differences = result.figure().axes
+    assert means.get_title() == "m\ntense: y"
+    assert [tick.get_text() for tick in differences.get_xticklabels()] == [
+        "target-2",
+        "target-1",
+        "target",
+        "target+1",
+    ]
+    cells = [by_item(result, word) for word in ("so", "then", "left", "here")]
+    np.testing.assert_allclose(
+        means.lines[1].get_ydata(), [cell["b", "y"].mean() for cell in cells]
+    )
+    bars = [stats.ttest_rel(cell["b", "y"], cell["a", "y"]).confidence_interval() for cell in cells]
+    np.testing.assert_allclose(np.array(differences.collections[0].get_segments())[:, :, 1], bars)
+
+
+def test_the_caveats_of_a_design_are_raised_by_region():
+    frame = pd.DataFrame(product(ITEMS, "ab"), columns=["item", "condition"])
+    frame = frame.assign(
+        start=frame["item"] + np.where(frame["condition"] == "a", " x y", " y x"), end="ran"
+    )
+    model = Scores(lambda words: [len(word) for word in words])
+
+    def caveats(stimuli):
+        return sl.condition_effects(stimuli, model, text=["start", "end"]).caveats.set_index(
+            "kind"
+        )["text"]
+
+    assert caveats(frame).empty
+    longer = caveats(frame.assign(end=np.where(frame["condition"] == "a", "ran", "had run")))
+    assert (
+        "In region end, a averages 1.0 tokens and the rest 2.0" in longer["length"]
+        and "word" in longer
+    )
+    assert set(caveats(pd.concat([frame.head(12), frame.head(1)])).index) == {
+        "few groups",
+        "duplicates",
+    }
+
+
+def test_the_command_writes_item_effects_and_says_the_caveats(cli, write, trained, tmp_path):
+    path = write(
+        "s.csv", "item,a,b\n1,The baker left.,The judge left.\n2,The nurse left.,A map left.\n"
+    )
+    outcome = cli(
+        "score",
+        path,
+        "-m",
+        trained["sp"],
+        "--wide",
+        "a",
+        "--wide",
+        "b",
+        "--item-effects",
+        tmp_path / "i.csv",
+    )
+    assert "Caveat: There are few groups" in outcome.err
+    assert pd.read_csv(tmp_path / "i.csv")["item"].tolist() == [1, 2]
