@@ -472,3 +472,16 @@ def test_the_warnings_are_silent_on_sound_files(data, model, capsys):
     sl.reading_times(data / "natural-stories" / "processed_wordinfo.tsv", model)
     read_stimuli(data / "maze" / "trials_byWord.tsv", text="sentence")
     assert "Warning" not in (err := capsys.readouterr().err) and "Target words" in err
+
+
+@pytest.mark.parametrize("pattern", ["{}\t{}", '"{}"\t"{}"', '{},"{}"', "{}\t\x1b[32m{}\x1b[0m"])
+def test_verdicts_are_read_however_they_were_saved(write, pattern):
+    lines = [pattern.format("True", "Ja, er geht"), pattern.format("False", "Ja, er gehen")]
+    (suite,) = read_suites(write("p.txt", "\n".join(lines)))
+    assert suite.items[0].conditions == {"good": {1: "Ja, er geht"}, "bad": {1: "Ja, er gehen"}}
+
+
+@pytest.mark.parametrize("stray", ["A title", "True\ter geht\ta remark"])
+def test_a_stray_line_among_verdicts_is_refused(write, stray):
+    with pytest.raises(sl.SyntaxLensError, match="row 1: this is not True or False"):
+        read_suites(write("p.txt", f"{stray}\nTrue\ter geht\nFalse\ter gehen\n"))

@@ -1,5 +1,6 @@
 """Notes and progress bars. Both go to stderr, so that stdout holds only results."""
 
+import math
 import os
 import re
 import time
@@ -15,6 +16,7 @@ from rich.text import Text
 
 _Item = TypeVar("_Item")
 _SECONDS_BETWEEN_LOG_LINES = 30
+_SECONDS_BETWEEN_UPDATES = 0.05
 _console = Console(stderr=True, highlight=False)
 _hushed = ContextVar("hushed", default=False)
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
@@ -88,11 +90,14 @@ def progress(
         disable=not shows_bars(),
     )
     task = bar.add_task(title, total=total, completed=done, status="")
+    shown = -math.inf
 
     def advance(amount: int) -> None:
-        nonlocal count, logged
+        nonlocal count, logged, shown
         count += amount
-        now = time.monotonic()
+        if (now := time.monotonic()) - shown < _SECONDS_BETWEEN_UPDATES and count != total:
+            return
+        shown = now
         rate = (count - done) / max(now - started, 1e-9)
         status = f"{count:,}{f'/{total:,}' if total else ''} {unit}, {rate:,.1f}/s"
         if total and rate:

@@ -22,7 +22,7 @@ _USUAL_NAMES = (
     *(("grammatical", "ungrammatical"), ("acceptable", "unacceptable"), ("sen", "wrong_sen")),
     *(("sentence_grammatical", "sentence_ungrammatical"), ("source_sentence", "target_sentence")),
 )
-_VERDICT = re.compile(r"(?i)(true|false)[ ,;]")
+_VERDICT = re.compile(r'(?i)"?(true|false)"?[ ,;]')
 _FEW_IDENTICAL = 0.01
 
 
@@ -86,8 +86,16 @@ def _pairs(
         and content_suffix(path) in (".txt", ".tsv", ".csv", "")
         and named.good in (None, "odd", "even")
     ):
-        lines = text_table(str(path), "line", read_text(path, options.encoding).split("\n"))
-        if all(_VERDICT.match(text) for (text,) in lines.rows):
+        written = read_text(path, options.encoding).split("\n")
+        lines = text_table(str(path), "line", written)
+        verdicts = [bool(_VERDICT.match(text)) for (text,) in lines.rows]
+        if sum(verdicts) >= max(len(verdicts) / 2, 1):
+            for row, number in enumerate(lines.row_numbers):
+                if not verdicts[row] or written[number - 1].strip().count("\t") > 1:
+                    raise SyntaxLensError(
+                        f"{lines.place(row)}: this is not True or False and then one sentence, as "
+                        "the other lines are. Remove the line, or its further columns."
+                    )
             return _by_verdict(lines), 0, 1
         has_header = _named_columns(re.split(r'[ ,;"]', lines.rows[0][0]))
         if named.good or (content_suffix(path) == ".txt" and not has_header):
@@ -120,6 +128,8 @@ def _by_verdict(lines: Table) -> Table:
     rows, numbers, good, paired = [], [], "", True
     for row, (text,) in enumerate([*lines.rows, ["true "]]):
         verdict, sentence = re.split("[ ,;]", text, maxsplit=1)
+        if verdict.startswith('"') or text[len(verdict)] != " ":  # saved by a spreadsheet, or by R
+            verdict, sentence = verdict.strip('"'), _unquoted(sentence)
         if (verdict.lower() == "true" and not paired) or (verdict.lower() == "false" and not good):
             raise SyntaxLensError(
                 f"{lines.place(max(row - 1, 0))}: this sentence has no partner. Follow each True "
@@ -131,6 +141,10 @@ def _by_verdict(lines: Table) -> Table:
         else:
             good = sentence.strip()
     return Table(lines.source, ["good", "bad"], rows, numbers)
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]|"")*"', cell) else cell
 
 
 def _alternating(lines: Table, good: str | None) -> Table:

@@ -1,20 +1,23 @@
 """CoNLL-U treebanks."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from conllu import parser
 from conllu.exceptions import ParseException
-from conllu.parser import DEFAULT_FIELD_PARSERS, DEFAULT_FIELDS, parse_comment_line, parse_line
 
 from syntaxlens.core import SyntaxLensError, excerpt, limits
 from syntaxlens.formats.decoding import text_lines
 from syntaxlens.language.normalising import tidy
 
-_FIELD_PARSERS = {name: DEFAULT_FIELD_PARSERS[name] for name in ("id", "feats", "head")}
+# The same few values fill these fields throughout a treebank.
+_parsed_id, _parsed_head, _parsed_features = map(
+    lru_cache(4096), (parser.parse_id_value, parser.parse_int_value, parser.parse_dict_value)
+)
 Word = Mapping[str, Any]
 """A line's fields, by their CoNLL-U names in lower case."""
 
@@ -36,7 +39,7 @@ def read_treebank(path: Path, encoding: str | None = None) -> Iterator[ParsedSen
     tokens: list[Word] = []
     words: list[Word] = []
     for number, line in enumerate(chain(map(str.strip, text_lines(path, encoding)), [""]), 1):
-        token = _token(line, f"{path}, line {number}") if line and line[0] != "#" else None
+        token = _token(line, path, number) if line and line[0] != "#" else None
         if words and (token is None or _opens_a_sentence(token)):
             yield ParsedSentence(tidy(text or _surface(tokens)), words, document)
             tokens, words, text = [], [], None
@@ -44,7 +47,7 @@ def read_treebank(path: Path, encoding: str | None = None) -> Iterator[ParsedSen
             tokens.append(token)
             words += [token] * isinstance(token["id"], int)
         elif line:
-            comment = dict(parse_comment_line(line))
+            comment = dict(parser.parse_comment_line(line))
             text = comment.get("text", text)
             if comment.keys() & {"newdoc", "newdoc id"}:
                 document = comment.get("newdoc id") or f"{path.name}:{number}"
@@ -54,15 +57,19 @@ def read_treebank(path: Path, encoding: str | None = None) -> Iterator[ParsedSen
             )
 
 
-def _token(line: str, place: str) -> Word:
-    with suppress(ParseException):
-        token = parse_line(line, DEFAULT_FIELDS, _FIELD_PARSERS)
-        if line.count("\t") == 9 and len(token) == 10 and token["id"] is not None:
-            return token
-    raise SyntaxLensError(
-        f"{place}: {excerpt(line)} is not a CoNLL-U word line. It needs ten columns separated by "
-        "tabs, with numbers for ID and HEAD."
-    )
+def _token(line: str, path: Path, number: int) -> Word:
+    try:
+        token: dict[str, Any] = dict(zip(parser.DEFAULT_FIELDS, line.split("\t"), strict=True))
+        token["id"], token["head"] = _parsed_id(token["id"]), _parsed_head(token["head"])
+        token["feats"] = _parsed_features(token["feats"])
+    except (ParseException, ValueError):
+        token = {"id": None}
+    if token["id"] is None:
+        raise SyntaxLensError(
+            f"{path}, line {number}: {excerpt(line)} is not a CoNLL-U word line. It needs ten "
+            "columns separated by tabs, with numbers for ID and HEAD."
+        )
+    return token
 
 
 def _opens_a_sentence(token: Word) -> bool:

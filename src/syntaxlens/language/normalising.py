@@ -10,7 +10,8 @@ WORD_BREAK = "\u200b"
 """The zero-width space. In an unspaced script it marks where a word ends."""
 # Joiners are spelling in Persian, in Indic scripts and in emoji, as U+180E is in Mongolian.
 _INVISIBLE = regex.compile(
-    r"[[[\p{Cf}&&\p{DI}]\p{Cc}\u034f\u115f\u1160\u3164\uffa0]--[\s\x1c-\x1f\u200b-\u200d\u180e]]"
+    r"\x1b\[[\d;]*m"  # a terminal's colours
+    r"|[[[\p{Cf}&&\p{DI}]\p{Cc}\u034f\u115f\u1160\u3164\uffa0]--[\s\x1c-\x1f\u200b-\u200d\u180e]]"
     r"|(?<=^|[\s\p{P}\p{N}\p{Latin}\p{Greek}\p{Cyrillic}\p{Han}])[\u200c\u200d]+",
     regex.V1,
 )

@@ -52,6 +52,8 @@ class Tokenizer:
     def split_word(self, word: str) -> list[str]:
         if self.pretokenized:
             return [word]
+        if word.isascii() and word.isalpha():
+            return [word.lower() if self.lowercase else word]
         if WORD_BREAK in word:
             pieces = tidy(word).split(WORD_BREAK)
             return [token for piece in pieces for token in self.split_word(piece)]

@@ -122,7 +122,7 @@ class StoredArray:
 
     def rows(self, indices: Array | Sequence[int]) -> Array:
         indices = np.asarray(indices, np.intp)
-        for index in np.unique(indices[~self._checked[indices]]):
+        for index in dict.fromkeys(indices[~self._checked[indices]].tolist()):
             self._check(index, self._values[index])
         return self._values[indices]
 

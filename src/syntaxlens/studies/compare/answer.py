@@ -224,6 +224,8 @@ class _Factor:
                 yield f"{start} no variant is shown to tell {self.subject} apart."
             elif row["gain_over_layer0_low"] <= 0:
                 yield f"{start} no layer is clearly better than layer 0 ({accuracy})."
+            elif row["n_indistinguishable"] == rows["variant"].nunique():
+                yield f"{start} the data cannot rank the variants ({accuracy})."
             else:
                 top = f"the best variant is {row['best']}"
                 if row["tied"] != row["best"]:
@@ -261,7 +263,7 @@ def _interval(row: Any, column: str) -> str:
 
 
 def _commas(variants: str) -> str:
-    return variants.replace(";", ",")
+    return _and(variants.split("; "))
 
 
 def _and(parts: list[str], word: str = "and") -> str:
