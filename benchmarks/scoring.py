@@ -1,6 +1,7 @@
 """GPT-2 on BLiMP and Prime-LM, beside minicons at batch size 32, and its memory on long texts."""
 
 import math
+import os
 import tempfile
 
 import numpy as np
@@ -12,6 +13,7 @@ from common import DATA, GPT2, command, report, timed
 from syntaxlens.formats.minimal_pairs import read_suites
 from syntaxlens.stimuli.primes import read_priming
 
+os.environ["SYNTAXLENS_CACHE"] = "off"
 rival = scorer.IncrementalLMScorer(GPT2, "cpu")
 sl.score(["Both tools start with the model loaded."], GPT2)
 OPTIONS = {"reduction": lambda scores: scores.sum().item(), "bos_token": True}

@@ -1,4 +1,4 @@
-"""The two training kernels on real sentences, beside their floors and rivals.
+"""The training kernels on real sentences, beside their floors and rivals.
 
 With `memory`, whole training runs instead: their time and peak memory at two corpus sizes.
 """
@@ -22,6 +22,7 @@ from syntaxlens.training import holographic_kernel as holographic
 from syntaxlens.training import sp_kernel as sp
 from syntaxlens.training.corpus import _Sentences, encode_corpus
 from syntaxlens.training.options import CorpusOptions
+from syntaxlens.training.srn import SrnSettings, SrnWeights
 from syntaxlens.training.word_table import WordTable
 
 CORES, generator = thread_count(), np.random.default_rng(0)
@@ -121,6 +122,33 @@ def network_rate(ids, offsets):
     )
 
 
+def recurrent_rate(ids, offsets):
+    units, hidden, count = 10_014, SrnSettings().hidden, 32 * 40
+    sentences = np.split(np.minimum(ids[: offsets[count]] + 2, units - 1), offsets[1:count])
+    marked = [np.r_[0, words, 1] for words in sentences]
+    edges, weights = np.cumsum([0, *map(len, marked)]), SrnWeights(units, SrnSettings(), CORES)
+    left, right, out = torch.randn(2048, 768), torch.randn(768, 3072), torch.empty(2048, 3072)
+    products = (
+        lambda: torch.mm(left, right, out=out),
+        lambda: np.matmul(left.numpy(), right.numpy(), out=out.numpy()),
+    )
+    rounds = [
+        [
+            timed(weights.run, np.concatenate(marked), edges, np.full(count, 0.005))[0],
+            *(timed(lambda p=p: [p() for _ in range(20)])[0] for p in products),
+        ]
+        for _ in range(6)
+    ]
+    ours, *theirs = np.median(rounds, axis=0)
+    predictions, matmul = edges[-1] - count, 20 * 2 * 2048 * 768 * 3072 / min(theirs) / 1e9
+    useful = 6 * hidden * (units + hidden) * predictions / ours / 1e9
+    report(
+        "srn",
+        f"{offsets[count] / ours:,.0f} tokens/s; {useful:.0f} of {matmul:.0f} GFLOP/s; "
+        f"{useful / matmul:.0%}",
+    )
+
+
 def word_table_rate():
     """The compiled scan, beside a dict that likewise tokenises each distinct word only once."""
     texts = [passage.text for passage in islice(file_passages(novels()[0]), 20)]
@@ -151,6 +179,7 @@ def kernels(folder):
     )
     word_table_rate()
     network_rate(rank[types], offsets)
+    recurrent_rate(rank[types], offsets)
 
 
 def memory(folder):

@@ -56,6 +56,22 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture
+def uncached(monkeypatch):
+    monkeypatch.setenv("SYNTAXLENS_CACHE", "off")
+
+
+@pytest.fixture(params=["plain", "tuned"])
+def form(request, monkeypatch):
+    """A transformer as it is loaded for a few sentences, and as it is for many."""
+    from syntaxlens.models.transformer import precision, runtime
+
+    monkeypatch.setattr(runtime, "_in_memory", {})
+    least = 0 if request.param == "tuned" else 10**9
+    monkeypatch.setattr(precision, "_CHARACTERS_WORTH_TUNING", least)
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

@@ -33,12 +33,14 @@ from syntaxlens.models.store import StoredModel, is_stored_model
 from syntaxlens.models.transformer.architectures import measure_of
 from syntaxlens.models.transformer.encoder import TransformerEncoder
 from syntaxlens.models.transformer.pieces import pieces_encoder
+from syntaxlens.models.transformer.precision import half_precision_phrase
 from syntaxlens.models.transformer.pretrained import (
     Pretrained,
     find_folder,
     hub_model,
     looks_like_hub_id,
 )
+from syntaxlens.models.transformer.scoring import MaskedScorer, TransformerScorer
 from syntaxlens.training.holographic import BEAGLE, HHM
 from syntaxlens.training.runs import Trainer
 from syntaxlens.training.sp import SP
@@ -78,10 +80,7 @@ def _find_input_embeddings(model: PathLike) -> Pretrained | None:
 def _transformer_scorer(pretrained: Pretrained, machine: Machine) -> SpanScorer | None:
     if not (measure := measure_of(pretrained.config)):
         return None
-    from syntaxlens.models.transformer.causal import CausalScorer  # torch is slow to import
-    from syntaxlens.models.transformer.masked import MaskedScorer
-
-    return (CausalScorer if measure == "causal" else MaskedScorer)(pretrained, machine)
+    return (TransformerScorer if measure == "causal" else MaskedScorer)(pretrained, machine)
 
 
 def _single_layer_network(stored: StoredModel, _: Machine) -> SingleLayerNetwork:
@@ -103,7 +102,7 @@ KINDS = {
     ),
     "input embeddings": Kind("{name}", find=_find_input_embeddings, encoder=pieces_encoder),
     "transformer": Kind(
-        "the layers of {name} ({revision}{pooling} pooling)",
+        "the layers of {name} ({revision}{pooling} pooling{half})",
         find=find_folder,
         encoder=TransformerEncoder,
         scorer=_transformer_scorer,
@@ -140,7 +139,8 @@ _OTHER = Kind("{name}")
 def phrase(name: str, facts: Mapping[str, Any]) -> str:
     revision = f"revision {str(facts['revision'])[:8]}, " if facts.get("revision") else ""
     kind = KINDS.get(facts.get("kind", ""), _OTHER)
-    return kind.phrase.format_map({**facts, "name": name, "revision": revision})
+    half = f"; {half_precision_phrase(facts)}" if facts.get("precision") == "fast" else ""
+    return kind.phrase.format_map({**facts, "name": name, "revision": revision, "half": half})
 
 
 def name_of(model: Model) -> str:

@@ -13,6 +13,7 @@ import transformers as hf
 
 import syntaxlens as sl
 import tiny
+from syntaxlens.models.transformer import precision
 
 CAUSAL = """
     gpt2 gpt_neo gpt_neox gptj gpt_bigcode codegen opt bloom falcon mpt llama mistral mixtral qwen2
@@ -90,7 +91,9 @@ def totals(folder, texts=TEXTS):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", CAUSAL + MASKED)
-def test_scores_and_every_layer_equal_a_direct_pass_whatever_the_batch(tmp_path, kind):
+def test_scores_and_every_layer_equal_a_direct_pass_whatever_the_batch(
+    tmp_path, monkeypatch, uncached, kind
+):
     masked = kind in MASKED
     words = tiny.tokenizer("wordpiece" if masked else "bpe", adds_start=True)
     model = saved(
@@ -102,10 +105,12 @@ def test_scores_and_every_layer_equal_a_direct_pass_whatever_the_batch(tmp_path,
         else causal_total(model, 0, words(text)["input_ids"][1:-1])
         for text in TEXTS
     ]
-    np.testing.assert_allclose(totals(tmp_path), expected, atol=2e-3)
     np.testing.assert_allclose(totals(tmp_path, TEXTS[:1]), expected[:1], atol=2e-3)
-    together = sl.embed(TEXTS, tmp_path, cache=False)
-    alone = sl.embed(TEXTS[:1], tmp_path, cache=False)
+    alone = sl.embed(TEXTS[:1], tmp_path)
+    np.testing.assert_allclose(totals(tmp_path), expected, atol=2e-3)
+    monkeypatch.setattr(precision, "_CHARACTERS_WORTH_TUNING", 0)
+    np.testing.assert_allclose(totals(tmp_path), expected, atol=2e-3)
+    together = sl.embed(TEXTS, tmp_path)
     assert list(together) == ["layer0", "layer1", "layer2"] + ["layer3"] * (
         kind in STATES_START_AFTER_A_BLOCK
     )

@@ -21,17 +21,18 @@ def two_threads(monkeypatch):
     torch.set_num_threads(before)
 
 
-@given(st.lists(st.integers(1, 300)), st.integers(32, 1024))
-def test_batches_hold_each_row_once_within_the_budget(lengths, budget):
-    batches = batching.plan_batches(lengths, budget)
+@given(st.lists(st.integers(1, 300)), st.integers(32, 1024), st.booleans())
+def test_batches_hold_each_row_once_within_the_budget(lengths, budget, packs):
+    batches = batching.plan_batches(lengths, budget, packs=packs)
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     for batch in batches:
-        assert len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= budget
+        sizes = [lengths[index] for index in batch]
+        assert len(batch) == 1 or (sum(sizes) if packs else len(sizes) * max(sizes)) <= budget
 
 
 @pytest.mark.usefixtures("two_threads")
 @pytest.mark.parametrize("architecture", ["bert", "gpt2", "gemma2"])
-def test_two_streams_equal_one(transformer, monkeypatch, architecture):
+def test_two_streams_equal_one(transformer, uncached, form, monkeypatch, architecture):
     model, copies, keep = (
         transformer(architecture),
         [],

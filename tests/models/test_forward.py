@@ -64,21 +64,15 @@ def test_gradients_reach_an_edit_and_equal_finite_differences(loaded):
     assert all(weight.grad is None for weight in loaded.model.parameters())
 
 
-def test_a_lower_precision_is_close_but_not_the_same(loaded):
-    exact, fast = (
-        loaded.forward(loaded.padded(ROWS), "logits", precision=precision).logits.float()
-        for precision in (torch.float32, torch.bfloat16)
-    )
-    assert 1e-4 < (fast - exact).norm() / exact.norm() < 0.05
-
-
-def test_a_model_loads_once_for_vectors_and_scores(transformer):
-    runtime._load.cache_clear()
+def test_a_model_loads_once_for_vectors_and_scores(transformer, monkeypatch):
+    loads, load = [], runtime._load
+    monkeypatch.setattr(runtime, "_in_memory", {})
+    monkeypatch.setattr(runtime, "_load", lambda *given: loads.append(given) or load(*given))
     folder = transformer("gpt2")
     for model in (folder, f"embeddings:{folder}"):
         sl.embed(["A cat."], model, cache=False)
-    sl.score(["A cat."], folder)
-    assert runtime._load.cache_info().misses == 1
+    sl.score(["A cat."], folder, cache=False)
+    assert len(loads) == 1
 
 
 @pytest.mark.parametrize("pooling", ["mean", "first", "last"])

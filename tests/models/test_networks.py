@@ -1,3 +1,4 @@
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +107,39 @@ def test_the_srn_equals_torchs_own_elman_network_before_and_after_a_step(trained
         before.detach()[:-1],
         atol=1e-4,
     )
+
+
+@given(
+    sentences=st.lists(
+        st.lists(st.integers(-1, 8), min_size=2, max_size=7), min_size=1, max_size=5
+    ),
+    scale=st.sampled_from([1, 100]),
+)
+def test_the_srns_gradients_equal_autograd_on_a_plain_loop(sentences, scale):
+    """−1 is a word without a unit. At the larger scale, some probabilities underflow."""
+    from syntaxlens.models.networks import srn
+
+    shapes = {"input": (9, 4), "recurrent": (4, 4), "hidden_bias": (1, 4), "output": (9, 4)}
+    generator = torch.Generator().manual_seed(0)
+    weights = {name: torch.randn(shape, generator=generator) for name, shape in shapes.items()}
+    weights["output_bias"] = scale * torch.randn(1, 9, generator=generator)
+    slow, losses = {name: value.double().requires_grad_() for name, value in weights.items()}, []
+    for units in sentences:
+        hidden, nothing = torch.zeros(4).double(), 0 * sum(value.sum() for value in slow.values())
+        losses.append(nothing)
+        for before, unit in pairwise(units):
+            given = slow["input"][before] * (before >= 0) + slow["hidden_bias"][0]
+            hidden = torch.tanh(given + hidden @ slow["recurrent"])
+            logits = slow["output"] @ hidden + slow["output_bias"][0]
+            losses.append(-logits.log_softmax(0)[unit] * (unit >= 0))
+    sum(losses).backward()
+    gradients = {name: torch.ones_like(value) for name, value in weights.items()}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(srn, "_LOGITS_AT_ONCE", 40)
+        found = srn.sentence_losses(weights, list(map(np.array, sentences)), gradients)
+    np.testing.assert_allclose(found, torch.stack(losses).detach(), atol=1e-4, rtol=1e-5)
+    for name, gradient in gradients.items():
+        np.testing.assert_allclose(gradient, slow[name].grad, atol=1e-3, rtol=1e-3)
 
 
 def test_figure_3(write, tmp_path, cli):

@@ -39,7 +39,7 @@ def computed(monkeypatch):
         ("t5", "unigram"),
     ],
 )
-def test_every_pooling_equals_a_one_sentence_pass(transformer, architecture, kind):
+def test_every_pooling_equals_a_one_sentence_pass(transformer, uncached, form, architecture, kind):
     folder = transformer(architecture, kind, adds_start=True, padding_side="left")
     model, words = (
         transformers.AutoModel.from_pretrained(folder).eval(),

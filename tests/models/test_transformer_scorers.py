@@ -14,11 +14,13 @@ import syntaxlens as sl
 import tiny
 from syntaxlens.language.normalising import normalise, tidy
 from syntaxlens.models.transformer import causal, head
+from syntaxlens.models.transformer.runtime import Transformer
 from syntaxlens.registry import load_scorer
 from syntaxlens.stimuli.sentence import Sentence
 
 SENTENCES = [*tiny.toy_corpus(25), "The", "The baker", "The baker"]
 KINDS = ["wordpiece", "bpe", "unigram"]
+pytestmark = pytest.mark.usefixtures("uncached")
 
 
 @cache
@@ -49,7 +51,7 @@ def token_bits(folder, text):
     ],
 )
 def test_causal_scores_equal_a_one_sentence_pass(
-    transformer, monkeypatch, architecture, kind, shares
+    transformer, form, monkeypatch, architecture, kind, shares
 ):
     monkeypatch.setattr(head, "_WORDS_IN_A_TILE", 50)
     monkeypatch.setattr(head, "_POSITIONS_IN_A_TILE", 70)
@@ -61,8 +63,8 @@ def test_causal_scores_equal_a_one_sentence_pass(
     ):
         expected = np.add.reduceat(token_bits(folder, text), np.cumsum([0, *scores.n_tokens[:-1]]))
         np.testing.assert_allclose(scores.surprisal, expected, atol=1e-3)
-    with scorer.running() as loaded:
-        assert bool(causal._tree_capacity(loaded)) == shares
+    with Transformer(scorer.pretrained, form=form).running() as loaded:
+        assert bool(causal.tree_capacity(loaded)) == shares
 
 
 def test_a_shared_prefix_is_computed_once(transformer, monkeypatch):
@@ -102,7 +104,7 @@ def test_the_boundary_correction_equals_its_equation(transformer, architecture, 
     )
 
 
-def test_a_long_text_slides_with_half_a_window_of_context(transformer):
+def test_a_long_text_slides_with_half_a_window_of_context(transformer, form):
     folder, text = transformer("gpt2"), " ".join(SENTENCES[:20])
     model, words = direct(folder)
     ids = words(text)["input_ids"]
@@ -122,7 +124,9 @@ def test_a_long_text_slides_with_half_a_window_of_context(transformer):
 @pytest.mark.parametrize(
     ("architecture", "kind"), [("bert", "wordpiece"), ("roberta", "bpe"), ("roberta", "unigram")]
 )
-def test_masked_scores_equal_masking_each_piece_and_those_after_it(transformer, architecture, kind):
+def test_masked_scores_equal_masking_each_piece_and_those_after_it(
+    transformer, form, architecture, kind
+):
     folder = transformer(architecture, kind, adds_start=True)
     model, words = direct(folder, "MaskedLM")
     for text in [*SENTENCES[:2], "The zebra didn't bark, and (oddly) the co-pilot slept."]:

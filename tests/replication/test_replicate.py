@@ -79,7 +79,9 @@ def quick(cli, paper, data, out):
 def test_the_network_paper(cli, data, tmp_path):
     quick(cli, "network", data, tmp_path)
     sizes = {"figure3": 25, "table1": 7, "table2": 11, "weights": 2, "contrasts": 4}
-    assert {name: len(pd.read_csv(tmp_path / f"{name}.csv").dropna()) for name in sizes} == sizes
+    tables = {name: pd.read_csv(tmp_path / f"{name}.csv") for name in sizes}
+    tables["contrasts"].pop("note")
+    assert {name: len(table.dropna()) for name, table in tables.items()} == sizes
     first = (tmp_path / "claims.csv").read_bytes()
     again = quick(cli, "network", data, tmp_path)
     assert (

@@ -349,3 +349,15 @@ def test_effects_are_a_result_like_any_other(stimuli, tmp_path):
     record = json.loads((result.save(tmp_path / "out") / "run.json").read_text())
     assert record["options"]["conditions"] == "PO,DO" and "report.html" in record["files"]
     assert pd.read_csv(tmp_path / "out" / "results.csv")["contrast"].tolist() == ["DO - PO"]
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
+def test_every_counts_within_each_paradigm(trained, tmp_path, suffix):
+    rows = [(f"the {n} baker", f"baker the {n}", "aab"[n % 3]) for n in range(12)]
+    pairs = pd.DataFrame(rows, columns=["sentence_good", "sentence_bad", "UID"])
+    path = tmp_path / f"pairs{suffix}"
+    lines = pairs.to_json(orient="records", lines=True)
+    path.write_text(lines if suffix == ".jsonl" else pairs.to_csv(index=False))
+    whole, sample = (sl.suite(path, trained["sp"], by="item", every=every) for every in (1, 3))
+    expected = whole[whole.groupby("suite").cumcount() % 3 == 0].reset_index(drop=True)
+    assert len(sample) == 5 and sample.equals(expected)

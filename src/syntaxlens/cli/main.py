@@ -1,5 +1,7 @@
 """The `syntaxlens` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -69,6 +71,11 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        # Importing torch and transformers makes a million lasting objects. Searching them for
+        # garbage, as they are made and again on exit, would take a quarter of a short run.
+        gc.set_threshold(100_000, 50, 50)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a user's letters, or d′
         sys.stdout.reconfigure(errors="replace")
         # Unbuffered, it would ignore a short write.

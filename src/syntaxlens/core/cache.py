@@ -16,6 +16,8 @@ from syntaxlens.core.progress import warn
 
 SECTIONS = {
     "sentences": "transformer sentence vectors",
+    "scores": "transformer scores",
+    "precision": "checks of --precision fast",
     "lexicons": "vector files, converted for fast loading",
     "hashes": "checksums of model files",
     "data": "downloaded data sets",
@@ -27,6 +29,8 @@ _DATABASE = r"([0-9a-f]{32}|files)\.sqlite(-journal)?"
 _MODEL_FILE = r"(model\.json|vocabulary\.json|\w+\.safetensors)"
 _WRITTEN_AS = {
     "sentences": _DATABASE,
+    "scores": _DATABASE,
+    "precision": _DATABASE,
     "lexicons": rf"[0-9a-f]{{32}}(\.lock|(\.tmp)?/{_MODEL_FILE})",
     "hashes": _DATABASE,
     "data": r"\.[\w-]+\.(lock|downloaded|partial/(downloads|ready)/.*)",

@@ -23,6 +23,15 @@ def available_memory() -> int:
     return min(bound for bound in bounds if bound > 0)
 
 
+def memory_for_a_model() -> int:
+    """What this process holds counts too, since a model makes way for the next."""
+    import psutil
+
+    limits = _control_group_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
+    held = psutil.Process().memory_info().rss
+    return min(available_memory() + held, psutil.virtual_memory().total, *limits)
+
+
 def _control_group_limits(membership: Path, root: Path) -> Iterator[int]:
     """Of this process's group and each above it: SLURM limits a job, and runs tasks below it."""
     lines = membership.read_text().splitlines() if membership.is_file() else []

@@ -4,9 +4,10 @@ import datetime
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -186,3 +187,21 @@ def filled_rows(source: str, rows: Iterable[NumberedRow]) -> list[NumberedRow]:
     if not kept:
         raise SyntaxLensError(f"{source} has no rows of data. Check that it is the one you meant.")
     return kept
+
+
+@dataclass(frozen=True)
+class EveryNth:
+    """Every n-th row, from the first; counted apart for each value of a column, if it is there."""
+
+    every: int
+    within: str
+
+    def places(self, parts: Iterable[str]) -> list[int]:
+        counters: dict[str, Iterator[int]] = defaultdict(count)
+        return [at for at, part in enumerate(parts) if next(counters[part]) % self.every == 0]
+
+    def of(self, table: Table) -> Table:
+        column = table.find([self.within])
+        kept = self.places("" if column is None else cells[column] for cells in table.rows)
+        rows, numbers = ([part[at] for at in kept] for part in (table.rows, table.row_numbers))
+        return replace(table, rows=rows, row_numbers=numbers)

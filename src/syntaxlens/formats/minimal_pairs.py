@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from syntaxlens.core import Names, SyntaxLensError, as_list, counted, excerpt, listing, note, warn
-from syntaxlens.formats.cells import Table, identifier, name_key
+from syntaxlens.formats.cells import EveryNth, Table, identifier, name_key
 from syntaxlens.formats.decoding import content_suffix, parse_json, read_text
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.suite_reader import Item, Suite, syntaxgym_suite
@@ -36,8 +37,12 @@ def read_suites(
     source: Path | pd.DataFrame,
     options: TableOptions = TableOptions(),
     named: PairColumns = PairColumns(),
+    every: int = 1,
 ) -> list[Suite]:
-    """A SyntaxGym suite, or a suite for each paradigm in a file of minimal pairs."""
+    """A SyntaxGym suite, or a suite for each paradigm in a file of minimal pairs.
+
+    Each holds its `every`-th items, from the first.
+    """
     path = source if isinstance(source, Path) else Path("pairs")
     text = read_text(path, options.encoding) if content_suffix(path) == ".json" else None
     if text is not None and not (
@@ -48,9 +53,11 @@ def read_suites(
             raise SyntaxLensError(
                 f"{path} is a SyntaxGym suite, which has no columns. Leave out --label."
             )
-        return [syntaxgym_suite(path, parse_json(text, str(path)), options)]
+        whole = syntaxgym_suite(path, parse_json(text, str(path)), options)
+        return [replace(whole, items=whole.items[::every])]
     expected = [*filter(None, named[:2]), *chain(*_USUAL_NAMES)]
-    table, good, bad = _pairs(source, options, named, [name for name in expected if len(name) > 1])
+    expected = [name for name in expected if len(name) > 1]
+    table, good, bad = _pairs(source, options, named, expected, EveryNth(every, "UID"))
     table = table.with_mended_text([good, bad], options)
     labels = [table.column("--label", name) for name in as_list(named.label)]
     paradigm, pair = table.find(["UID"]), table.find(["pairID"])
@@ -78,7 +85,11 @@ def read_suites(
 
 
 def _pairs(
-    path: Path | pd.DataFrame, options: TableOptions, named: PairColumns, expected: list[str]
+    path: Path | pd.DataFrame,
+    options: TableOptions,
+    named: PairColumns,
+    expected: list[str],
+    sampling: EveryNth,
 ) -> tuple[Table, int, int]:
     """A table with a row for each pair, and its good and its bad column."""
     if (
@@ -96,11 +107,11 @@ def _pairs(
                         f"{lines.place(row)}: this is not True or False and then one sentence, as "
                         "the other lines are. Remove the line, or its further columns."
                     )
-            return _by_verdict(lines), 0, 1
+            return sampling.of(_by_verdict(lines)), 0, 1
         has_header = _named_columns(re.split(r'[ ,;"]', lines.rows[0][0]))
         if named.good or (content_suffix(path) == ".txt" and not has_header):
-            return _alternating(lines, named.good), 0, 1
-    table = read_table(path, options, expected=expected)
+            return sampling.of(_alternating(lines, named.good)), 0, 1
+    table = read_table(path, options, expected=expected, sampling=sampling)
     if named.good and named.bad:
         good, bad = table.column("--good", named.good), table.column("--bad", named.bad)
     elif not (named.good or named.bad) and (usual := _named_columns(table.header)):

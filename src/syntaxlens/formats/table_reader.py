@@ -12,6 +12,7 @@ import pandas as pd
 from syntaxlens.core import PathLike, SyntaxLensError, counted, excerpt, limits, note, warn
 from syntaxlens.formats import decoding
 from syntaxlens.formats.cells import (
+    EveryNth,
     NumberedRow,
     Table,
     cell_text,
@@ -27,6 +28,7 @@ from syntaxlens.language.normalising import tidy
 TableSource: TypeAlias = PathLike | pd.DataFrame
 IsHeader = Callable[[list[str]], bool]
 _WORKBOOKS, _R_DATA = (".xlsx", ".xlsm", ".xls"), (".rds", ".rda", ".rdata")
+_JSON = (".jsonl", ".ndjson", ".json")
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _GUARDED = re.compile(r"'+[=+\-@]")
 
@@ -37,11 +39,14 @@ def read_table(
     *,
     expected: Iterable[str],
     bare: str = "",
+    sampling: EveryNth | None = None,
 ) -> Table:
     """Read a table whose header holds at least one of the `expected` names.
 
     Plain text becomes one column named `bare`, if that is given.
     """
+    if sampling and not (isinstance(source, Path) and decoding.content_suffix(source) in _JSON):
+        return sampling.of(read_table(source, options, expected=expected, bare=bare))
     keys = {name_key(str(name)) for name in expected} - {""}
 
     def is_header(row: list[str]) -> bool:
@@ -50,7 +55,7 @@ def read_table(
     if isinstance(source, pd.DataFrame):
         return _frame_table(source.attrs.get("source", "The DataFrame"), source)
     path = decoding.existing_file(source)
-    table = _read_file(path, is_header, options, bare)
+    table = _read_file(path, is_header, options, bare, sampling)
     if decoding.content_suffix(path) in (".csv", ".tsv"):
         table = _unguarded(table)
     return replace(table, path=path)
@@ -74,7 +79,9 @@ def text_table(source: str, name: str, lines: Iterable[str]) -> Table:
     return _assemble(source, [name], enumerate(([cell_text(line)] for line in lines), 1))
 
 
-def _read_file(path: Path, is_header: IsHeader, options: TableOptions, bare: str) -> Table:
+def _read_file(
+    path: Path, is_header: IsHeader, options: TableOptions, bare: str, sampling: EveryNth | None
+) -> Table:
     suffix = decoding.content_suffix(path)
     if suffix in _R_DATA:
         return _frame_table(*r_frame(path, options.sheet, bare or "x"))
@@ -91,8 +98,8 @@ def _read_file(path: Path, is_header: IsHeader, options: TableOptions, bare: str
     text = decoding.read_text(path, options.encoding)
     if text.count("\n") > 2 * limits.ROWS:
         raise too_many_rows(str(path))
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return _json_lines(text, str(path))
+    if suffix in _JSON:
+        return _json_lines(text, str(path), sampling)
     lines = text[:20_000].split("\n")[:20]
     has_tabs = 2 * sum("\t" in line.strip() for line in lines) > sum(map(bool, lines))
     tabular = (
@@ -210,7 +217,7 @@ def _unguarded(table: Table) -> Table:
     return table
 
 
-def _json_lines(text: str, source: str) -> Table:
+def _json_lines(text: str, source: str, sampling: EveryNth | None) -> Table:
     if text.lstrip().startswith("["):
         records = list(enumerate(decoding.parse_json(text, source), 1))
     else:
@@ -226,5 +233,10 @@ def _json_lines(text: str, source: str) -> Table:
                 "Write one such object on each line."
             )
     names = list(dict.fromkeys(name for _, record in records for name in record))
+    if sampling:  # before the cells are cleaned, which takes most of the time
+        named = [name for name in names if name_key(name) == name_key(sampling.within)]
+        filled = [entry for entry in records if any(entry[1].values())]
+        parts = (record.get(named[0]) if named else "" for _, record in filled)
+        records = [filled[at] for at in sampling.places(map(str, parts))]
     rows = ((number, [cell_text(record.get(name)) for name in names]) for number, record in records)
     return _assemble(source, [tidy(cell_text(name)) for name in names], rows)

@@ -19,12 +19,16 @@ class Machine(Options):
     Attributes:
         device: auto, cpu, cuda or mps.
         scheduler: Run on the Dask cluster at this address.
+        precision: exact (float32), or fast: half precision, where a check allows it.
+        cache: Keep vectors and scores on disk for the next run.
     """
 
     PANEL = "Machine"
 
     device: str = "auto"
     scheduler: Scheduler = option(None, typed=str)
+    precision: str = option("exact", choices=("exact", "fast"))
+    cache: bool = True
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,6 @@ class ModelSettings(Machine):
         reshuffle: The share of a permutation that changes at each position.
         truncate: Cut sentences too long for a transformer.
         seed: Seed for everything random.
-        cache: Keep vectors on disk for the next run.
     """
 
     PANEL = "Sentence vectors"
@@ -51,7 +54,6 @@ class ModelSettings(Machine):
     reshuffle: float = option(0.5, bounds=(0, 1))
     truncate: bool = False
     seed: int = option(0, bounds=(0,), panel=None)
-    cache: bool = option(True, panel=Machine.PANEL)
 
     def __post_init__(self) -> None:
         super().__post_init__()

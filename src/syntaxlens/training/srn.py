@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.memory import require_memory
@@ -38,11 +39,12 @@ class SrnWeights:
         }
         generator, bound = np.random.default_rng([settings.seed, 2]), 1 / math.sqrt(hidden)
         self._weights = {
-            name: torch.tensor(
-                generator.uniform(-bound, bound, shape), dtype=torch.float32, requires_grad=True
-            )
+            name: torch.tensor(generator.uniform(-bound, bound, shape), dtype=torch.float32)
             for name, shape in shapes.items()
         }
+        self._gradients = {name: torch.zeros(shape) for name, shape in shapes.items()}
+        for name, tensor in self._weights.items():
+            tensor.grad = self._gradients[name]
         self._adam = torch.optim.Adam(self._weights.values(), fused=True)
         for tensor in self._weights.values():  # made now, so that a checkpoint can be read into it
             moments = {name: torch.zeros_like(tensor) for name in ("exp_avg", "exp_avg_sq")}
@@ -55,20 +57,26 @@ class SrnWeights:
 
         sentences, losses = np.split(ids, offsets[1:-1]), []
         threads = torch.get_num_threads()
-        torch.set_num_threads(self._threads)
-        try:
-            for start in range(0, len(sentences), _SENTENCES_IN_A_BATCH):
-                batch = sentences[start : start + _SENTENCES_IN_A_BATCH]
-                losses.append(sentence_losses(self._weights, batch, learn=rates is not None))
-                if rates is not None:
-                    largest = _LARGEST_GRADIENT * len(losses[-1])
-                    torch.nn.utils.clip_grad_norm_(self._weights.values(), largest)
-                    self._adam.param_groups[0]["lr"] = float(rates[start])
-                    self._adam.step()
-                    self._adam.zero_grad()
-        finally:
-            torch.set_num_threads(threads)
+        gradients = None if rates is None else self._gradients
+        with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin against torch's
+            torch.set_num_threads(self._threads)
+            try:
+                for start in range(0, len(sentences), _SENTENCES_IN_A_BATCH):
+                    batch = sentences[start : start + _SENTENCES_IN_A_BATCH]
+                    losses.append(sentence_losses(self._weights, batch, gradients))
+                    if rates is not None:
+                        self._step(float(rates[start]), _LARGEST_GRADIENT * len(losses[-1]))
+            finally:
+                torch.set_num_threads(threads)
         return np.concatenate(losses)
+
+    def _step(self, rate: float, largest: float) -> None:
+        flat = [gradient.view(-1) for gradient in self._gradients.values()]
+        if (norm := math.sqrt(sum(float(values @ values) for values in flat))) > largest:
+            for values in flat:
+                values.mul_(largest / norm)
+        self._adam.param_groups[0]["lr"] = rate
+        self._adam.step()
 
     def state(self, *, final: bool) -> dict[str, Array]:
         state = {name: tensor.detach().numpy() for name, tensor in self._weights.items()}

@@ -1,7 +1,10 @@
 """Elman's simple recurrent network: hₖ = tanh(E[wₖ] + hₖ₋₁U + b), logitsₖ₊₁ = O·hₖ + c."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,53 +18,103 @@ from syntaxlens.models.store import StoredModel
 from syntaxlens.stimuli.sentence import Sentence
 
 Parameters = dict[str, Tensor]
-_LOGITS_AT_ONCE = 2**21
+_LOGITS_AT_ONCE = 2**22
+_SMALLEST_PROBABILITY = 1e-30  # below it, float32 soon loses digits
 
 
-def _states(weights: Parameters, sentences: Sequence[Array]) -> tuple[Tensor, Array]:
-    """The hidden state before each unit but the first, and that unit's place in the batch."""
+class _Unrolled(NamedTuple):
+    """A batch, ordered by step and within a step by falling length of sentence."""
+
+    states: Tensor
+    """The hidden state before each unit but the first."""
+    places: Array
+    """That unit's place in the batch."""
+    before: Tensor
+    """The unit that each state has just read."""
+    sizes: list[int]
+    """How many sentences reach each step."""
+
+
+def _unroll(weights: Parameters, sentences: Sequence[Array]) -> _Unrolled:
     lengths = np.array([len(units) for units in sentences])
     order = np.argsort(-lengths, kind="stable")
-    starts = (lengths.cumsum() - lengths)[order]
-    places = [starts[lengths[order] > step] + step for step in range(1, lengths.max())]
-    before = torch.from_numpy(np.concatenate(sentences)[np.concatenate(places) - 1]).long()
-    inputs = (
-        functional.embedding(before.clamp(min=0), weights["input"]) * (before != NO_UNIT)[:, None]
+    steps, rows = np.nonzero(np.arange(1, lengths.max())[:, None] < lengths[order])
+    places, sizes = (
+        (lengths.cumsum() - lengths)[order][rows] + steps + 1,
+        np.bincount(steps).tolist(),
     )
-    hidden, states = torch.zeros(len(sentences), len(weights["recurrent"])), []
-    for step_inputs in (inputs + weights["hidden_bias"]).split([len(step) for step in places]):
-        hidden = torch.tanh(
-            torch.addmm(step_inputs, hidden[: len(step_inputs)], weights["recurrent"])
-        )
-        states.append(hidden)
-    return torch.cat(states), np.concatenate(places)
+    before = torch.from_numpy(np.concatenate(sentences)[places - 1]).long()
+    states = weights["input"].index_select(0, before.clamp(min=0))
+    states.mul_((before != NO_UNIT)[:, None]).add_(weights["hidden_bias"])
+    # NumPy's calls cost a fraction of torch's, and a step is too small for threads.
+    recurrent, previous = weights["recurrent"].numpy(), None
+    for state in _by_step(states, sizes):
+        if previous is not None:
+            state += previous[: len(state)] @ recurrent
+        previous = np.tanh(state, out=state)
+    return _Unrolled(states, places, before, sizes)
+
+
+def _by_step(values: Tensor, sizes: list[int]) -> list[Array]:
+    array = values.numpy()
+    return [array[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
 def _output(weights: Parameters, states: Tensor) -> Tensor:
     return functional.linear(states, weights["output"], weights["output_bias"][0])
 
 
-def sentence_losses(weights: Parameters, sentences: Sequence[Array], *, learn: bool) -> Array:
-    """Each unit's loss; with `learn`, also the gradient of their sum, back to the start."""
-    units = torch.from_numpy(np.concatenate(sentences)).long()
-    losses = np.zeros(len(units))
-    with torch.set_grad_enabled(learn):
-        states, places = _states(weights, sentences)
-        # The output layer runs a few positions at a time, so that its logits stay in the cache.
-        cut = states.detach().requires_grad_(learn)
-        step = max(_LOGITS_AT_ONCE // len(weights["output"]), 1)
-        for start in range(0, len(places), step):
-            predicted = places[start : start + step]
-            logits = _output(weights, cut[start : start + step])
-            loss = functional.cross_entropy(
-                logits, units[predicted], reduction="none", ignore_index=NO_UNIT
-            )
-            losses[predicted] = loss.detach().numpy()
-            if learn:
-                loss.sum().backward()
-        if learn:
-            states.backward(cut.grad)
+def sentence_losses(
+    weights: Parameters, sentences: Sequence[Array], gradients: Parameters | None = None
+) -> Array:
+    """Each unit's loss. `gradients` are overwritten with that of their sum, back to the start."""
+    units, unrolled = np.concatenate(sentences), _unroll(weights, sentences)
+    losses, errors = np.zeros(len(units)), torch.zeros_like(unrolled.states)
+    for gradient in (gradients or {}).values():
+        gradient.zero_()
+    scored = np.flatnonzero(units[unrolled.places] != NO_UNIT)
+    parts = math.ceil(len(scored) * len(weights["output"]) / _LOGITS_AT_ONCE)
+    for part in np.array_split(scored, min(parts, len(scored))) if len(scored) else ():
+        rows, targets = torch.from_numpy(part), units[unrolled.places[part]]
+        states = unrolled.states.index_select(0, rows)
+        losses[unrolled.places[part]], excess = _predict(weights, states, targets)
+        if gradients:
+            errors.index_copy_(0, rows, excess @ weights["output"])
+            gradients["output"].addmm_(excess.T, states)
+            gradients["output_bias"][0].addmv_(excess.T, torch.ones(len(part)))
+    if gradients:
+        _back_through_time(weights, unrolled, errors, gradients)
     return losses
+
+
+def _predict(weights: Parameters, states: Tensor, targets: Array) -> tuple[Array, Tensor]:
+    """Each target's loss, and its gradient at the logits: the probabilities less the target."""
+    logits = _output(weights, states)
+    excess, each = torch.softmax(logits, 1, out=logits), np.arange(len(targets))
+    chosen = excess.numpy()[each, targets]
+    excess.numpy()[each, targets] -= 1
+    if chosen.min() > _SMALLEST_PROBABILITY:
+        return -np.log(chosen), excess
+    logits = _output(weights, states)
+    return -logits.log_softmax(1).numpy()[each, targets], excess
+
+
+def _back_through_time(
+    weights: Parameters, unrolled: _Unrolled, errors: Tensor, gradients: Parameters
+) -> None:
+    """`errors` arrive at the states, and leave as those at the inputs of tanh."""
+    states, sizes = unrolled.states, unrolled.sizes
+    backward, later = np.ascontiguousarray(weights["recurrent"].numpy().T), None
+    steps = zip(_by_step(errors, sizes), _by_step(1 - states**2, sizes), strict=True)
+    for error, slope in reversed(list(steps)):
+        if later is not None:
+            error[: len(later)] += later @ backward
+        later = np.multiply(error, slope, out=error)
+    earlier = np.arange(sizes[0], len(states)) - np.repeat(np.array(sizes[:-1], int), sizes[1:])
+    torch.mm(states[torch.from_numpy(earlier)].T, errors[sizes[0] :], out=gradients["recurrent"])
+    torch.sum(errors, 0, keepdim=True, out=gradients["hidden_bias"])
+    known = unrolled.before != NO_UNIT
+    gradients["input"].index_add_(0, unrolled.before[known], errors[known])
 
 
 class RecurrentNetwork(WordNetwork):
@@ -74,23 +127,17 @@ class RecurrentNetwork(WordNetwork):
         }
 
     def logits(self, units: Array) -> Array:
-        with torch.no_grad():
-            logits = _output(self._weights, _states(self._weights, [units])[0])
+        logits = _output(self._weights, _unroll(self._weights, [units]).states)
         return np.pad(logits.numpy(), ((1, 0), (0, 0)))  # nothing predicts the start marker
 
     @contextmanager
     def having_learned(self, words: Sequence[str], rate: float) -> Iterator[None]:
         before = self._weights
-        learning = {name: tensor.detach().requires_grad_() for name, tensor in before.items()}
+        gradients = {name: torch.empty_like(tensor) for name, tensor in before.items()}
         sentence_losses(
-            learning, list(self.sentences_of(Sentence.of(*words, join="space"))), learn=True
+            before, list(self.sentences_of(Sentence.of(*words, join="space"))), gradients
         )
-        self._weights = {
-            name: before[name]
-            if tensor.grad is None
-            else tensor.grad.mul_(-rate).add_(before[name])
-            for name, tensor in learning.items()
-        }
+        self._weights = {name: gradients[name].mul_(-rate).add_(before[name]) for name in before}
         try:
             yield
         finally:

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from syntaxlens.core import SyntaxLensError, counted, note, warn
+from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
-from syntaxlens.models.protocols import Measure, WordScores
 from syntaxlens.models.transformer.forward import Loaded
+from syntaxlens.models.transformer.token_scores import Fit, TokenScores
 from syntaxlens.stimuli.sentence import Sentence
-
-_MANY_FRAGMENTS, _MANY_UNKNOWN = 0.15, 0.2
 
 
 @dataclass(frozen=True)
@@ -28,29 +26,14 @@ class Aligned:
     """Each token's first character, and the one after its last."""
     units: Array
     """The tokeniser's own word that each token is a piece of, or −1."""
-    straddling: int
-    """How many tokens run on from one region into the next."""
-    fragments: int
-    """How many are a further byte of a character."""
-    lacking: int
-    """How many are the unknown token."""
+    fit: Fit
 
     def wanted_tokens(self, wanted: Sequence[bool]) -> Array:
         return np.flatnonzero((self.owners >= 0) & np.asarray(wanted, bool)[self.owners])
 
-    def word_scores(
-        self, bits: Array, measure: Measure, corrected: Array | None = None
-    ) -> WordScores:
-        """Add up each word's tokens. `corrected` is what the correction adds to each word."""
-        real, count = self.owners >= 0, len(self.spaced)
-        surprisal = np.bincount(self.owners[real], bits[real], count).astype(float)
-        return WordScores(
-            surprisal,
-            measure,
-            surprisal_corrected=None if corrected is None else surprisal + corrected,
-            unknown=self.unknown,
-            n_tokens=np.bincount(self.owners[real], minlength=count),
-        )
+    def scored(self, bits: Array, correction: Array | None = None) -> TokenScores:
+        real, correction = self.owners >= 0, np.empty(0) if correction is None else correction
+        return TokenScores(bits[real], self.owners[real], self.unknown, correction, self.fit)
 
 
 def align(loaded: Loaded, sentences: Sequence[Sentence], *, special_tokens: bool) -> list[Aligned]:
@@ -89,28 +72,5 @@ def _aligned(loaded: Loaded, sentence: Sentence, tokens: Any) -> Aligned:
         else 0
     )
     spaced = np.array(sentence.spaced, bool)
-    return Aligned(
-        ids, owners, spaced, unknown, offsets, units, straddling, fragments, lacking.sum()
-    )
-
-
-def comment_on_tokens(name: str, aligned: Sequence[Aligned]) -> None:
-    """Say where the tokens fit the text so badly that scores would mislead."""
-    tokens = sum(int((one.owners >= 0).sum()) for one in aligned)
-    fragments = sum(one.fragments for one in aligned)
-    if fragments > _MANY_FRAGMENTS * tokens:
-        warn(
-            f"{name} shreds this text into bytes: {fragments / tokens:.0%} of its tokens only "
-            "finish a character. It was hardly trained on this script, so its scores say little "
-            "about the language. Use a model that was."
-        )
-    if (lacking := sum(one.lacking for one in aligned)) > _MANY_UNKNOWN * tokens:
-        warn(
-            f"{name} cannot spell this text: {lacking / tokens:.0%} of its tokens are the unknown "
-            "one, so its scores say little about the language. Use a model that was trained on it."
-        )
-    if straddling := sum(one.straddling for one in aligned):
-        note(
-            f"With {name}, {counted(straddling, 'token')} ran on from one region into the next. "
-            "Each counts in the region where it starts."
-        )
+    fit = Fit(straddling, fragments, int(lacking.sum()))
+    return Aligned(ids, owners, spaced, unknown, offsets, units, fit)

@@ -22,6 +22,7 @@ class Batching(NamedTuple):
     tokens: int
     """The budget of a batch; 0 runs each row alone."""
     pads: bool = True
+    packs: bool = False
 
 
 @once_per_model
@@ -30,29 +31,34 @@ def batching_of(loaded: Loaded) -> Batching:
 
     ConvBERT's convolutions, for one, read the padding.
     """
+    if loaded.packed:  # it was tried on loading, and rows of any lengths cost no padding
+        return Batching(loaded.batch_tokens, packs=True)
     short, long = [5, 6, 7, 8, 9], [10 + index % 5 for index in range(min(24, loaded.window))]
 
     def states(*rows: list[int]) -> torch.Tensor:
-        return loaded.forward(loaded.padded(rows), "layers").layers[-1][0, : len(short)]
+        return loaded.forward(loaded.padded(rows), "layers").layers[-1][0, : len(short)].float()
 
     for pads, neighbour in ((True, long), (False, long[: len(short)])):
         with suppress(*TRIAL_FAULTS):
             alone = states(short)
-            if (states(short, neighbour) - alone).norm() <= 2e-5 * alone.norm():
+            if (states(short, neighbour) - alone).norm() <= loaded.tolerance * alone.norm():
                 return Batching(loaded.batch_tokens, pads)
     return Batching(0, False)
 
 
-def plan_batches(lengths: Sequence[int], budget: int, pads: bool = True) -> list[list[int]]:
+def plan_batches(
+    lengths: Sequence[int], budget: int, pads: bool = True, packs: bool = False
+) -> list[list[int]]:
     """Group rows of similar length, within a budget of tokens and with little padding, or none."""
     batches: list[list[int]] = []
-    width = padding = 0
+    width = padding = filled = 0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        padding += width - lengths[index]
-        full = not batches or (len(batches[-1]) + 1) * width > budget
+        size = lengths[index] if packs else width
+        padding, filled = padding + size - lengths[index], filled + size
+        full = not batches or filled > budget
         if full or padding > pads * _PADDING_WORTH_A_BATCH * budget:
             batches.append([])
-            width, padding = lengths[index], 0
+            width, filled, padding = lengths[index], lengths[index], 0
         batches[-1].append(index)
     return batches
 

@@ -4,7 +4,8 @@ Sentences are merged into prefix trees, and each tree runs as one row in which a
 only to its ancestors. A shared prefix is thus computed once, and there is almost no padding.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,15 +14,17 @@ import torch
 
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
+from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import progress
-from syntaxlens.models.protocols import Wanted, WordScores
-from syntaxlens.models.transformer.alignment import Aligned, align, comment_on_tokens
+from syntaxlens.models.protocols import Wanted
+from syntaxlens.models.transformer.alignment import Aligned, align
 from syntaxlens.models.transformer.architectures import local_windows, start_tokens, word_openers
 from syntaxlens.models.transformer.batching import Batching, batching_of, plan_batches, run_batches
 from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
 from syntaxlens.models.transformer.head import head_of, head_states
+from syntaxlens.models.transformer.rows import Row
 from syntaxlens.models.transformer.runtime import Transformer, once_per_model
-from syntaxlens.models.transformer.scoring import TransformerScorer
+from syntaxlens.models.transformer.token_scores import TokenScores
 from syntaxlens.stimuli.sentence import Sentence
 
 _NODES_IN_A_TREE = 128
@@ -64,66 +67,77 @@ class Tree:
         return True
 
 
-class CausalScorer(TransformerScorer):
-    def score_spans(
-        self, sentences: Sequence[Sentence], wanted: Wanted | None = None
-    ) -> list[WordScores]:
-        with self.running() as loaded:
-            aligned = align(loaded, sentences, special_tokens=False)
-            comment_on_tokens(loaded.name, aligned)
-            start, size = start_tokens(loaded.model, loaded.tokenizer), loaded.window
-            if not start:
-                raise SyntaxLensError(
-                    f"{self.pretrained.name} has no beginning-of-text token, so first words cannot "
-                    "be scored. Set bos_token in its tokeniser."
-                )
-            if _sees_ahead(loaded):
-                raise SyntaxLensError(
-                    f"{self.pretrained.name} is saved as a causal model, but sees the "
-                    "words to come. Check is_decoder and architectures in its config.json."
-                )
-            batching = batching_of(loaded)
-            capacity = _tree_capacity(loaded) if batching.pads else 0
-            correcting = wanted is None and _boundary_sets(loaded) is not None
-        windows: list[Window] = []
-        for index, tokens in enumerate(aligned):
-            # The correction also needs the prediction that follows the last token.
-            everywhere = np.arange(len(tokens.ids) + correcting)
-            positions = everywhere if wanted is None else tokens.wanted_tokens(wanted[index])
-            windows += _windows(index, tokens.ids, positions, start, size)
-        trees: list[Tree] = []
-        for window in sorted(windows, key=lambda window: window.ids):
-            if not (trees and trees[-1].add(window, capacity)):
-                trees.append(Tree())
-                trees[-1].add(window, capacity)
-        bits = [np.full((len(tokens.ids) + 1, 3), np.nan) for tokens in aligned]
-        batches = _batches(trees, capacity, batching)
-        tasks = (self._task(batch, aligned, correcting) for batch in batches)
-        results = run_batches(_read, self.transformer, tasks, len(batches), self.machine.scheduler)
-        with progress(f"Scoring with {self.pretrained.name}", len(windows), "texts") as advance:
-            for batch, read in zip(batches, results, strict=True):
-                done = 0
-                for window, _ in (path for tree in batch for path in tree.paths):
-                    bits[window.sentence][window.positions] = read[
-                        done : done + len(window.positions)
-                    ]
-                    done += len(window.positions)
-                    advance(1)
-        return [
-            tokens.word_scores(
-                read[:-1, 0], "causal", _correction(tokens, read) if correcting else None
-            )
-            for tokens, read in zip(aligned, bits, strict=True)
-        ]
+def causal_scores(
+    transformer: Transformer,
+    sentences: Sequence[Sentence],
+    wanted: Wanted | None,
+    scheduler: Scheduler,
+) -> Iterator[dict[int, TokenScores]]:
+    with transformer.running() as loaded:
+        aligned = align(loaded, sentences, special_tokens=False)
+        name, start, size = loaded.name, causal_start(loaded), loaded.window
+        batching, capacity = batching_of(loaded), tree_capacity(loaded)
+        correcting = wanted is None and _boundary_sets(loaded) is not None
+    windows: list[Window] = []
+    for index, tokens in enumerate(aligned):
+        # The correction also needs the prediction that follows the last token.
+        everywhere = np.arange(len(tokens.ids) + correcting)
+        positions = everywhere if wanted is None else tokens.wanted_tokens(wanted[index])
+        windows += _windows(index, tokens.ids, positions, start, size)
+    trees: list[Tree] = []
+    for window in sorted(windows, key=lambda window: window.ids):
+        if not (trees and trees[-1].add(window, capacity)):
+            trees.append(Tree())
+            trees[-1].add(window, capacity)
+    bits = [np.full((len(tokens.ids) + 1, 3), np.nan) for tokens in aligned]
+    unread = Counter(window.sentence for window in windows)
 
-    def _task(self, batch: list[Tree], aligned: list[Aligned], correcting: bool) -> tuple[Any, ...]:
-        reads = []
-        for row, tree in enumerate(batch):
-            for window, path in tree.paths:
-                following = [*aligned[window.sentence].ids, 0]
-                reads += [(row, path[at - window.offset], following[at]) for at in window.positions]
-        shapes = [(tree.tokens, tree.parents) for tree in batch]
-        return shapes, np.array(reads), correcting
+    def finished(indices: Iterable[int]) -> dict[int, TokenScores]:
+        return {
+            at: aligned[at].scored(
+                bits[at][:-1, 0], _correction(aligned[at], bits[at]) if correcting else None
+            )
+            for at in indices
+            if not unread[at]
+        }
+
+    yield finished(range(len(aligned)))
+    batches = _batches(trees, capacity, batching)
+    tasks = (_task(batch, aligned, correcting) for batch in batches)
+    results = run_batches(_read, transformer, tasks, len(batches), scheduler)
+    with progress(f"Scoring with {name}", len(windows), "texts") as advance:
+        for batch, read in zip(batches, results, strict=True):
+            done, its_windows = 0, [window for tree in batch for window, _ in tree.paths]
+            for window in its_windows:
+                part = slice(done, done := done + len(window.positions))
+                bits[window.sentence][window.positions] = read[part]
+                unread[window.sentence] -= 1
+            yield finished(window.sentence for window in its_windows)
+            advance(len(its_windows))
+
+
+def causal_start(loaded: Loaded) -> list[int]:
+    """The tokens that go before a text, for a model that is truly causal."""
+    if not (start := start_tokens(loaded.model, loaded.tokenizer)):
+        raise SyntaxLensError(
+            f"{loaded.name} has no beginning-of-text token, so first words cannot be scored. Set "
+            "bos_token in its tokeniser."
+        )
+    if _sees_ahead(loaded):
+        raise SyntaxLensError(
+            f"{loaded.name} is saved as a causal model, but sees the words to come. Check "
+            "is_decoder and architectures in its config.json."
+        )
+    return start
+
+
+def _task(batch: list[Tree], aligned: list[Aligned], correcting: bool) -> tuple[Any, ...]:
+    reads = []
+    for row, tree in enumerate(batch):
+        for window, path in tree.paths:
+            following = [*aligned[window.sentence].ids, 0]
+            reads += [(row, path[at - window.offset], following[at]) for at in window.positions]
+    return [Row(tree.tokens, tree.parents) for tree in batch], np.array(reads), correcting
 
 
 def _windows(
@@ -178,60 +192,43 @@ def _boundary_sets(loaded: Loaded) -> torch.Tensor | None:
     return sets.to(loaded.device)
 
 
-def _inputs(loaded: Loaded, trees: list[tuple[list[int], list[int]]]) -> dict[str, torch.Tensor]:
-    inputs = loaded.padded([tokens for tokens, _ in trees])
-    if all(parents == list(range(-1, len(parents) - 1)) for _, parents in trees):
-        return inputs
-    sees = np.tile(np.eye(inputs["input_ids"].shape[1], dtype=bool), (len(trees), 1, 1))
-    for visible, (_, parents) in zip(sees, trees, strict=True):
-        for node, parent in enumerate(parents):
-            if parent >= 0:
-                visible[node] |= visible[parent]
-    mask = np.where(sees, np.float32(0), np.finfo(np.float32).min)[:, None]
-    inputs["attention_mask"] = torch.from_numpy(mask).to(loaded.device)
-    inputs["position_ids"] = torch.from_numpy(sees.sum(axis=2) - 1).to(loaded.device)
-    return inputs
+def _last_two(loaded: Loaded, row: Row, skip: int = 0) -> torch.Tensor:
+    places = torch.tensor([-2, -1]) + len(row.tokens) - skip
+    return head_states(loaded, [row], torch.zeros_like(places), places)
 
 
 @once_per_model
 def _sees_ahead(loaded: Loaded) -> bool:
-    first, second = (head_states(loaded, loaded.padded([[5, 6, last]]))[0, :2] for last in (7, 8))
-    return bool((first - second).norm() > 1e-4 * first.norm())
+    first, second = (_last_two(loaded, Row([5, 6, last]), skip=1) for last in (7, 8))
+    return bool((first - second).norm() > 5 * loaded.tolerance * first.norm())
 
 
 @once_per_model
-def _tree_capacity(loaded: Loaded) -> int:
+def tree_capacity(loaded: Loaded) -> int:
     """How many nodes a tree may have; 0 for a model that gives other results on a tree.
 
     Recurrent models, and those that take distances from the mask, fail the trial below.
     """
+    if not batching_of(loaded).pads:
+        return 0
     capacity = min(_NODES_IN_A_TREE, loaded.window, *local_windows(loaded.model))
     trunk = min(capacity, 24) - 2
     tokens = [5 + index % 7 for index in range(trunk)]
     try:
-        plain = head_states(loaded, loaded.padded([[*tokens[:2], 13, 14]]))[0, 2:]
-        tree = ([*tokens, 13, 14], [*range(-1, trunk - 1), 1, trunk])
-        branch = head_states(loaded, _inputs(loaded, [tree]))[0, trunk:]
+        plain = _last_two(loaded, Row([*tokens[:2], 13, 14]))
+        branch = _last_two(loaded, Row([*tokens, 13, 14], [*range(-1, trunk - 1), 1, trunk]))
     except TRIAL_FAULTS:
         return 0
-    return capacity if (plain - branch).norm() <= 2e-5 * plain.norm() else 0
+    return capacity if (plain - branch).norm() <= loaded.tolerance * plain.norm() else 0
 
 
-def _read(
-    transformer: Transformer,
-    trees: list[tuple[list[int], list[int]]],
-    reads: Array,
-    correcting: bool,
-) -> Array:
+def _read(transformer: Transformer, trees: list[Row], reads: Array, correcting: bool) -> Array:
     """For each (row, node, next token): the bits of that token, and of the two boundary sets."""
+    nodes, positions = np.unique(reads[:, :2], axis=0, return_inverse=True)
     with transformer.running() as loaded:
-        states = head_states(loaded, _inputs(loaded, trees))
-        nodes, positions = np.unique(
-            reads[:, 0] * states.shape[1] + reads[:, 1], return_inverse=True
-        )
         tokens, sets = head_of(loaded).read(
-            states.flatten(0, 1)[torch.from_numpy(nodes)],
-            torch.from_numpy(positions),
+            head_states(loaded, trees, *torch.from_numpy(nodes).T),
+            torch.from_numpy(positions := positions.ravel()),
             torch.from_numpy(reads[:, 2].copy()),
             _boundary_sets(loaded) if correcting else None,
         )

@@ -1,7 +1,7 @@
 """Sentence vectors from every layer of a transformer, through the disk cache."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,17 @@ from syntaxlens.core.progress import progress
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.models.sites import Site
 from syntaxlens.models.transformer.architectures import depth_of
+from syntaxlens.models.transformer.precision import (
+    VECTORS,
+    Arithmetic,
+    Sample,
+    Verdict,
+    form_for,
+    sample_of,
+    settle,
+)
 from syntaxlens.models.transformer.pretrained import Pretrained
+from syntaxlens.models.transformer.rows import Row
 from syntaxlens.stimuli.sentence import Sentence, Span
 
 if TYPE_CHECKING:
@@ -37,6 +47,7 @@ class TransformerEncoder:
     pretrained: Pretrained
     settings: ModelSettings
     untrained_seed: int | None = None
+    _verdict: Verdict | None = field(default=None, init=False)
     narrowed_by = "layers"
 
     def __post_init__(self) -> None:
@@ -50,6 +61,7 @@ class TransformerEncoder:
 
     def describe(self) -> dict[str, Any]:
         facts = self.pretrained.describe(cache=self.settings.cache)
+        facts |= self._verdict.describe() if self._verdict else {}
         return {**facts, "pooling": self.settings.pooling, "untrained_seed": self.untrained_seed}
 
     def encode_sites(
@@ -58,24 +70,46 @@ class TransformerEncoder:
         rows: dict[Piece, list[int]] = {}
         for index, sentence in enumerate(sentences):
             rows.setdefault((sentence.text, spans[index] if spans else None), []).append(index)
+        self._verdict = self._verdict or self._settle(rows)
         vectors: dict[int, Array] = {}
         truncated = 0
-        for piece, entry in self._entries(rows):
-            count, was_truncated = np.frombuffer(entry, "<i4", 2)
-            widths = np.frombuffer(entry, "<i4", count, offset=8)
-            layers = np.split(
-                np.frombuffer(entry, "<f4", offset=8 + 4 * count), widths.cumsum()[:-1]
-            )
+        for piece, entry in self._entries(rows, self._verdict.arithmetic):
+            layers, was_truncated = _unpacked(entry)
             vectors = vectors or {
-                layer: np.empty((len(sentences), widths[layer]), np.float32)
-                for layer in self._chosen_layers(count)
+                layer: np.empty((len(sentences), len(layers[layer])), np.float32)
+                for layer in self._chosen_layers(len(layers))
             }
             for layer, array in vectors.items():
                 array[rows[piece]] = layers[layer]
-            truncated += int(was_truncated) * len(rows[piece])
+            truncated += was_truncated * len(rows[piece])
         if truncated:
             warn(f"{self.pretrained.name}: truncated {counted(truncated, 'sentence')}, as asked.")
         return {Site(layer=layer): array for layer, array in vectors.items()}
+
+    def _settle(self, rows: dict[Piece, list[int]]) -> Verdict:
+        if self.settings.precision == "exact":
+            return Verdict()
+        texts = [text for text, _ in rows]
+        chosen = {texts[index] for index in sample_of(texts)}
+        sample = {piece: indices for piece, indices in rows.items() if piece[0] in chosen}
+
+        def layers(arithmetic: Arithmetic) -> list[Array]:
+            entries = dict(self._entries(sample, arithmetic))
+            by_piece = (_unpacked(entries[piece])[0] for piece in sample)
+            return list(map(np.stack, zip(*by_piece, strict=True)))
+
+        def error() -> float:
+            """The mean relative distance, in the layer where it is largest."""
+            distances = [
+                np.linalg.norm(fast - exact, axis=1) / (np.linalg.norm(exact, axis=1) + 1e-30)
+                for exact, fast in zip(layers("exact"), layers("fast"), strict=True)
+            ]
+            return float(np.mean(distances, axis=1).max())
+
+        settings = self.settings
+        how = (settings.pooling, settings.truncate, self.untrained_seed)
+        asked = digest(how, sorted(map(_cache_key, sample)))
+        return settle(self.pretrained, settings, VECTORS, Sample(asked, len(chosen), error))
 
     def _chosen_layers(self, count: int) -> list[int]:
         chosen = self.settings.layer_numbers() or range(count)
@@ -86,30 +120,41 @@ class TransformerEncoder:
             )
         return sorted({int(layer % count) for layer in chosen})
 
-    def _entries(self, rows: dict[Piece, list[int]]) -> Iterator[tuple[Piece, bytes]]:
+    def _entries(
+        self, rows: dict[Piece, list[int]], arithmetic: Arithmetic
+    ) -> Iterator[tuple[Piece, bytes]]:
         settings = self.settings
         weights = self.pretrained.identity() if settings.cache else ""
         identity = digest(
-            _CACHE_LAYOUT, weights, settings.pooling, settings.truncate, self.untrained_seed
+            _CACHE_LAYOUT,
+            weights,
+            settings.pooling,
+            settings.truncate,
+            self.untrained_seed,
+            arithmetic,
         )
         store = EntryCache("sentences", identity, enabled=settings.cache)
         missing = {_cache_key(piece): piece for piece in rows}
         for key, entry in store.get(list(missing)):
             yield missing.pop(key), entry
         if missing:
-            for entries in self._compute({piece: rows[piece][0] for piece in missing.values()}):
+            first_rows = {piece: rows[piece][0] for piece in missing.values()}
+            for entries in self._compute(first_rows, arithmetic):
                 store.put({_cache_key(piece): entry for piece, entry in entries.items()})
                 yield from entries.items()
 
-    def _compute(self, rows: dict[Piece, int]) -> Iterator[dict[Piece, bytes]]:
+    def _compute(
+        self, rows: dict[Piece, int], arithmetic: Arithmetic
+    ) -> Iterator[dict[Piece, bytes]]:
         """Each text runs once, however many of its spans are wanted."""
         from syntaxlens.models.transformer.batching import batching_of, plan_batches, run_batches
         from syntaxlens.models.transformer.runtime import Transformer
 
         settings, name = self.settings, self.pretrained.name
-        transformer = Transformer(self.pretrained, settings.device, self.untrained_seed)
         # Sorted, so that batches, and their rounding, do not depend on the order of the input.
         texts = {text: index for index, text in enumerate(sorted({text for text, _ in rows}))}
+        form = form_for(arithmetic, sum(map(len, texts)))
+        transformer = Transformer(self.pretrained, settings.device, self.untrained_seed, form)
         extras = {
             "return_special_tokens_mask": True,
             "return_offsets_mapping": any(span for _, span in rows),
@@ -140,12 +185,10 @@ class TransformerEncoder:
         results = run_batches(_pool, transformer, tasks, len(batches), settings.scheduler)
         with progress(f"Encoding with {name}", len(texts), "sentences") as advance:
             for batch, layers in zip(batches, results, strict=True):
+                pieces = ((piece, too_long[index]) for index in batch for piece in pooled[index])
                 yield {
-                    piece: _packed(
-                        [layer[row, slot] for layer in layers], truncated=too_long[index]
-                    )
-                    for row, index in enumerate(batch)
-                    for slot, piece in enumerate(pooled[index])
+                    piece: _packed([layer[slot] for layer in layers], truncated=truncated)
+                    for slot, (piece, truncated) in enumerate(pieces)
                 }
                 advance(len(batch))
 
@@ -172,24 +215,30 @@ def _packed(layers: Sequence[Array], *, truncated: bool) -> bytes:
     return header.tobytes() + np.concatenate(layers, dtype="<f4").tobytes()
 
 
+def _unpacked(entry: bytes) -> tuple[list[Array], bool]:
+    count, truncated = np.frombuffer(entry, "<i4", 2)
+    widths = np.frombuffer(entry, "<i4", count, offset=8)
+    values = np.frombuffer(entry, "<f4", offset=8 + 4 * count)
+    return np.split(values, widths.cumsum()[:-1]), bool(truncated)
+
+
 def _pool(
     transformer: "Transformer", rows: list[list[int]], pooled: list[list[Array]]
 ) -> list[Array]:
-    """For each layer, the mean of each set of positions in each row: (rows, sets, width)."""
+    """For each layer, the mean of each set of positions in each row: (sets, width)."""
     import torch
 
+    from syntaxlens.models.transformer.devices import is_out_of_memory
     from syntaxlens.models.transformer.forward import TRIAL_FAULTS
-    from syntaxlens.models.transformer.runtime import is_out_of_memory
 
-    weights = np.zeros((len(rows), max(map(len, pooled)), max(map(len, rows))), np.float32)
-    for row, sets in enumerate(pooled):
-        for slot, positions in enumerate(sets):
-            weights[row, slot, positions] = 1 / len(positions)
     with transformer.running() as loaded:
         try:
-            states = loaded.forward(loaded.padded(rows), "layers").layers
-            shares = torch.from_numpy(weights).to(loaded.device)
-            return [torch.bmm(shares, state).cpu().numpy() for state in states]
+            layers, starts = loaded.layers_of(list(map(Row, rows)))
+            sets = [start + one for start, its in zip(starts, pooled, strict=True) for one in its]
+            tokens = torch.from_numpy(np.concatenate(sets)).to(loaded.device)
+            edges = torch.from_numpy(np.cumsum([0, *map(len, sets[:-1])])).to(loaded.device)
+            mean = torch.nn.functional.embedding_bag
+            return [mean(tokens, states, edges).cpu().numpy() for states in layers]
         except TRIAL_FAULTS as error:
             if isinstance(error, SyntaxLensError) or is_out_of_memory(error):
                 raise

@@ -1,15 +1,19 @@
 """A loaded transformer, and the one forward pass behind its vectors, scores and interventions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.models.transformer.architectures import blocks_of, omits_embeddings
+from syntaxlens.models.transformer.packed import PackedPass
+from syntaxlens.models.transformer.rows import Row
 
 Inputs = Mapping[str, torch.Tensor]
 TRIAL_FAULTS = (RuntimeError, ValueError, TypeError, IndexError, AttributeError, AssertionError)
@@ -35,6 +39,15 @@ class Loaded:
     window: int
     missing: list[str]
     """Weights of the head that the files lack. Vectors do not need them."""
+    products: torch.dtype = torch.float32
+    autocasts: bool = False
+    """Whether the weights were loaded in half precision, so that torch has to mix the two."""
+    packed: PackedPass | None = None
+
+    @property
+    def tolerance(self) -> float:
+        """The relative error that rounding explains, when a fast path is tried."""
+        return 2e-5 if self.products == torch.float32 else 1e-2
 
     @property
     def batch_tokens(self) -> int:
@@ -48,7 +61,8 @@ class Loaded:
 
     @cached_property
     def _omits_embeddings(self) -> bool:
-        return omits_embeddings(self.model)
+        with torch.autocast(self.device.type, self.products) if self.autocasts else ExitStack():
+            return omits_embeddings(self.model)
 
     def tokenize(self, texts: Sequence[str], **options: Any) -> Any:
         """Users' text stays text: a typed `[MASK]` is never the special token."""
@@ -59,27 +73,61 @@ class Loaded:
         width, filler = max(map(len, rows)), self.tokenizer.pad_token_id or 0
         filler = filler if filler < self.vocabulary_size else 0
         ids = torch.tensor([[*row, *[filler] * (width - len(row))] for row in rows])
-        if (largest := int(ids.max())) >= self.vocabulary_size:
+        self._require_in_vocabulary(rows)
+        mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
+        return {"input_ids": ids.to(self.device), "attention_mask": mask.long().to(self.device)}
+
+    def _require_in_vocabulary(self, rows: Iterable[Sequence[int]]) -> None:
+        if (largest := max(map(max, rows))) >= self.vocabulary_size:
             raise SyntaxLensError(
                 f"{self.name} has {self.vocabulary_size:,} tokens, but its tokeniser or its start "
                 f"token asks for number {largest:,}. Save the model with its own tokeniser, and "
                 "check bos_token_id in its config.json."
             )
-        mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
-        return {"input_ids": ids.to(self.device), "attention_mask": mask.long().to(self.device)}
+
+    def inputs(self, rows: Sequence[Row]) -> dict[str, torch.Tensor]:
+        """Padded rows. In a tree, a token attends only to its ancestors."""
+        inputs = self.padded([row.tokens for row in rows])
+        if any(row.branches for row in rows):
+            sees = np.stack([row.ancestry(inputs["input_ids"].shape[1]) for row in rows])
+            hidden = np.float32(torch.finfo(self.products if self.autocasts else torch.float32).min)
+            mask = np.where(sees, np.float32(0), hidden)[:, None]
+            inputs["attention_mask"] = torch.from_numpy(mask).to(self.device)
+            inputs["position_ids"] = torch.from_numpy(sees.sum(axis=2) - 1).to(self.device)
+        return inputs
+
+    def layers_of(self, rows: Sequence[Row]) -> tuple[Iterable[torch.Tensor], list[int]]:
+        """Each layer as (tokens, width), and where each row starts in it."""
+        if self.packed:
+            self._require_in_vocabulary(row.tokens for row in rows)
+            starts = accumulate((len(row.tokens) for row in rows[:-1]), initial=0)
+            return self.packed.layers(rows), list(starts)
+        layers = self.forward(self.inputs(rows), "layers").layers
+        width = max(len(row.tokens) for row in rows)
+        flat = [states.reshape(len(rows) * width, states.shape[2]).float() for states in layers]
+        return flat, [width * row for row in range(len(rows))]
+
+    def states_at(
+        self, rows: Sequence[Row], row: torch.Tensor, place: torch.Tensor, field: str
+    ) -> torch.Tensor:
+        """`final` or `logits`, at the given places in the given rows."""
+        if self.packed and field == "final":
+            self._require_in_vocabulary(row.tokens for row in rows)
+            starts = torch.tensor([0, *accumulate(len(row.tokens) for row in rows)])
+            return self.packed.final(rows, starts[row] + place)
+        return getattr(self.forward(self.inputs(rows), field), field)[row, place].float()
 
     def forward(
         self,
         inputs: Inputs,
         *read: str,
         edits: Mapping[int | str, Edit] | None = None,
-        precision: torch.dtype = torch.float32,
         gradients: bool = False,
     ) -> Pass:
         """Run as much of the model as it takes to give the fields of `Pass` named in `read`.
 
         An edit replaces the states at a layer (before any final norm), or at `"final"`.
-        `precision` is that of the matrix products, and `gradients` reach whatever an edit adds.
+        `gradients` reach whatever an edit adds.
         """
         edits, final, embedded = dict(edits or {}), list[Any](), list[Any]()
         edit_final = edits.pop("final", None)
@@ -90,8 +138,8 @@ class Loaded:
 
         with ExitStack() as stack:
             stack.enter_context(torch.set_grad_enabled(gradients))
-            if precision != torch.float32:
-                stack.enter_context(torch.autocast(self.device.type, precision))
+            if self.autocasts:
+                stack.enter_context(torch.autocast(self.device.type, self.products))
             late_start = "layers" in read and self._omits_embeddings  # tried before any edit
             for layer, edit in edits.items():
                 stack.enter_context(self._editing(int(layer), edit))

@@ -2,18 +2,21 @@
 
 import math
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import torch
 from torch import Tensor
 
-from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Inputs, Loaded
+from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
+from syntaxlens.models.transformer.products import linear
+from syntaxlens.models.transformer.rows import Row
 from syntaxlens.models.transformer.runtime import once_per_model
 
 _POSITIONS_IN_A_TILE = 1024
 _WORDS_IN_A_TILE = 1024  # a tile of logits then stays in the processor's cache
 _LOGITS_AT_ONCE = 2**24
+_ORDINARY_TEXT = "When the children had gone home, she found that one of them had left a book."
 
 
 class Head:
@@ -28,14 +31,21 @@ class Head:
         self.reads = "logits"
         """The field of a pass that `read` takes: `final`, unless the model cannot be split."""
         self._is_linear = False
+        self._centred: _Centred | None = None
         with suppress(*TRIAL_FAULTS):  # MobileBERT, for one, never calls its output matrix
             (states,) = loaded.forward(self._probe, "final").final
             # Some models scale or cap their logits after the output matrix.
             self._is_linear = isinstance(self._layer, torch.nn.Linear) and _same(
-                self._layer(states), logits
+                torch.cat([self._linear(states, words) for words in self._slices()], 1),
+                logits,
+                loaded,
             )
-            if self._is_linear or _same(self._through_model(states[[1, 0, 1]]), logits[[1, 0, 1]]):
+            if self._is_linear or _same(
+                self._through_model(states[[1, 0, 1]]), logits[[1, 0, 1]], loaded
+            ):
                 self.reads = "final"
+        if self._is_linear and loaded.products != torch.float32 and not loaded.autocasts:
+            self._centred = _Centred(self._layer, loaded)
 
     def read(
         self, states: Tensor, positions: Tensor, targets: Tensor, sets: Tensor | None = None
@@ -66,30 +76,64 @@ class Head:
                 part = states[first : first + step]
                 yield first, 0, self._through_model(part) if self.reads == "final" else part
             return
-        weight, bias = self._layer.weight, self._layer.bias
-        on_cpu = states.device.type == "cpu"
-        width = _WORDS_IN_A_TILE if on_cpu else _LOGITS_AT_ONCE // _POSITIONS_IN_A_TILE
         first = 0
         for part in states.tensor_split(max(math.ceil(len(states) / _POSITIONS_IN_A_TILE), 1)):
-            for word in range(0, self.vocabulary_size, width):
-                words = slice(word, word + width)
-                tile_bias = None if bias is None else bias[words]
-                yield first, word, torch.nn.functional.linear(part, weight[words], tile_bias)
+            part, logits = (
+                (self._centred.states(part), self._centred.logits)
+                if self._centred
+                else (part, self._linear)
+            )
+            for words in self._slices():
+                yield first, words.start, logits(part, words)
             first += len(part)
+
+    def _slices(self) -> list[slice]:
+        on_cpu = self._loaded.device.type == "cpu"
+        width = _WORDS_IN_A_TILE if on_cpu else _LOGITS_AT_ONCE // _POSITIONS_IN_A_TILE
+        return [slice(word, word + width) for word in range(0, self.vocabulary_size, width)]
+
+    def _linear(self, states: Tensor, words: slice) -> Tensor:
+        weight, bias = self._layer.weight[words], self._layer.bias
+        return linear(states.float(), weight.float(), None if bias is None else bias[words])
 
     def _through_model(self, states: Tensor) -> Tensor:
         edits = {"final": lambda _: states[None]}
-        return self._loaded.forward(self._probe, "logits", edits=edits).logits[0]
+        return self._loaded.forward(self._probe, "logits", edits=edits).logits[0].float()
 
 
-def _same(found: Tensor, expected: Tensor) -> bool:
-    return found.shape == expected.shape and torch.allclose(found, expected, rtol=1e-5, atol=1e-5)
+class _Centred:
+    """An output matrix in half precision, applied to differences from the mean state and word.
+
+    GPT-2's logits lie near −100, where bfloat16 has steps of 0.5. What the mean state adds to each
+    word is kept in float32, and what the mean word adds cancels in the softmax.
+    """
+
+    def __init__(self, layer: torch.nn.Linear, loaded: Loaded) -> None:
+        (ids,) = loaded.tokenize([_ORDINARY_TEXT])["input_ids"]
+        states = loaded.forward(loaded.padded([ids[: loaded.window]]), "final").final
+        self._mean_state, mean_word = states[0, 1:].mean(dim=0), layer.weight.mean(dim=0)
+        self._weight = torch.empty_like(layer.weight, dtype=loaded.products)
+        for half, exact in zip(self._weight.split(4096), layer.weight.split(4096), strict=True):
+            half.copy_(exact - mean_word)
+        self._bias = layer(self._mean_state)
+
+    def states(self, states: Tensor) -> Tensor:
+        return (states - self._mean_state).to(self._weight.dtype)
+
+    def logits(self, states: Tensor, words: slice) -> Tensor:
+        return linear(states, self._weight[words], None) + self._bias[words]
 
 
-def head_states(loaded: Loaded, inputs: Inputs) -> Tensor:
-    """Run the model as far as `Head.read` needs: (rows, tokens, width)."""
-    field = head_of(loaded).reads
-    return getattr(loaded.forward(inputs, field), field)
+def _same(found: Tensor, expected: Tensor, loaded: Loaded) -> bool:
+    tolerance = 1e-2 if loaded.autocasts else 1e-5
+    return found.shape == expected.shape and bool(
+        (found - expected).abs().max() <= tolerance * expected.abs().max()
+    )
+
+
+def head_states(loaded: Loaded, rows: Sequence[Row], row: Tensor, place: Tensor) -> Tensor:
+    """Run the model as far as `Head.read` needs, for the given places in the given rows."""
+    return loaded.states_at(rows, row, place, head_of(loaded).reads)
 
 
 @once_per_model

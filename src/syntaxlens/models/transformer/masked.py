@@ -1,117 +1,106 @@
 """Pseudo-log-likelihood from a masked transformer (Kauf & Ivanova 2023)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from hashlib import blake2b
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from syntaxlens.core import SentenceError, SyntaxLensError, counted, note
+from syntaxlens.core import SentenceError, SyntaxLensError
 from syntaxlens.core.arrays import Array
+from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import progress
 from syntaxlens.language.scripts import is_segmented, unspaced_runs
-from syntaxlens.models.protocols import Wanted, WordScores
-from syntaxlens.models.transformer.alignment import Aligned, align, comment_on_tokens
+from syntaxlens.models.protocols import Wanted
+from syntaxlens.models.transformer.alignment import Aligned, align
 from syntaxlens.models.transformer.batching import batching_of, plan_batches, run_batches
 from syntaxlens.models.transformer.forward import Loaded
 from syntaxlens.models.transformer.head import head_of, head_states
+from syntaxlens.models.transformer.rows import Row
 from syntaxlens.models.transformer.runtime import Transformer
-from syntaxlens.models.transformer.scoring import TransformerScorer
+from syntaxlens.models.transformer.token_scores import TokenScores
 from syntaxlens.stimuli.sentence import Sentence
 
 
-class _Part(NamedTuple):
-    """A text, or one sentence of a text that is too long."""
-
+class _Question(NamedTuple):
     text: int
-    words: slice
     tokens: Aligned
+    position: int
+    results: Array
 
 
-@dataclass
-class MaskedScorer(TransformerScorer):
+def masked_scores(
+    transformer: Transformer,
+    texts: Sequence[Sentence],
+    wanted: Wanted | None,
+    scheduler: Scheduler,
+    separates: bool,
+) -> Iterator[dict[int, TokenScores]]:
     """Each token is scored with itself and the later pieces of the tokeniser's own word masked."""
+    with transformer.running() as loaded:
+        name, mask, batching = loaded.name, mask_token(loaded), batching_of(loaded)
+        parts = list(_parts(loaded, texts, separates))
+    bits = [[np.full(len(tokens.ids), np.nan) for tokens in its_parts] for its_parts in parts]
+    # The two sentences of a minimal pair are one question where their difference is masked.
+    questions: dict[bytes, list[_Question]] = {}
+    for text, its_parts in enumerate(parts):
+        first = 0
+        for tokens, results in zip(its_parts, bits[text], strict=True):
+            words = slice(first, first := first + len(tokens.spaced))
+            needed = [True] * len(tokens.spaced) if wanted is None else wanted[text][words]
+            for at in tokens.wanted_tokens(needed).tolist():
+                key = blake2b(
+                    np.append(_masked(tokens, at, mask), at).data, digest_size=16
+                ).digest()
+                questions.setdefault(key, []).append(_Question(text, tokens, at, results))
+    queue = list(questions.values())
+    unread = Counter(question.text for alike in queue for question in alike)
 
-    separates: bool = False
-    sentence_level = True
+    def finished(indices: Iterable[int]) -> dict[int, TokenScores]:
+        return {at: _joined(parts[at], bits[at]) for at in set(indices) if not unread[at]}
 
-    def separating_regions(self) -> "MaskedScorer":
-        return replace(self, separates=True)
+    yield finished(range(len(texts)))
+    plan = plan_batches([len(alike[0].tokens.ids) for alike in queue], *batching)
+    batches = [[queue[index] for index in batch] for batch in plan]
+    tasks = (_task(batch, mask) for batch in batches)
+    reads = run_batches(_read, transformer, tasks, len(batches), scheduler)
+    with progress(f"Scoring with {name}", len(queue), "tokens") as advance:
+        for batch, read in zip(batches, reads, strict=True):
+            asked = [question for alike in batch for question in alike]
+            for question, value in zip(asked, read, strict=True):
+                question.results[question.position] = value
+                unread[question.text] -= 1
+            yield finished(question.text for question in asked)
+            advance(len(batch))
 
-    def score_spans(
-        self, sentences: Sequence[Sentence], wanted: Wanted | None = None
-    ) -> list[WordScores]:
-        wanted = wanted or [[True] * len(sentence.words) for sentence in sentences]
-        with self.running() as loaded:
-            parts, batching = self._parts(loaded, sentences), batching_of(loaded)
-        if (mask := loaded.tokenizer.mask_token_id) is None:
-            raise SyntaxLensError(f"{loaded.name} has no mask token. Use another model.")
-        # Sentences that recur share one array of results.
-        bits: dict[bytes, Array] = {}
-        jobs: dict[tuple[bytes, int], tuple[Aligned, Array, int]] = {}
-        for text, words, tokens in parts:
-            results = bits.setdefault(key := _key(tokens), np.full(len(tokens.ids), np.nan))
-            for position in tokens.wanted_tokens(wanted[text][words]).tolist():
-                jobs[key, position] = (tokens, results, position)
-        queue = list(jobs.values())
-        plan = plan_batches([len(tokens.ids) for tokens, _, _ in queue], *batching)
-        batches = [[queue[index] for index in batch] for batch in plan]
-        tasks = (
-            (
-                [_masked(tokens, at, mask) for tokens, _, at in batch],
-                [(at, tokens.ids[at]) for tokens, _, at in batch],
-            )
-            for batch in batches
-        )
-        reads = run_batches(_read, self.transformer, tasks, len(batches), self.machine.scheduler)
-        with progress(f"Scoring with {loaded.name}", len(queue), "tokens") as advance:
-            for batch, read in zip(batches, reads, strict=True):
-                for (_, results, position), value in zip(batch, read, strict=True):
-                    results[position] = value
-                advance(len(batch))
-        scored: list[list[WordScores]] = [[] for _ in sentences]
-        for text, _, tokens in parts:
-            scored[text].append(tokens.word_scores(bits[_key(tokens)], "pseudo"))
-        return list(map(_joined, scored))
 
-    def _parts(self, loaded: Loaded, texts: Sequence[Sentence]) -> list[_Part]:
-        parts, split, unsegmented = [], 0, 0
-        aligned = align(loaded, texts, special_tokens=True)
-        comment_on_tokens(loaded.name, aligned)
-        for index, (text, whole) in enumerate(zip(texts, aligned, strict=True)):
-            pieces, start = (
-                [(text, _separated(loaded, text, whole) if self.separates else whole)],
-                0,
+def mask_token(loaded: Loaded) -> int:
+    if (mask := loaded.tokenizer.mask_token_id) is None:
+        raise SyntaxLensError(f"{loaded.name} has no mask token. Use another model.")
+    return mask
+
+
+def _parts(loaded: Loaded, texts: Sequence[Sentence], separates: bool) -> Iterator[list[Aligned]]:
+    """For each text its tokens or, if it is too long, those of each of its sentences."""
+    aligned = align(loaded, texts, special_tokens=True)
+    for index, (text, whole) in enumerate(zip(texts, aligned, strict=True)):
+        sentences, parts = [text], [_separated(loaded, text, whole) if separates else whole]
+        if split := len(whole.ids) > loaded.window and not separates:
+            parts = align(loaded, sentences := text.split(), special_tokens=True)
+        if (longest := max(len(tokens.ids) for tokens in parts)) > loaded.window:
+            subject = "prime and target are" if separates else "one sentence is"
+            raise SentenceError(
+                index,
+                f"{subject} {longest:,} tokens long, and {loaded.name} takes {loaded.window:,}. "
+                "Shorten the text, or use a causal model.",
             )
-            if len(whole.ids) > loaded.window and not self.separates:
-                pieces = list(
-                    zip(text.split(), align(loaded, text.split(), special_tokens=True), strict=True)
-                )
-                split += 1
-            for sentence, tokens in pieces:
-                if len(tokens.ids) > loaded.window:
-                    subject = "prime and target are" if self.separates else "one sentence is"
-                    raise SentenceError(
-                        index,
-                        f"{subject} {len(tokens.ids):,} tokens long, and {loaded.name} "
-                        f"takes {loaded.window:,}. Shorten the text, or use a causal model.",
-                    )
-                units = _masking_units(sentence, tokens)
-                unsegmented += not np.array_equal(units, tokens.units)
-                words = slice(start, start := start + len(tokens.spaced))
-                parts.append(_Part(index, words, replace(tokens, units=units)))
-        if split:
-            note(
-                f"{loaded.name} scored {counted(split, 'long text')} a sentence at a time, to fit."
-            )
-        if unsegmented:
-            note(
-                f"The tokeniser of {loaded.name} finds no word breaks in "
-                f"{counted(unsegmented, 'unspaced sentence')}, so there each token was masked "
-                "alone, without the rest of its word."
-            )
-        return parts
+        pairs = list(zip(parts, map(masking_units, sentences, parts), strict=True))
+        unsegmented = sum(not np.array_equal(tokens.units, units) for tokens, units in pairs)
+        fit = whole.fit._replace(split=int(split), unsegmented=unsegmented)
+        yield [replace(tokens, units=units, fit=fit) for tokens, units in pairs]
 
 
 def _separated(loaded: Loaded, text: Sentence, tokens: Aligned) -> Aligned:
@@ -141,7 +130,7 @@ def _separator(loaded: Loaded) -> list[int]:
     return list(between or named[:1])
 
 
-def _masking_units(sentence: Sentence, tokens: Aligned) -> Array:
+def masking_units(sentence: Sentence, tokens: Aligned) -> Array:
     """The tokeniser's words, except that one which swallows unspaced text falls into its tokens."""
     units = tokens.units.copy()
     runs = unspaced_runs(sentence.text)
@@ -153,25 +142,36 @@ def _masking_units(sentence: Sentence, tokens: Aligned) -> Array:
     return units
 
 
-def _key(tokens: Aligned) -> bytes:
-    return np.array([tokens.ids, tokens.units]).tobytes()
-
-
-def _masked(tokens: Aligned, position: int, mask: int) -> list[int]:
+def _masked(tokens: Aligned, position: int, mask: int) -> Array:
     hidden = (tokens.units == tokens.units[position]) & (np.arange(len(tokens.ids)) >= position)
-    return np.where(hidden, mask, tokens.ids).tolist()
+    return np.where(hidden, mask, tokens.ids)
 
 
-def _joined(parts: list[WordScores]) -> WordScores:
-    fields = ("surprisal", "unknown", "n_tokens")
-    joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in fields}
-    return WordScores(measure="pseudo", **joined)
+def _joined(parts: list[Aligned], bits: list[Array]) -> TokenScores:
+    scored = list(map(Aligned.scored, parts, bits))
+    firsts = np.cumsum([0, *(len(part.unknown) for part in scored)])
+    return scored[0]._replace(
+        bits=np.concatenate([part.bits for part in scored]),
+        owners=np.concatenate([part.owners + firsts[at] for at, part in enumerate(scored)]),
+        unknown=np.concatenate([part.unknown for part in scored]),
+    )
 
 
-def _read(transformer: Transformer, rows: list[list[int]], reads: list[tuple[int, int]]) -> Array:
-    positions, targets = torch.tensor(reads).T
+def _task(batch: list[list[_Question]], mask: int) -> tuple[Any, ...]:
+    rows = [Row(_masked(first.tokens, first.position, mask).tolist()) for first, *_ in batch]
+    answers = [
+        (row, question.tokens.ids[question.position])
+        for row, alike in enumerate(batch)
+        for question in alike
+    ]
+    return rows, [first.position for first, *_ in batch], answers
+
+
+def _read(
+    transformer: Transformer, rows: list[Row], places: list[int], answers: list[tuple[int, int]]
+) -> Array:
+    """The bits of each (row, token), at that row's place."""
     with transformer.running() as loaded:
-        each = torch.arange(len(rows))
-        states = head_states(loaded, loaded.padded(rows))[each, positions]
-        bits, _ = head_of(loaded).read(states, each, targets)
+        states = head_states(loaded, rows, torch.arange(len(rows)), torch.tensor(places))
+        bits, _ = head_of(loaded).read(states, *torch.tensor(answers).T)
     return bits.numpy()

@@ -24,7 +24,7 @@ class PieceLexicon:
     def parts(self) -> tuple[Any, Array]:
         from syntaxlens.models.transformer.runtime import Transformer
 
-        with Transformer(self.pretrained, self.device).running() as loaded:
+        with Transformer(self.pretrained, self.device, form="either").running() as loaded:
             return loaded.tokenizer, loaded.model.get_input_embeddings().weight.cpu().numpy()
 
     @property

@@ -1,6 +1,7 @@
 """Finds a Hugging Face model's files and identifies them, without importing torch."""
 
 import json
+import math
 import os
 import re
 import shlex
@@ -53,6 +54,16 @@ class Pretrained:
     def identity(self, *, cache: bool = True) -> str:
         """A hash of the weights, the configuration and the tokeniser, wherever they lie."""
         return digest([(path.name, remembered_sha256(path, cache=cache)) for path in self.files])
+
+    def parameter_count(self) -> int:
+        from safetensors import SafetensorError, safe_open
+
+        count = 0
+        for name in _weight_names(self.folder):
+            # Loading the model explains a damaged file.
+            with suppress(SafetensorError), safe_open(self.folder / name, "numpy") as file:
+                count += sum(math.prod(file.get_slice(key).get_shape()) for key in file.keys())  # noqa: SIM118
+        return count
 
     def describe(self, *, cache: bool = True) -> dict[str, Any]:
         return {

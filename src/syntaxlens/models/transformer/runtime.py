@@ -1,12 +1,11 @@
 """Loads a transformer safely, and lends it to one thread at a time."""
 
 import copy
-import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, wraps
+from functools import wraps
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -23,9 +22,14 @@ from syntaxlens.models.transformer.architectures import (
     missing_from_body,
     window_of,
 )
+from syntaxlens.models.transformer.devices import choose_device, half_precision, is_out_of_memory
 from syntaxlens.models.transformer.forward import Loaded
+from syntaxlens.models.transformer.precision import Form, NoHalfPrecisionError
 from syntaxlens.models.transformer.pretrained import Pretrained, hub_model
+from syntaxlens.models.transformer.tuning import tuned, with_float32_stream
 
+_in_memory: dict[tuple[object, ...], Loaded] = {}
+"""At most one model, by what it was loaded from and its form."""
 _in_use = threading.RLock()
 _this_thread = threading.local()
 _Derived = TypeVar("_Derived")
@@ -38,6 +42,7 @@ class Transformer:
     pretrained: Pretrained
     device: str = "auto"
     untrained_seed: int | None = None
+    form: Form = "plain"
 
     @contextmanager
     def running(self) -> Iterator[Loaded]:
@@ -51,9 +56,16 @@ class Transformer:
                     raise
                 device = choose_device(self.device)
                 remedy = "Use a smaller model" if device.type == "cpu" else "Use --device cpu"
+                if self.form not in ("fast", "unchecked"):
+                    remedy += ", or --precision fast, which can halve its size"
                 raise SyntaxLensError(
                     f"{self.pretrained.name} ran out of memory on {device}. {remedy}."
                 ) from error
+
+    def require_head(self) -> None:
+        with self.running() as loaded:
+            headless = loaded.model.base_model is loaded.model and not loaded.model.can_generate()
+            require_weights(self.pretrained, loaded.missing or ["the head"] * headless)
 
     def keep_a_copy_in_this_thread(self) -> None:
         """The copy shares the weights, but no hook or other state that a forward pass may set."""
@@ -69,7 +81,30 @@ class Transformer:
         if threads := worker_threads():  # Dask starts its workers with torch held to one thread
             torch.set_num_threads(threads)
         stamp = digest([file_stamp(path) for path in pretrained.files])
-        return _load(pretrained, choose_device(self.device), self.untrained_seed, stamp)
+        device, seed = choose_device(self.device), self.untrained_seed
+        source = (pretrained, device, seed, stamp)
+        forms: list[Form] = ["plain", "tuned"] if self.form == "either" else [self.form]
+        for form in forms:
+            if (*source, form) in _in_memory:
+                return _in_memory[*source, form]
+        _in_memory.clear()  # first, or two models would be in memory at once
+        _in_memory[*source, forms[0]] = loaded = _in_form(forms[0], pretrained, device, seed)
+        return loaded
+
+
+def _in_form(form: Form, pretrained: Pretrained, device: torch.device, seed: int | None) -> Loaded:
+    if form == "unchecked":
+        half = half_precision(device)
+        return with_float32_stream(_load(pretrained, device, seed, half), half)
+    plain = _load(pretrained, device, seed, torch.float32)
+    if form == "plain":
+        return plain
+    if faster := tuned(plain, half_precision(device) if form == "fast" else torch.float32):
+        return faster
+    if form == "fast":
+        raise NoHalfPrecisionError(pretrained.name)
+    del plain
+    return _load(pretrained, device, seed, torch.float32)
 
 
 def once_per_model(derive: Callable[[Loaded], _Derived]) -> Callable[[Loaded], _Derived]:
@@ -86,28 +121,6 @@ def once_per_model(derive: Callable[[Loaded], _Derived]) -> Callable[[Loaded], _
     return remembered
 
 
-def is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA has a class for it."""
-    said = re.search("out of memory|can't allocate memory", str(error))
-    return isinstance(error, torch.OutOfMemoryError) or (
-        isinstance(error, RuntimeError) and bool(said)
-    )
-
-
-@cache
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        mps = torch.backends.mps.is_available()
-        name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
-    try:
-        torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise SyntaxLensError(
-            f"The device {name!r} is not available. Give --device auto, cpu, cuda or mps."
-        ) from error
-    return torch.device(name)
-
-
 @contextmanager
 def _quietly() -> Iterator[None]:
     logging = transformers.utils.logging
@@ -122,8 +135,9 @@ def _quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-@lru_cache(maxsize=1)
-def _load(pretrained: Pretrained, device: torch.device, seed: int | None, stamp: str) -> Loaded:
+def _load(
+    pretrained: Pretrained, device: torch.device, seed: int | None, dtype: torch.dtype
+) -> Loaded:
     """One copy, with its head, serves both vectors and scores."""
     safely, missing = {"trust_remote_code": False, "local_files_only": True}, []
     try:
@@ -134,7 +148,7 @@ def _load(pretrained: Pretrained, device: torch.device, seed: int | None, stamp:
                 model, report = auto_class(config, measure_of(pretrained.config)).from_pretrained(
                     pretrained.folder,
                     use_safetensors=True,
-                    dtype=torch.float32,
+                    dtype=dtype,
                     output_loading_info=True,
                     **safely,
                 )
@@ -143,7 +157,7 @@ def _load(pretrained: Pretrained, device: torch.device, seed: int | None, stamp:
                 with torch.random.fork_rng(devices=[]):
                     torch.manual_seed(seed)
                     model = auto_class(config, None).from_config(
-                        config, trust_remote_code=False, dtype=torch.float32
+                        config, trust_remote_code=False, dtype=dtype
                     )
     except Exception as error:  # each file format's parser has errors of its own
         if isinstance(error, MemoryError) or is_out_of_memory(error):

@@ -64,16 +64,16 @@ def suite(
     named = PairColumns(options.good, options.bad, options.label)
     kinds = (".json", ".jsonl"), (".csv", ".tsv", ".txt", ".xlsx")
     sources = [files] if isinstance(files, pd.DataFrame) else files_in(files, *kinds)
-    read = [one for source in sources for one in read_suites(source, file, named)]
+    read = [one for source in sources for one in read_suites(source, file, named, options.every)]
     trials: list[_Trial] = []
     for tested in _distinctly_named(read):
         if formulas := _formulas(tested, options.skip_equalities):
-            trials += [  # items outside the sample are checked too
+            trials += [
                 _Trial(
                     tested.name, item, formulas, list(_sentences(tested, item, formulas, file.join))
                 )
                 for item in tested.items
-            ][:: options.every]
+            ]
     if not trials:
         raise SyntaxLensError("Every prediction is an equality. Leave out --skip-equalities.")
     sentences = [sentence for trial in trials for sentence in trial.sentences]

@@ -1,0 +1,104 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import syntaxlens as sl
+import tiny
+from syntaxlens.core import collecting_notes
+from syntaxlens.models.transformer import causal, masked
+from syntaxlens.models.transformer.forward import Loaded
+from syntaxlens.models.transformer.scoring import TransformerScorer
+
+TEXTS = list(dict.fromkeys(tiny.toy_corpus(30)))
+pytestmark = pytest.mark.usefixtures("cache")
+
+
+@pytest.fixture(params=["gpt2", "bert"])
+def model(request, transformer):
+    return transformer(request.param)
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    texts, compute = [], TransformerScorer._compute
+
+    def recording(scorer, sentences, *more):
+        texts.extend(sentence.text for sentence in sentences)
+        return compute(scorer, sentences, *more)
+
+    monkeypatch.setattr(TransformerScorer, "_compute", recording)
+    return texts
+
+
+def test_only_new_sentences_are_scored(model, computed):
+    first = sl.score(TEXTS[:5] * 2, model)
+    assert sl.score(TEXTS[:5] * 2, model).equals(first) and computed == TEXTS[:5]
+    more = sl.score(TEXTS[:7], model)
+    assert computed == TEXTS[:7]
+    pd.testing.assert_frame_equal(more, sl.score(TEXTS[:7], model, cache=False), atol=1e-4)
+    assert computed == 2 * TEXTS[:7]
+
+
+def test_the_same_text_asked_in_another_way_is_another_entry(model):
+    regions = pd.DataFrame({"a": ["The bak"], "b": ["er left."]})
+    primes = {"prime_a": "The", "prime_b": "A", "target_a": "baker left.", "target_b": "judge"}
+    calls = [
+        lambda **more: sl.prime(pd.DataFrame([primes]), model, **more),
+        lambda **more: sl.score(
+            pd.DataFrame([primes]), model, text=["prime_a", "target_a"], **more
+        ),
+        lambda **more: sl.score(["The baker left."], model, **more),
+        lambda **more: sl.score(regions, model, text=["a", "b"], join="none", **more),
+    ]
+    for call in calls:
+        pd.testing.assert_frame_equal(call(), call(cache=False), atol=1e-4)
+
+
+def test_warnings_come_again_from_the_cache(model, computed):
+    for _ in range(2):
+        with collecting_notes() as notes:
+            sl.score(["猫が寝ている"], model)
+        assert any("shreds this text" in note for note in notes)
+    assert len(computed) == 1
+
+
+def test_an_error_names_its_own_row_among_cached_ones(transformer):
+    sl.score(TEXTS[:2], transformer("bert"))
+    with pytest.raises(sl.SyntaxLensError, match="row 3: one sentence is"):
+        sl.score([*TEXTS[:2], "the " * 200], transformer("bert"))
+
+
+def test_an_interrupted_run_keeps_what_it_finished(model, computed, monkeypatch):
+    monkeypatch.setattr(Loaded, "batch_tokens", 256)
+    monkeypatch.setattr("syntaxlens.models.transformer.runtime._in_memory", {})
+    reads = []
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        for module in (causal, masked):
+
+            def failing(*task, read=module._read):
+                reads.append(task)
+                if len(reads) > (1 if "gpt2" in model else 8):
+                    raise KeyboardInterrupt
+                return read(*task)
+
+            patch.setattr(module, "_read", failing)
+        sl.score(TEXTS, model)
+    computed.clear()
+    resumed = sl.score(TEXTS, model)
+    assert 0 < len(computed) < len(TEXTS)
+    pd.testing.assert_frame_equal(resumed, sl.score(TEXTS, model, cache=False), atol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["exact", "fast"])
+def test_a_cached_run_imports_no_torch(transformer, precision):
+    model = transformer("gpt2")
+    total = sl.score(TEXTS, model, precision=precision)["surprisal"].sum()
+    code = (
+        "import sys, syntaxlens as sl; _, model, precision, *texts = sys.argv;"
+        "print(sl.score(texts, model, precision=precision)['surprisal'].sum(), *sys.modules)"
+    )
+    command = [sys.executable, "-c", code, model, precision, *TEXTS]
+    again, *modules = subprocess.check_output(command, text=True).split()
+    assert float(again) == total and not {"torch", "transformers"} & set(modules)
