@@ -67,8 +67,8 @@ def ctranslate2_side(work, texts, folder):
         totals = np.array([sum(row.log_probs) for row in scored])
         return totals[::2] > totals[1::2] + 1e-4 * np.log(2)
 
-    settings = list(product({1, CORES}, (128, 256, 512, 1024)))
-    run, best = fastest(settings, lambda *setting: partial(verdicts, *setting), texts[:160])
+    settings = list(product({1, CORES}, (128, 256, 1024)))
+    run, best = fastest(settings, lambda *setting: partial(verdicts, *setting), texts[:120])
     return run, "{} streams, batches of {} tokens".format(*best)
 
 
@@ -92,7 +92,7 @@ def onnxruntime_side(work, texts, folder):
 
     # Sentences of middling length, which are padded as little as in the whole sorted set.
     middle = sorted(texts, key=len)[len(texts) // 2 :][:128]
-    run, best = fastest([(8,), (16,), (32,), (64,)], partial(partial, vectors), middle)
+    run, best = fastest([(4,), (8,), (16,), (32,), (64,)], partial(partial, vectors), middle)
     return run, "batches of {} sentences".format(*best)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -23,17 +24,38 @@ def tuned(folder):
         return loaded
 
 
+def use(library, monkeypatch):
+    if library != "torch" and products.best_library(torch.device("cpu"), torch.float32) == "torch":
+        pytest.skip("this processor has neither MKL nor oneDNN")
+    monkeypatch.setattr(products, "best_library", lambda *_: library)
+
+
+@pytest.mark.parametrize("library", ["mkl", "onednn"])
+def test_weights_arranged_once_serve_any_number_of_rows_and_threads(monkeypatch, library):
+    use(library, monkeypatch)
+    generator, before = torch.Generator().manual_seed(0), torch.get_num_threads()
+    weight, bias = torch.randn(400, 300, generator=generator) / 17, torch.randn(400)
+    product = products.Product(weight, bias, torch.float32)
+    try:
+        for rows, threads in zip((1, 2, 7, 100, 1023, 1024, 1025, 3000), cycle((1, 2, 3))):
+            torch.set_num_threads(threads)
+            states = torch.randn(rows, 300, generator=generator)
+            expected = states.double() @ weight.double().T + bias
+            torch.testing.assert_close(product(states), expected.float(), atol=1e-4, rtol=0)
+    finally:
+        torch.set_num_threads(before)
+
+
 @pytest.fixture
 def afresh(monkeypatch, uncached):
     monkeypatch.setattr(runtime, "_in_memory", {})
     monkeypatch.setattr(precision, "_CHARACTERS_WORTH_TUNING", 0)
 
 
-@pytest.mark.parametrize("onednn", [True, False])
+@pytest.mark.parametrize("library", ["mkl", "onednn", "torch"])
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "gpt2"])
-def test_packed_rows_equal_each_row_alone(transformer, afresh, monkeypatch, architecture, onednn):
-    if not onednn:
-        monkeypatch.setattr(products, "has_onednn", lambda *_: False)
+def test_packed_rows_equal_each_row_alone(transformer, afresh, monkeypatch, architecture, library):
+    use(library, monkeypatch)
     task = "CausalLM" if architecture == "gpt2" else "MaskedLM"
     model = getattr(transformers, f"AutoModelFor{task}").from_pretrained(transformer(architecture))
     loaded = tuned(transformer(architecture))

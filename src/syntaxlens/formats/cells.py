@@ -203,5 +203,5 @@ class EveryNth:
     def of(self, table: Table) -> Table:
         column = table.find([self.within])
         kept = self.places("" if column is None else cells[column] for cells in table.rows)
-        rows, numbers = ([part[at] for at in kept] for part in (table.rows, table.row_numbers))
+        rows, numbers = [table.rows[at] for at in kept], [table.row_numbers[at] for at in kept]
         return replace(table, rows=rows, row_numbers=numbers)

@@ -1,67 +1,93 @@
 """A block's matrix products, with their weights in the form that the processor takes fastest."""
 
 import ctypes
+import math
 import mmap
 import platform
 import sys
 from collections import Counter
-from typing import Any
+from functools import cache
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 _USUAL_ROWS = 1024
+_ROWS_IN_CACHE = 32
+Library = Literal["mkl", "onednn", "torch"]
 
 
-def has_onednn(device: torch.device, dtype: torch.dtype) -> bool:
-    """On other processors than x86, torch's usual library is the faster."""
-    return (
-        device.type == "cpu"
-        and platform.machine().lower() in ("x86_64", "amd64")
-        and torch.backends.mkldnn.is_available()
-        and (dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    )
+@cache
+def best_library(device: torch.device, dtype: torch.dtype) -> Library:
+    """MKL is the fastest in float32 on Intel's processors, and slow on AMD's."""
+    if device.type != "cpu" or platform.machine().lower() not in ("x86_64", "amd64"):
+        return "torch"
+    if not torch.backends.mkldnn.is_available():
+        return "torch"
+    if dtype != torch.float32:
+        return "onednn" if torch.ops.mkldnn._is_mkldnn_bf16_supported() else "torch"
+    processor = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    return "mkl" if "Intel" in processor and torch.backends.mkl.is_available() else "onednn"
 
 
 class Product(torch.nn.Module):
-    """Stands in for a linear layer. It takes and gives float32, whatever it multiplies in."""
+    """Stands in for a linear layer. It takes and gives float32, whatever it multiplies in.
+
+    The libraries would otherwise rearrange the weights anew for every batch.
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()
+        self.library = best_library(weight.device, dtype)
         self.weight, self.bias = weight.to(dtype), None if bias is None else bias.to(dtype)
-        if has_onednn(weight.device, dtype):  # otherwise rearranged anew for every batch
+        if self.library == "onednn":
             self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, _USUAL_ROWS)
+        elif self.library == "mkl":
+            self._shaped = torch.full((), torch.nan).expand(weight.shape)
+            self.weight = torch.ops.mkl._mkl_reorder_linear_weight(weight.contiguous(), _USUAL_ROWS)
 
     def __deepcopy__(self, _: Any) -> "Product":
         return self
 
-    def forward(self, states: Tensor) -> Tensor:
+    def _times(self, states: Tensor) -> Tensor:
         states = states.to(self.weight.dtype)
-        if not self.weight.is_mkldnn:
-            return functional.linear(states, self.weight, self.bias).float()
-        fused = torch.ops.mkldnn._linear_pointwise
-        return fused(states, self.weight, self.bias, "none", [], "").float()
+        if self.library == "onednn":
+            return torch.ops.mkldnn._linear_pointwise(
+                states, self.weight, self.bias, "none", [], ""
+            )
+        if self.library == "mkl":  # torch reads more than the shape only if the rows are misstated
+            rows = states.numel() // states.shape[-1]
+            return torch.ops.mkl._mkl_linear(states, self.weight, self._shaped, self.bias, rows)
+        return functional.linear(states, self.weight, self.bias)
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self._times(states).float()
 
     def activated(self, states: Tensor, approximate: str) -> Tensor:
         """With GELU applied on the way out. It stays in the precision of the next product."""
-        states = states.to(self.weight.dtype)
-        if not self.weight.is_mkldnn:
-            linear = functional.linear(states, self.weight, self.bias)
-            return functional.gelu(linear, approximate=approximate)
-        fused = torch.ops.mkldnn._linear_pointwise
-        return fused(states, self.weight, self.bias, "gelu", [], approximate)
+        if self.library == "onednn":
+            fused, states = torch.ops.mkldnn._linear_pointwise, states.to(self.weight.dtype)
+            return fused(states, self.weight, self.bias, "gelu", [], approximate)
+        wide = self._times(states)
+        if approximate == "none" or self.library != "mkl":
+            return torch.ops.aten.gelu_(wide, approximate=approximate)
+        # torch's tanh form is slow. It equals x·sigmoid(2·√(2/π)·(x + 0.044715·x³)).
+        slope = torch.tensor(2 * math.sqrt(2 / math.pi))
+        for x in wide.split(_ROWS_IN_CACHE):
+            x.mul_(torch.addcmul(slope, x, x, value=0.044715 * slope.item()).mul_(x).sigmoid_())
+        return wide
 
     def added_to(self, residual: Tensor, states: Tensor) -> Tensor:
-        if not (self.weight.is_mkldnn and self.weight.dtype == residual.dtype):
+        if self.library != "onednn" or self.weight.dtype != residual.dtype:
             return self(states).add_(residual)
         fused = torch.ops.mkldnn._linear_pointwise.binary
         return fused(states, residual, self.weight, self.bias, "add")
 
 
 def linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """For weights that are used as they lie. torch's own choice is slow on AMD processors."""
-    if has_onednn(weight.device, weight.dtype) and not states.requires_grad:
+    """For weights that are used as they lie."""
+    if best_library(weight.device, weight.dtype) == "onednn" and not states.requires_grad:
         return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
     return functional.linear(states, weight, bias)
 
@@ -81,7 +107,7 @@ def replace_linear_layers(model: Any, dtype: torch.dtype) -> None:
             if uses[(weight := layer.weight.data).data_ptr()] == 1:
                 product = Product(weight.T if transposed else weight, layer.bias, dtype)
                 setattr(parent, name, product)
-                if product.weight.is_mkldnn or dtype != weight.dtype:
+                if product.library != "torch" or dtype != weight.dtype:
                     _give_back(weight)
 
 

@@ -8,7 +8,7 @@ import torch
 
 from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
 from syntaxlens.models.transformer.packed import PACKED_PASSES
-from syntaxlens.models.transformer.products import has_onednn, replace_linear_layers
+from syntaxlens.models.transformer.products import best_library, replace_linear_layers
 from syntaxlens.models.transformer.rows import Row
 
 # Half precision is then held to a closer limit, on the user's own sentences.
@@ -19,7 +19,7 @@ def tuned(plain: Loaded, dtype: torch.dtype) -> Loaded | None:
     """The model with products in `dtype`. That uses up `plain`, even if the result is None."""
     model, on_cpu = plain.model, plain.device.type == "cpu"
     packed_pass = PACKED_PASSES.get(model.config.model_type) if on_cpu else None
-    if dtype == torch.float32 and not (packed_pass or has_onednn(plain.device, dtype)):
+    if dtype == torch.float32 and not packed_pass and best_library(plain.device, dtype) == "torch":
         return plain
     lengths = (min(length, plain.window) for length in (19, 7, 7))
     rows = [Row([5 + (at + 3 * row) % 11 for at in range(n)]) for row, n in enumerate(lengths)]
