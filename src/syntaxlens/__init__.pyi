@@ -5,6 +5,7 @@ from .models.protocols import WordScores as WordScores
 from .replication.call import replicate as replicate
 from .replication.result import Replication as Replication
 from .studies.compare.call import compare as compare
+from .studies.compare.region_result import RegionComparison as RegionComparison
 from .studies.compare.result import Comparison as Comparison
 from .studies.contrast import contrast as contrast
 from .studies.demo import demo as demo
@@ -16,6 +17,8 @@ from .studies.housekeeping import list_cache as list_cache
 from .studies.housekeeping import list_data as list_data
 from .studies.inspection.call import export as export
 from .studies.inspection.call import inspect as inspect
+from .studies.intervene.call import intervene as intervene
+from .studies.intervene.result import Interventions as Interventions
 from .studies.priming.call import prime as prime
 from .studies.reading.call import reading_times as reading_times
 from .studies.reading.result import ReadingTimes as ReadingTimes

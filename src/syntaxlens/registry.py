@@ -234,3 +234,13 @@ def load_scorer(model: Model, machine: Machine = Machine()) -> AnyScorer:
 
 def load_scorers(models: Models, machine: Machine) -> dict[str, AnyScorer]:
     return {name: load_scorer(model, machine) for name, model in by_name(models).items()}
+
+
+def load_transformer(model: Model, purpose: str, machine: Machine = Machine()) -> TransformerScorer:
+    """A language model with layers. Its weights are not loaded yet."""
+    if not (isinstance(scorer := find_scorer(model, machine), TransformerScorer) and scorer.depth):
+        raise SyntaxLensError(
+            f"{name_of(model)} has no layers to {purpose}, or gives words no probabilities. Use a "
+            "transformer language model, such as openai-community/gpt2."
+        )
+    return scorer

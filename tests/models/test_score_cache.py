@@ -24,9 +24,9 @@ def model(request, transformer):
 def computed(monkeypatch):
     texts, compute = [], TransformerScorer._compute
 
-    def recording(scorer, sentences, *more):
-        texts.extend(sentence.text for sentence in sentences)
-        return compute(scorer, sentences, *more)
+    def recording(scorer, asked, *more):
+        texts.extend(sentence.text for sentence in asked.sentences)
+        return compute(scorer, asked, *more)
 
     monkeypatch.setattr(TransformerScorer, "_compute", recording)
     return texts

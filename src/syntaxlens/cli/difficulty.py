@@ -14,7 +14,7 @@ from syntaxlens.core.ownership import will_read
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import Machine, ModelSettings
 from syntaxlens.stimuli.options import Columns, Target, TrialColumns
-from syntaxlens.studies.options import PrimingOptions, SuiteOptions
+from syntaxlens.studies.options import PrimingOptions, ScoreOptions, SuiteOptions
 
 _effect_option = partial(Option, rich_help_panel=Target.PANEL)
 _ON_A_TERMINAL = {
@@ -24,7 +24,7 @@ _ON_A_TERMINAL = {
 }
 
 
-@o.taking(Columns, TableOptions, Target, Machine)
+@o.taking(Columns, TableOptions, Target, ScoreOptions, Machine)
 def score(
     stimuli: o.Stimuli,
     models: o.Scorers,
@@ -52,7 +52,13 @@ def score(
 
     require_choice("--by", by, _ON_A_TERMINAL)
     check_files(out, effects, item_effects, figure=figure)
+    more = {name: options.pop(name) for name in ("layers", "predictors", "language")}
     if effects or item_effects or figure:
+        if more["layers"] or more["predictors"]:
+            raise SyntaxLensError(
+                "--layers and --predictors add to the table of scores, not to effects. Run the "
+                "command once with them, and once with --effects or --figure."
+            )
         result = sl.condition_effects(stimuli, models, corrected=corrected, **options)
         table = result.scores(by)
         if effects:
@@ -68,8 +74,11 @@ def score(
             "--corrected applies to --effects and --figure. Scores always include both values."
         )
     else:
-        table = sl.score(stimuli, models, by=by, **options)
-    emit(table, out, on_terminal=["model", "measure", "sentence_index", *_ON_A_TERMINAL[by]])
+        table = sl.score(stimuli, models, by=by, **more, **options)
+    added = [*["layer"] * bool(more["layers"]), *ScoreOptions(**more).predictor_names]
+    emit(
+        table, out, on_terminal=["model", "measure", "sentence_index", *_ON_A_TERMINAL[by], *added]
+    )
 
 
 @o.taking(SuiteOptions, TableOptions, Machine)
@@ -100,15 +109,18 @@ def prime(
     ],
     models: o.Models,
     out: o.OutTable = None,
+    figure: Annotated[
+        Path | None, Option(help="With --by layer, draw it: .svg, .pdf or .png.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Measure structural priming.
 
     Example: syntaxlens prime pairs.csv -m openai-community/gpt2
     """
-    check_files(out)
-    table = sl.prime(stimuli, models, **options)
-    emit(table, out, on_terminal=list(table.columns[:-1]))
+    check_files(out, figure=figure)
+    table = sl.prime(stimuli, models, figure=figure, **options)
+    emit(table, out, on_terminal=[name for name in table if not name.startswith("n_")])
 
 
 @o.taking(TrialColumns, TableOptions, Machine)

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from syntaxlens import __version__
-from syntaxlens.cli import difficulty, representations, resources, training
+from syntaxlens.cli import difficulty, interventions, representations, resources, training
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.ownership import guarding
 from syntaxlens.core.progress import printable
@@ -29,10 +29,10 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         representations.compare,
         representations.embed,
     ],
+    "Does the model use that difference?": [interventions.intervene, difficulty.prime],
     "How hard is each sentence to process?": [
         difficulty.score,
         difficulty.suite,
-        difficulty.prime,
         difficulty.reading_times,
     ],
     "Train and examine models": [

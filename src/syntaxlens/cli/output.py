@@ -16,6 +16,7 @@ from syntaxlens.core.progress import printable
 if TYPE_CHECKING:
     import pandas as pd
 
+    from syntaxlens.report.result import Result
     from syntaxlens.studies.compare.result import Comparison
 
 _ROWS_ON_A_TERMINAL = 500
@@ -103,6 +104,10 @@ def show_comparison(result: "Comparison", out: Path) -> None:
         say(f"\nSeparating {factor}: {', '.join(conditions)}", "bold")
         show(shown.assign(model=shown["model"].map(names)))
     say(DPRIME_WARNING + "\n", "dim")
+    show_answer(result, out)
+
+
+def show_answer(result: "Result", out: Path) -> None:
     for sentence in result.answer:
         say(sentence)
     for caveat in result.caveats["text"]:

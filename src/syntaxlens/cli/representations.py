@@ -7,12 +7,12 @@ from typer import Option
 
 import syntaxlens as sl
 from syntaxlens.cli import options as o
-from syntaxlens.cli.output import show_comparison
+from syntaxlens.cli.output import check_files, show, show_answer, show_comparison
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.ownership import claim_file, will_read
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import ModelSettings
-from syntaxlens.stimuli.options import Columns
+from syntaxlens.stimuli.options import Columns, Target
 from syntaxlens.studies.options import CompareOptions
 
 
@@ -24,7 +24,7 @@ def demo(out: o.OutFolder = Path("demo-out"), overwrite: o.Overwrite = False) ->
     show_comparison(sl.demo(out, overwrite=overwrite), out)
 
 
-@o.taking(Columns, TableOptions, ModelSettings, CompareOptions)
+@o.taking(Columns, TableOptions, Target, ModelSettings, CompareOptions)
 def compare(
     stimuli: o.Stimuli,
     models: o.Models,
@@ -46,22 +46,40 @@ def compare(
     claim_results(out, "compare", FILES, overwrite=overwrite)
     result = sl.compare(stimuli, models, test=test, **options)
     result.save(out, overwrite=overwrite)
-    show_comparison(result, out)
+    if isinstance(result, sl.RegionComparison):
+        from syntaxlens.studies.compare.region_result import shown_best
+
+        show(shown_best(result.best), fold_constants=True)
+        show_answer(result, out)
+    else:
+        show_comparison(result, out)
 
 
-@o.taking(Columns, TableOptions, ModelSettings)
-def embed(stimuli: o.Stimuli, model: o.OneModel, out: o.OutFile, **options: Any) -> None:
+@o.taking(Columns, TableOptions, Target, ModelSettings)
+def embed(
+    stimuli: o.Stimuli,
+    model: o.OneModel,
+    out: o.OutFile,
+    by: Annotated[
+        str,
+        Option(help="sentence; or region or word, with NAME.rows.csv to say which row is which."),
+    ] = "sentence",
+    **options: Any,
+) -> None:
     """Save sentence vectors: one float32 array for each variant, rows in input order.
 
     Example: syntaxlens embed items.csv -m random --out vectors.npz
     """
     import numpy as np
 
-    from syntaxlens.report.saving import saving
+    from syntaxlens.report.saving import save_table, saving
 
     if len(model) > 1:
         raise SyntaxLensError("embed takes one model. Run it once for each, with its own --out.")
     claim_file(out, ".npz")
-    vectors = sl.embed(stimuli, model[0], **options)
+    check_files(rows := None if by == "sentence" else out.with_suffix(".rows.csv"))
+    vectors = sl.embed(stimuli, model[0], by=by, **options)
     with saving(out, ", ".join(vectors)) as file:
         np.savez(file, allow_pickle=False, **vectors)
+    if rows:
+        save_table(vectors.rows, rows)

@@ -32,13 +32,13 @@ def train(
 
 
 def inspect(
-    model: _Model,
-    text: Annotated[str, o.argument("A sentence for a network; words for a lexicon.")],
+    model: Annotated[str, o.argument("A Hugging Face id, a model folder or a vector file.")],
+    text: Annotated[str, o.argument("A sentence; for a lexicon, some words.")],
     top: Annotated[int, Option(help="How many to list for each word.")] = 10,
     out: o.OutTable = None,
     figure: o.FigureFile = None,
 ) -> None:
-    """Show what could stand at each word (network), or a word's neighbours (lexicon).
+    """Show what could stand at each word or, in a lexicon, a word's neighbours.
 
     Example: syntaxlens inspect my-hhm "mother quickly"
     """

@@ -17,6 +17,7 @@ from syntaxlens.core.progress import warn
 SECTIONS = {
     "sentences": "transformer sentence vectors",
     "scores": "transformer scores",
+    "interventions": "finished tasks of intervene",
     "precision": "checks of --precision fast",
     "lexicons": "vector files, converted for fast loading",
     "hashes": "checksums of model files",
@@ -30,6 +31,7 @@ _MODEL_FILE = r"(model\.json|vocabulary\.json|\w+\.safetensors)"
 _WRITTEN_AS = {
     "sentences": _DATABASE,
     "scores": _DATABASE,
+    "interventions": _DATABASE,
     "precision": _DATABASE,
     "lexicons": rf"[0-9a-f]{{32}}(\.lock|(\.tmp)?/{_MODEL_FILE})",
     "hashes": _DATABASE,

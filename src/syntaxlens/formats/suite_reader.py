@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ class Suite:
     name: str
     formulas: list[str]
     items: list[Item]
+    region_names: dict[str, str] = field(default_factory=dict)
+    """By the region's number."""
 
 
 class _MalformedError(Exception):
@@ -84,7 +86,9 @@ def syntaxgym_suite(path: Path, content: Any, options: TableOptions) -> Suite:
     texts = mended(texts, options.replace, lambda at: f"{path}, item {slots[at][0].name}")
     for (_, regions, key), text in zip(slots, texts, strict=True):
         regions[key] = text
-    return Suite(path, name, formulas, items)
+    named = content.get("region_meta")
+    named = named.items() if isinstance(named, dict) else ()
+    return Suite(path, name, formulas, items, {key: tidy(cell_text(text)) for key, text in named})
 
 
 def _conditions(item: Any) -> dict[str, dict[int, str]]:

@@ -14,6 +14,8 @@ from syntaxlens.models.protocols import (
     AnyEncoder,
     AnyScorer,
     Described,
+    Detail,
+    DetailedScorer,
     HasVocabulary,
     SelectiveScorer,
     SiteEncoder,
@@ -22,7 +24,7 @@ from syntaxlens.models.protocols import (
     WordScores,
 )
 from syntaxlens.models.sites import Site
-from syntaxlens.stimuli.sentence import Sentence
+from syntaxlens.stimuli.sentence import Sentence, Span
 
 Place = Callable[[int], str]
 """From a sentence's index to where the user can find it."""
@@ -36,6 +38,8 @@ class Scores(NamedTuple):
     surprisal_corrected: Array
     unknown: Array
     n_tokens: Array
+    entropy: Array
+    rank: Array
 
 
 def describe(model: object) -> dict[str, Any]:
@@ -74,13 +78,34 @@ def require_encodable(sentences: Sequence[Sentence], place: Place) -> None:
             )
 
 
+def require_spans(encoder: AnyEncoder, name: str) -> None:
+    if not isinstance(encoder, SiteEncoder):
+        raise SyntaxLensError(
+            f"{name} encodes whole sentences only, not their regions or words. Use a built-in "
+            "model, or leave out --by and --target."
+        )
+
+
 def encode(
-    encoder: AnyEncoder, name: str, sentences: Sequence[Sentence], place: Place
+    encoder: AnyEncoder,
+    name: str,
+    sentences: Sequence[Sentence],
+    place: Place,
+    spans: Sequence[Span] | None = None,
 ) -> dict[Site, Array]:
-    """Encode, and refuse anything that would make a wrong number downstream."""
-    call = encoder.encode_sites if isinstance(encoder, SiteEncoder) else encoder.encode
+    """Encode, and refuse anything that would make a wrong number downstream.
+
+    `spans` are of the normalised sentences.
+    """
+    seen = _for_encoder(encoder, sentences)
+    encoded: Mapping[Any, Any]
+    if spans is not None:
+        require_spans(encoder, name)
     with _naming(place):
-        encoded = call(_for_encoder(encoder, sentences))
+        if isinstance(encoder, SiteEncoder):
+            encoded = encoder.encode_sites(seen, spans)
+        else:
+            encoded = encoder.encode(seen)
     if not isinstance(encoded, Mapping) or not encoded:
         raise SyntaxLensError(f"{name}: encode() must return a dict from variant names to arrays.")
     checked = {}
@@ -128,6 +153,24 @@ def score_words(
             results = list(scorer.score_selected([sentence.words for sentence in seen], wanted))
         else:
             results = list(scorer.score([sentence.words for sentence in seen]))
+    return _checked(results, name, seen, place, wanted)
+
+
+def score_in_detail(
+    scorer: AnyScorer, name: str, sentences: Sequence[Sentence], place: Place, detail: Detail
+) -> list[list[Scores]]:
+    """For each of the layers, or else once. A user's own scorer gives what it can."""
+    if detail == Detail() or not isinstance(scorer, DetailedScorer):
+        return [score_words(scorer, name, sentences, place)]
+    seen = [sentence.normalised() for sentence in sentences]
+    with _naming(place):
+        layers = scorer.score_in_detail(seen, detail)
+    return [_checked(results, name, seen, place, None) for results in layers]
+
+
+def _checked(
+    results: Sequence[Any], name: str, seen: list[Sentence], place: Place, wanted: Wanted | None
+) -> list[Scores]:
     if len(results) != len(seen) or not all(isinstance(entry, WordScores) for entry in results):
         raise SyntaxLensError(f"{name}: score() must return one WordScores for each sentence.")
     scores = list(map(_filled, results))
@@ -163,4 +206,6 @@ def _filled(scores: WordScores) -> Scores:
         given(scores.surprisal_corrected, surprisal),
         given(scores.unknown, np.zeros(surprisal.shape, bool)),
         given(scores.n_tokens, np.ones(surprisal.shape, int)),
+        given(scores.entropy, np.full(surprisal.shape, np.nan)),
+        given(scores.rank, np.full(surprisal.shape, np.nan)),
     )

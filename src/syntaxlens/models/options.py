@@ -66,14 +66,30 @@ class ModelSettings(Machine):
         return list(dict.fromkeys(as_list(self.compose, commas=True) or COMPOSITIONS))
 
     def layer_numbers(self) -> list[int]:
-        """Empty if all layers are wanted."""
-        numbers: list[int] = []
-        parts = as_list(self.layers, commas=True) or [""]  # type: ignore[arg-type]
-        for part in () if self.layers is None else parts:
-            match = re.fullmatch(r"(?:layer)?(-?\d{1,4})(?:-(\d{1,4}))?", part)
-            if not match or int(match[2] or match[1]) < int(match[1]):
-                raise SyntaxLensError(
-                    f"--layers cannot be {part!r}. Give numbers or ranges, such as 0,4-7,12."
-                )
-            numbers += range(int(match[1]), int(match[2] or match[1]) + 1)
-        return numbers
+        return layer_numbers(self.layers)
+
+
+def layer_numbers(layers: Layers) -> list[int]:
+    """Empty if all layers are wanted."""
+    numbers: list[int] = []
+    parts = as_list(layers, commas=True) or [""]  # type: ignore[arg-type]
+    for part in () if layers is None or parts == ["all"] else parts:
+        match = re.fullmatch(r"(?:layer)?(-?\d{1,4})(?:-(\d{1,4}))?", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise SyntaxLensError(
+                f"--layers cannot be {part!r}. Give all, or numbers or ranges, such as 0,4-7,12."
+            )
+        numbers += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return numbers
+
+
+def chosen_layers(layers: Layers, name: str, depth: int, lowest: int = 0) -> list[int]:
+    """In order, and by default every block. Negative numbers count from the end."""
+    numbers = layer_numbers(layers) or range(1, depth + 1)
+    if beyond := [
+        layer for layer in numbers if not (lowest <= layer <= depth or -depth <= layer < 0)
+    ]:
+        raise SyntaxLensError(
+            f"{name} has no layer {beyond[0]} to use here. Give --layers from {lowest} to {depth}."
+        )
+    return sorted({layer % (depth + 1) for layer in numbers})

@@ -7,7 +7,7 @@ Any other ability is an optional protocol. The built-in models take text with sp
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -15,6 +15,7 @@ from syntaxlens.models.sites import Site
 from syntaxlens.stimuli.sentence import Sentence, Span
 
 Measure = Literal["causal", "pseudo"]
+Reach = Literal["span", "before", "sentence"]
 Sentences = Sequence[Sequence[str]]
 Wanted = Sequence[Sequence[bool]]
 """For each word of each sentence, whether its score is needed."""
@@ -31,6 +32,8 @@ class WordScores:
         surprisal_corrected: Surprisal with the word-boundary correction, where one applies.
         unknown: Whether the model lacks the word, or a part of it.
         n_tokens: How many of the model's tokens the word is; one each if not given.
+        entropy: Of the model's distribution at the word's first token, in bits.
+        rank: That token's place in the distribution; the likeliest is 1.
 
     Example:
         >>> sl.WordScores([9.5, 3.25], unknown=[True, False]).measure
@@ -42,6 +45,17 @@ class WordScores:
     surprisal_corrected: Floats | None = None
     unknown: NDArray[Any] | Sequence[bool] | None = None
     n_tokens: NDArray[Any] | Sequence[int] | None = None
+    entropy: Floats | None = None
+    rank: Floats | None = None
+
+
+class Detail(NamedTuple):
+    """What to score besides the surprisal at the model's output."""
+
+    layers: tuple[int, ...] = ()
+    """Score from each of these instead."""
+    uncertainty: bool = False
+    """Give `entropy` and `rank`."""
 
 
 @runtime_checkable
@@ -107,6 +121,35 @@ class SpanScorer(Protocol):
         self, sentences: Sequence[Sentence], wanted: Wanted | None = None
     ) -> Sequence[WordScores]:
         """Score each sentence's words in its text. `wanted` is as for `score_selected`."""
+        ...
+
+
+@runtime_checkable
+class DetailedScorer(Protocol):
+    @property
+    def depth(self) -> int:
+        """How many blocks it can score from; 0 if it has no layers."""
+        ...
+
+    def score_in_detail(
+        self, sentences: Sequence[Sentence], detail: Detail
+    ) -> Sequence[Sequence[WordScores]]:
+        """For each of the layers, or else once, each sentence's scores."""
+        ...
+
+
+@runtime_checkable
+class HasReach(Protocol):
+    @property
+    def reach(self) -> Reach:
+        """What a span's vector depends on: its words, the text up to its end, or all the text."""
+        ...
+
+
+@runtime_checkable
+class HasTokenPositions(Protocol):
+    def token_positions(self, sentences: Sequence[Sentence], spans: Sequence[Span]) -> NDArray[Any]:
+        """An (n, 2) array: the first and last position pooled, for spans that were encoded."""
         ...
 
 

@@ -1,7 +1,8 @@
 """Numbers, intervals and model names as a reader sees them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 import pandas as pd
 
@@ -36,3 +37,10 @@ def shortened(text: str, models: Sequence[str]) -> str:
 
 def p_value(p: float) -> str:
     return f"{p:.2g}" if p < 0.001 else number(p, 3)
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    """`1, 2, 4–7`."""
+    runs = groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    listed = ([str(value) for _, value in run] for _, run in runs)
+    return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 2 else ", ".join(run) for run in listed)

@@ -108,6 +108,43 @@ def heat_map(
     return image
 
 
+def layer_map(
+    axes: Any,
+    rows: Any,
+    column: str,
+    limits: tuple[float, float],
+    label: str,
+    *,
+    marked: Any = None,
+) -> None:
+    """A table's `column` by its `layer`, upwards, and `region`. `marked` rows get a star.
+
+    Limits below 0 give a scale with 0 in the middle.
+    """
+    regions, layers = list(dict.fromkeys(rows["region"])), list(dict.fromkeys(rows["layer"]))[::-1]
+    where = [*map(layers.index, rows["layer"])], [*map(regions.index, rows["region"])]
+    values, starred = (
+        np.full((len(layers), len(regions)), np.nan),
+        np.zeros((len(layers), len(regions)), bool),
+    )
+    values[where], starred[where] = rows[column], False if marked is None else marked
+    image = heat_map(axes, values, list(map(str, layers)), regions, limits, numbers=False)
+    image.set_cmap("RdBu" if limits[0] < 0 else "cividis")
+    for (row, place), value in (
+        np.ndenumerate(values) if len(layers) <= 26 and len(regions) <= 18 else ()
+    ):
+        if not np.isnan(value):
+            is_dark = np.dot(image.to_rgba(value)[:3], (0.3, 0.59, 0.11)) < 0.5
+            style = {"color": "white" if is_dark else "black", "fontsize": 7.5, "in_layout": False}
+            text = f"{value:z.2f}" + "*" * int(starred[row, place])
+            axes.text(place, row, text, ha="center", va="center", **style)
+    if len(regions) * max(map(len, regions)) > 40:
+        for tick in axes.get_xticklabels():
+            tick.set(rotation=30, ha="right", rotation_mode="anchor")
+    axes.set_ylabel("Layer")
+    axes.figure.colorbar(image, ax=axes, label=label)
+
+
 def rendered(figure: Figure, kind: str) -> bytes:
     """The figure as `svg`, `pdf` or `png`, undated so that reruns give the same bytes."""
     metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}[kind]

@@ -50,15 +50,18 @@ class Surface:
 
     def baselines(self) -> dict[str, tuple[Matrix, Matrix, Probe | None]]:
         """For each baseline, its vectors, and the features and probe that it has of its own."""
-        rows, columns = np.arange(len(self.lengths)), codes(self.lengths.tolist())
-        one_hot = sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)))
-        with_count = sparse.hstack(
-            [one_hot, sparse.csr_array(self.lengths[:, None] * 1.0)], format="csr"
-        )
         return {
-            "length": (one_hot, with_count, None),
+            "length": (*count_features(self.lengths[:, None]), None),
             "bag_of_words": (self.bag_of_words, None, WORD_COUNT_PROBE),
         }
+
+
+def count_features(counts: Array) -> tuple[Matrix, Matrix]:
+    """Each column of whole numbers in one-hot form; and that with the numbers themselves."""
+    rows, ones = np.arange(len(counts)), np.ones(len(counts), np.float32)
+    parts = [sparse.csr_array((ones, (rows, codes(column.tolist())))) for column in counts.T]
+    with_numbers = [*parts, sparse.csr_array(counts * 1.0)]
+    return sparse.hstack(parts, format="csr"), sparse.hstack(with_numbers, format="csr")
 
 
 def length_confounds(lengths: Array, design: Design) -> list[Confound]:

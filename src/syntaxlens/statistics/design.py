@@ -77,6 +77,13 @@ class Design:
         counts += [inside.sum(axis=1, keepdims=True) - inside for inside in counts]
         return np.min([(part > 0).sum(axis=0) for part in counts], axis=0)
 
+    def of_rows(self, rows: Array) -> "Design":
+        def kept(values: Array | None) -> Array | None:
+            return None if values is None else codes(values[rows].tolist())
+
+        groups = codes(self.groups[rows].tolist())
+        return Design(self.labels[rows], groups, kept(self.nuisance), kept(self.participants))
+
     def of_pair(self, first: int, second: int) -> tuple[Array, "Design"]:
         """The rows of two conditions, and their design."""
         rows = np.flatnonzero(self.members[:, first] | self.members[:, second])

@@ -111,3 +111,21 @@ def p_values(gaps: Sequence[Array], tie: float = _TIE) -> tuple[Array, Array]:
     return (scores >= observed).mean(axis=1) + undefined, (largest >= observed).mean(
         axis=1
     ) + undefined
+
+
+def sign_flip_p_values(values: Array, seed: int, resamples: int = 9999) -> tuple[Array, Array]:
+    """Two-sided p that each column's mean is 0, alone and adjusted by the maximum statistic.
+
+    Each row is an item, whose values change sign together; NaN is a value that it lacks. The
+    statistic, a sum over the root of its squares, orders the flips as Student's t does.
+    """
+    filled = np.nan_to_num(values.astype(float))
+    filled /= np.maximum(np.linalg.norm(filled, axis=0), 1e-300)
+    observed, generator = np.abs(filled.sum(axis=0)) - 1e-9, np.random.default_rng([seed, 6])
+    alone, together = np.ones((2, filled.shape[1]))
+    for start in range(0, resamples, 256):
+        signs = generator.choice([-1.0, 1.0], (min(256, resamples - start), len(filled)))
+        flipped = np.abs(signs @ filled)
+        alone += (flipped >= observed).sum(axis=0)
+        together += (flipped.max(axis=1, keepdims=True) >= observed).sum(axis=0)
+    return alone / (resamples + 1), together / (resamples + 1)

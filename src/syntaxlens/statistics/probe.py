@@ -34,8 +34,21 @@ def probe_logits(
 
     One whose training rows lack a class has no opinion, and gives zeros.
     """
+    return fitted_probes(vectors, training, targets, probe, balanced=balanced).logits
+
+
+class Fitted(NamedTuple):
+    logits: Array
+    weights: Array
+    """(D, K), in the vectors' own coordinates."""
+
+
+def fitted_probes(
+    vectors: Matrix, training: Array, targets: Array, probe: Probe, *, balanced: bool = True
+) -> Fitted:
     features, centre = roughly_centred(vectors)
     logits = np.zeros(training.shape, np.float32)
+    fitted = np.zeros((features.shape[1], training.shape[1]), np.float32)
     able = np.flatnonzero((training & targets).any(axis=0) & (training & ~targets).any(axis=0))
     for start in range(0, len(able), _COLUMNS_AT_ONCE):
         columns = able[start : start + _COLUMNS_AT_ONCE]
@@ -45,10 +58,11 @@ def probe_logits(
             count, positives = rows.sum(axis=0), (rows & positive).sum(axis=0)
             weights = weights * count / (2 * np.where(positive, positives, count - positives))
         system = _Standardised(features, centre, rows, scales=probe.standardizes)
-        logits[:, columns] = _newton(
+        logits[:, columns], parameters = _newton(
             system, positive.astype(np.float32), weights.astype(np.float32)
         )
-    return logits
+        fitted[:, columns] = parameters[:-1] * system.scale
+    return Fitted(logits, fitted)
 
 
 def feature_scales(mean: Array, square: Array, centre: Array, *, scales: bool) -> Array:
@@ -100,7 +114,7 @@ def _dots(first: Array, second: Array) -> Array:
     return np.einsum("ik,ik->k", first, second)
 
 
-def _newton(system: _Standardised, targets: Array, weights: Array) -> Array:
+def _newton(system: _Standardised, targets: Array, weights: Array) -> tuple[Array, Array]:
     def objective(parameters: Array, logits: Array) -> Array:
         losses = np.maximum(logits, 0) - targets * logits + np.log1p(np.exp(-np.abs(logits)))
         return (weights * losses).sum(axis=0, dtype=np.float64) + _dots(
@@ -117,7 +131,7 @@ def _newton(system: _Standardised, targets: Array, weights: Array) -> Array:
         if iteration == 0:
             initial = np.maximum(size, 0.05 * weights.sum(axis=0))
         if (size <= _TOLERANCE * initial).all():
-            return logits
+            return logits, parameters
         goal = np.maximum(
             size * np.minimum(0.3, np.sqrt(size / initial)), 0.5 * _TOLERANCE * initial
         )
@@ -134,7 +148,7 @@ def _newton(system: _Standardised, targets: Array, weights: Array) -> Array:
         parameters, logits, loss = parameters + length * direction, logits + length * change, trial
     if not (size <= 100 * _TOLERANCE * initial).all():
         warn("A probe did not converge, so its accuracy is approximate. Give a smaller --probe-c.")
-    return logits
+    return logits, parameters
 
 
 def _conjugate_gradients(

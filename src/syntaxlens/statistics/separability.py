@@ -64,6 +64,12 @@ class Task:
     seed: int = 0
     participant_folds: Array | None = None
 
+    def of_rows(self, rows: Array) -> "Task":
+        """Some of the sentences, in the folds that they have among all of them."""
+        second = None if self.participant_folds is None else self.participant_folds[rows]
+        design, folds = self.design.of_rows(rows), self.folds[rows]
+        return Task(design, folds, self.duplicates[rows], None, self.options, self.seed, second)
+
     @cached_property
     def splits(self) -> Splits:
         return Splits(self.folds, self.duplicates, self.participant_folds)

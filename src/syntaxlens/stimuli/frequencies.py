@@ -23,7 +23,7 @@ def log_frequencies(
     table: Table, words: pd.Series, named: TrialColumns, word_names: Sequence[str]
 ) -> pd.Series:
     if named.frequency is None:
-        values = words.map(_from_wordfreq(set(words), named.language))
+        values = words.map(zipf_frequencies(set(words), named.language))
     elif os.path.isfile(os.path.expanduser(named.frequency)):  # noqa: PTH111, PTH113 - may be any text
         counts = _from_file(named.frequency, word_names)
         values = words.map(lambda word: math.log10(1 + counts.get(bare_word(word), 0)))
@@ -34,7 +34,7 @@ def log_frequencies(
     return values
 
 
-def _from_wordfreq(words: Iterable[str], language: str) -> dict[str, float]:
+def zipf_frequencies(words: Iterable[str], language: str) -> dict[str, float]:
     import langcodes
     import wordfreq
 

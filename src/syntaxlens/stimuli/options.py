@@ -41,7 +41,7 @@ class Target(Options):
         spillover: How many words after it to include.
     """
 
-    PANEL = "Condition effects"
+    PANEL = "Critical word"
 
     target: Names = option(None, typed=list[str])
     target_base: int = option(1, bounds=(0, 1))

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from syntaxlens.core import digest
 from syntaxlens.formats.cells import Table
 from syntaxlens.stimuli.sentence import Sentence
@@ -86,3 +89,12 @@ class Stimuli:
         if len(self.factor_names) > len(self.label_columns):
             columns.insert(0, ("condition", self.labels))
         return columns
+
+
+def with_input_columns(table: pd.DataFrame, stimuli: Stimuli) -> pd.DataFrame:
+    """Add the input's other columns to a table that has a `sentence_index`."""
+    for name, cells in stimuli.other_columns():
+        while name in table:
+            name = f"input_{name}"
+        table[name] = np.array(cells, object)[table["sentence_index"]]
+    return table

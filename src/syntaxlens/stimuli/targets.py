@@ -1,14 +1,16 @@
 """Which region each word of each sentence counts in: its column, or its distance from a target."""
 
+from collections.abc import Sequence
 from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
 
-from syntaxlens.core import SyntaxLensError, as_list, counted, note, warn
+from syntaxlens.core import SyntaxLensError, as_list, counted, limits, note, warn
 from syntaxlens.core.arrays import Array
 from syntaxlens.language.normalising import bare_word
 from syntaxlens.stimuli.options import Target
+from syntaxlens.stimuli.sentence import Span
 from syntaxlens.stimuli.stimulus_set import Stimuli
 
 
@@ -19,7 +21,8 @@ class Regions(NamedTuple):
     aligned_on_target: bool
 
 
-def assign_regions(stimuli: Stimuli, target: Target) -> Regions:
+def assign_regions(stimuli: Stimuli, target: Target, *, may_differ: bool = False) -> Regions:
+    """With `may_differ`, conditions can have different target words without a warning."""
     spillover, table = target.spillover, stimuli.table
     columns = [table.column("--target", name) for name in as_list(target.target)]
     if not columns:
@@ -45,7 +48,7 @@ def assign_regions(stimuli: Stimuli, target: Target) -> Regions:
             )
         offsets = positions - int(critical)
         of_words.append(np.where((offsets >= 0) & (offsets <= spillover), offsets, -1))
-    _show_aligned_words(stimuli, of_words)
+    _show_aligned_words(stimuli, of_words, may_differ)
     if short := sum(regions.max() < spillover for regions in of_words):
         note(
             f"The spillover runs past the end of {counted(short, 'sentence')}; those regions are "
@@ -71,7 +74,7 @@ def with_words_before(stimuli: Stimuli, regions: Regions, count: int) -> Regions
     )
 
 
-def _show_aligned_words(stimuli: Stimuli, of_words: list[Array]) -> None:
+def _show_aligned_words(stimuli: Stimuli, of_words: list[Array], may_differ: bool) -> None:
     """A position that is off by one gives no other sign."""
     items: dict[str | None, list[tuple[int, str]]] = {}
     for index, (entry, regions) in enumerate(zip(stimuli.entries, of_words, strict=True)):
@@ -98,7 +101,7 @@ def _show_aligned_words(stimuli: Stimuli, of_words: list[Array]) -> None:
         and len({bare_word(word) for _, word in words}) > 1
         and len({stimuli.labels[at] for at, _ in words}) > 1
     ]
-    if unequal:
+    if unequal and not may_differ:
         name, words = unequal[0]
         warn(
             f"The target word differs between the conditions in {len(unequal):,} of "
@@ -106,3 +109,28 @@ def _show_aligned_words(stimuli: Stimuli, of_words: list[Array]) -> None:
             "that, the effect compares different words: check --target-base, and with --wide give "
             "--target once for each column."
         )
+
+
+class Stretch(NamedTuple):
+    """A region or a word of one sentence."""
+
+    sentence: int
+    number: int
+    span: Span
+    """In the sentence as models see it."""
+
+
+def stretches(stimuli: Stimuli, of_words: Sequence[Array]) -> list[Stretch]:
+    """The words that share a number, for each number from 0 that a sentence has."""
+    found = []
+    for index, (sentence, numbers) in enumerate(zip(stimuli.sentences, of_words, strict=True)):
+        spans: dict[int, Span] = {}
+        for number, word in zip(numbers.tolist(), sentence.normalised().word_spans, strict=True):
+            spans[number] = Span(spans.get(number, word).start, word.stop)
+        found += [Stretch(index, number, span) for number, span in spans.items() if number >= 0]
+        if len(found) > limits.SPANS:
+            raise SyntaxLensError(
+                f"{stimuli.place(index)}: the limit of {limits.SPANS:,} regions or words is passed "
+                "here. Split the file."
+            )
+    return found

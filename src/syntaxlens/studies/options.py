@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from syntaxlens.core import Names, Options, option
-from syntaxlens.models.options import ModelSettings
+from syntaxlens.core import Names, Options, as_list, option, require_choice
+from syntaxlens.core.executor import Scheduler
+from syntaxlens.models.options import Layers, Machine, ModelSettings, layer_numbers
 from syntaxlens.statistics.options import Statistics
 
 UNITS = ("word", "region", "sentence")
+PREDICTORS = ("entropy", "rank", "length", "frequency")
+METHODS = ("swap", "mean", "probe", "learned", "random")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class CompareOptions(Statistics):
         participant: The participant column, where items recur across people.
         unknown: random vectors for unknown words, or drop their sentences.
         untrained: Add each transformer with untrained weights.
+        by: sentence, or region: each --text column, or each word from --target on.
     """
 
     PANEL = Statistics.PANEL
@@ -25,6 +29,67 @@ class CompareOptions(Statistics):
     unknown: str = option("random", choices=("random", "drop"), panel=ModelSettings.PANEL)
     untrained: bool = False
     participant: str | None = option(None, panel="Columns")
+    by: str | None = option(None, choices=("sentence", "region"), panel=None)
+
+
+@dataclass(frozen=True)
+class ScoreOptions(Options):
+    """For `score`.
+
+    Attributes:
+        layers: Score from each of these layers of a transformer: all, or as in 4-7,12.
+        predictors: Add some of entropy,rank,length,frequency for each word.
+        language: The language code for word frequencies.
+    """
+
+    PANEL = "More columns"
+
+    layers: Layers = option(None, typed=str)
+    predictors: Names = option(None, typed=str)
+    language: str = "en"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        layer_numbers(self.layers)
+        for name in self.predictor_names:
+            require_choice("--predictors", name, PREDICTORS)
+
+    @property
+    def predictor_names(self) -> list[str]:
+        return list(dict.fromkeys(as_list(self.predictors, commas=True)))
+
+
+@dataclass(frozen=True)
+class InterventionOptions(Options):
+    """For `intervene`.
+
+    Attributes:
+        methods: Some of swap,mean,probe,learned,random. A sheet's default leaves out learned.
+        task: Only these of a file's templates.
+        layers: Only these blocks, as in 4-7,12.
+        steps: Training steps for a learned direction.
+        seed: Seed for everything random.
+        device: auto, cpu, cuda or mps.
+        scheduler: Run the tasks on the Dask cluster at this address.
+        cache: Keep each finished task on disk, so that a run resumes.
+    """
+
+    PANEL = "Interventions"
+
+    methods: Names = option(None, typed=str)
+    task: Names = option(None, typed=list[str])
+    layers: Layers = option(None, typed=str)
+    steps: int = option(100, bounds=(1, 100_000))
+    seed: int = option(0, bounds=(0,), panel=None)
+    device: str = option("auto", panel=Machine.PANEL)
+    scheduler: Scheduler = option(None, typed=str, panel=Machine.PANEL)
+    cache: bool = option(True, panel=Machine.PANEL)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        layer_numbers(self.layers)
+        for name in as_list(self.methods, commas=True):
+            require_choice("--methods", name, METHODS)
 
 
 @dataclass(frozen=True)
@@ -66,10 +131,12 @@ class PrimingOptions(Sampling):
     Attributes:
         method: context, learning or cosine; auto takes what suits the model.
         learning_rate: The step on the prime. Default: 0.1 for sp, 0.01 for srn.
+        by: structure, or layer for the blocks of a causal transformer that carry the effect.
     """
 
     method: str = option("auto", choices=("auto", "context", "learning", "cosine"))
     learning_rate: float | None = option(None, bounds=(0, 1e6))
+    by: str = option("structure", choices=("structure", "layer"))
 
 
 @dataclass(frozen=True)

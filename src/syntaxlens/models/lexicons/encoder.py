@@ -38,6 +38,7 @@ class LexiconEncoder:
     settings: ModelSettings
     describe: Callable[[], Mapping[str, Any]]
     narrowed_by = "compose"
+    reach = "span"
 
     def encode_sites(
         self, sentences: Sequence[Sentence], spans: Sequence[Span] | None = None

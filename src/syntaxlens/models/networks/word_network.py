@@ -13,18 +13,23 @@ from syntaxlens.core.arrays import Array
 from syntaxlens.core.progress import tracked
 from syntaxlens.language.tokenizer import sentence_slices
 from syntaxlens.models.networks.vocabulary import NO_UNIT, Vocabulary
-from syntaxlens.models.protocols import Measure, Wanted, WordScores
+from syntaxlens.models.protocols import Detail, Measure, Reach, Wanted, WordScores
 from syntaxlens.models.store import StoredModel
 from syntaxlens.stimuli.sentence import Sentence
 
 
 class WordNetwork(ABC):
     sentence_level = True
+    depth = 0
 
     def __init__(self, stored: StoredModel) -> None:
         self.stored = stored
         self.vocabulary = Vocabulary.of_model(stored)
         self.measure: Measure = "causal" if stored.settings["context"] == "left" else "pseudo"
+
+    @property
+    def reach(self) -> Reach:
+        return "before" if self.measure == "causal" else "sentence"
 
     @abstractmethod
     def logits(self, units: Array) -> Array:
@@ -73,16 +78,26 @@ class WordNetwork(ABC):
     def score_spans(
         self, sentences: Sequence[Sentence], wanted: Wanted | None = None
     ) -> list[WordScores]:
-        title = f"Scoring with {self.stored.folder.name}"
-        return list(map(self._score, tracked(sentences, title, "texts")))
+        return self.score_in_detail(sentences, Detail())[0]
 
-    def _score(self, text: Sentence) -> WordScores:
+    def score_in_detail(
+        self, sentences: Sequence[Sentence], detail: Detail
+    ) -> list[list[WordScores]]:
+        texts = tracked(sentences, f"Scoring with {self.stored.folder.name}", "texts")
+        return [[self._score(text, uncertainty=detail.uncertainty) for text in texts]]
+
+    def _score(self, text: Sentence, *, uncertainty: bool) -> WordScores:
         pieces = self.tokens_of(text)
-        bits: list[float] = []
+        bits, entropy, rank = list[float](), list[float](), list[float]()
         for units in self.sentences_of(text, pieces):
-            read = self.log_probabilities(units)[np.arange(len(units)), units] / -np.log(2)
-            bits += np.where(units == NO_UNIT, np.nan, read)[1:-1].tolist()
+            logs = self.log_probabilities(units)
+            read = np.where(units == NO_UNIT, np.nan, logs[np.arange(len(units)), units])
+            bits += (read / -np.log(2))[1:-1].tolist()
+            if uncertainty:
+                entropy += ((np.exp(logs) * logs).sum(axis=1) / -np.log(2))[1:-1].tolist()
+                rank += ((logs > read[:, None]).sum(axis=1) + 1 + 0 * read)[1:-1].tolist()
         sizes = np.array([len(tokens) for tokens in pieces], int)
+        firsts = np.where(sizes > 0, sizes.cumsum() - sizes, -1)
         return WordScores(
             np.bincount(np.repeat(np.arange(len(sizes)), sizes), bits, len(sizes)).astype(float),
             self.measure,
@@ -94,4 +109,6 @@ class WordNetwork(ABC):
                 bool,
             ),
             n_tokens=sizes,
+            entropy=np.append(entropy, np.nan)[firsts] if uncertainty else None,
+            rank=np.append(rank, np.nan)[firsts] if uncertainty else None,
         )

@@ -31,9 +31,13 @@ class Aligned:
     def wanted_tokens(self, wanted: Sequence[bool]) -> Array:
         return np.flatnonzero((self.owners >= 0) & np.asarray(wanted, bool)[self.owners])
 
-    def scored(self, bits: Array, correction: Array | None = None) -> TokenScores:
+    def scored(self, read: Array, correction: Array | None = None) -> TokenScores:
+        """`read` has, for each token, the columns of `read_in_detail`."""
         real, correction = self.owners >= 0, np.empty(0) if correction is None else correction
-        return TokenScores(bits[real], self.owners[real], self.unknown, correction, self.fit)
+        more = read[real, 3:] if np.isfinite(read[real, 3]).any() else np.empty((0, 2))
+        return TokenScores(
+            read[real, 0], self.owners[real], self.unknown, correction, self.fit, more
+        )
 
 
 def align(loaded: Loaded, sentences: Sequence[Sentence], *, special_tokens: bool) -> list[Aligned]:

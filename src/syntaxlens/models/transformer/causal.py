@@ -7,7 +7,7 @@ only to its ancestors. A shared prefix is thus computed once, and there is almos
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,10 +16,11 @@ from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import progress
-from syntaxlens.models.protocols import Wanted
+from syntaxlens.models.protocols import Detail, Wanted
 from syntaxlens.models.transformer.alignment import Aligned, align
 from syntaxlens.models.transformer.architectures import local_windows, start_tokens, word_openers
 from syntaxlens.models.transformer.batching import Batching, batching_of, plan_batches, run_batches
+from syntaxlens.models.transformer.details import COLUMNS, read_in_detail
 from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
 from syntaxlens.models.transformer.head import head_of, head_states
 from syntaxlens.models.transformer.rows import Row
@@ -71,8 +72,9 @@ def causal_scores(
     transformer: Transformer,
     sentences: Sequence[Sentence],
     wanted: Wanted | None,
+    detail: Detail,
     scheduler: Scheduler,
-) -> Iterator[dict[int, TokenScores]]:
+) -> Iterator[dict[int, list[TokenScores]]]:
     with transformer.running() as loaded:
         aligned = align(loaded, sentences, special_tokens=False)
         name, start, size = loaded.name, causal_start(loaded), loaded.window
@@ -89,21 +91,25 @@ def causal_scores(
         if not (trees and trees[-1].add(window, capacity)):
             trees.append(Tree())
             trees[-1].add(window, capacity)
-    bits = [np.full((len(tokens.ids) + 1, 3), np.nan) for tokens in aligned]
+    shape = len(detail.layers) or 1, COLUMNS
+    bits = [np.full((len(tokens.ids) + 1, *shape), np.nan) for tokens in aligned]
     unread = Counter(window.sentence for window in windows)
 
-    def finished(indices: Iterable[int]) -> dict[int, TokenScores]:
+    def finished(indices: Iterable[int]) -> dict[int, list[TokenScores]]:
         return {
-            at: aligned[at].scored(
-                bits[at][:-1, 0], _correction(aligned[at], bits[at]) if correcting else None
-            )
+            at: [
+                aligned[at].scored(
+                    read[:-1], _correction(aligned[at], read) if correcting else None
+                )
+                for read in bits[at].swapaxes(0, 1)
+            ]
             for at in indices
             if not unread[at]
         }
 
     yield finished(range(len(aligned)))
     batches = _batches(trees, capacity, batching)
-    tasks = (_task(batch, aligned, correcting) for batch in batches)
+    tasks = ((*_task(batch, aligned), correcting, detail) for batch in batches)
     results = run_batches(_read, transformer, tasks, len(batches), scheduler)
     with progress(f"Scoring with {name}", len(windows), "texts") as advance:
         for batch, read in zip(batches, results, strict=True):
@@ -131,13 +137,13 @@ def causal_start(loaded: Loaded) -> list[int]:
     return start
 
 
-def _task(batch: list[Tree], aligned: list[Aligned], correcting: bool) -> tuple[Any, ...]:
+def _task(batch: list[Tree], aligned: list[Aligned]) -> tuple[list[Row], Array]:
     reads = []
     for row, tree in enumerate(batch):
         for window, path in tree.paths:
             following = [*aligned[window.sentence].ids, 0]
             reads += [(row, path[at - window.offset], following[at]) for at in window.positions]
-    return [Row(tree.tokens, tree.parents) for tree in batch], np.array(reads), correcting
+    return [Row(tree.tokens, tree.parents) for tree in batch], np.array(reads)
 
 
 def _windows(
@@ -222,15 +228,9 @@ def tree_capacity(loaded: Loaded) -> int:
     return capacity if (plain - branch).norm() <= loaded.tolerance * plain.norm() else 0
 
 
-def _read(transformer: Transformer, trees: list[Row], reads: Array, correcting: bool) -> Array:
-    """For each (row, node, next token): the bits of that token, and of the two boundary sets."""
-    nodes, positions = np.unique(reads[:, :2], axis=0, return_inverse=True)
+def _read(
+    transformer: Transformer, trees: list[Row], reads: Array, correcting: bool, detail: Detail
+) -> Array:
     with transformer.running() as loaded:
-        tokens, sets = head_of(loaded).read(
-            head_states(loaded, trees, *torch.from_numpy(nodes).T),
-            torch.from_numpy(positions := positions.ravel()),
-            torch.from_numpy(reads[:, 2].copy()),
-            _boundary_sets(loaded) if correcting else None,
-        )
-    boundaries = sets.numpy()[positions] if correcting else np.full((len(reads), 2), np.nan)
-    return np.column_stack([tokens.numpy(), boundaries])
+        sets = _boundary_sets(loaded) if correcting else None
+        return read_in_detail(loaded, trees, reads, detail, sets)

@@ -11,8 +11,9 @@ from syntaxlens.core.arrays import Array
 from syntaxlens.core.cache import EntryCache
 from syntaxlens.core.progress import progress
 from syntaxlens.models.options import ModelSettings
+from syntaxlens.models.protocols import Reach
 from syntaxlens.models.sites import Site
-from syntaxlens.models.transformer.architectures import depth_of
+from syntaxlens.models.transformer.architectures import depth_of, measure_of
 from syntaxlens.models.transformer.precision import (
     VECTORS,
     Arithmetic,
@@ -29,8 +30,9 @@ from syntaxlens.stimuli.sentence import Sentence, Span
 if TYPE_CHECKING:
     from syntaxlens.models.transformer.runtime import Transformer
 
-# An entry is two int32 (layers, was truncated), a width for each layer, then float32 values.
-_CACHE_LAYOUT = 2
+# An entry is four int32 (layers, was truncated, the first and the last token pooled), a width for
+# each layer, and then float32 values.
+_CACHE_LAYOUT = 3
 
 
 Piece = tuple[str, Span | None]
@@ -48,6 +50,7 @@ class TransformerEncoder:
     settings: ModelSettings
     untrained_seed: int | None = None
     _verdict: Verdict | None = field(default=None, init=False)
+    _positions: dict[Piece, Array] = field(default_factory=dict, init=False)
     narrowed_by = "layers"
 
     def __post_init__(self) -> None:
@@ -55,6 +58,14 @@ class TransformerEncoder:
         depth, chosen = depth_of(self.pretrained.config), self.settings.layer_numbers()
         if depth and not all(-depth - 2 <= layer <= depth + 1 for layer in chosen):
             self._chosen_layers(depth + 1)
+
+    @property
+    def reach(self) -> Reach:
+        return "before" if measure_of(self.pretrained.config) == "causal" else "sentence"
+
+    def token_positions(self, sentences: Sequence[Sentence], spans: Sequence[Span]) -> Array:
+        pieces = zip((sentence.text for sentence in sentences), spans, strict=True)
+        return np.array([self._positions[piece] for piece in pieces])
 
     def untrained(self) -> "TransformerEncoder":
         return replace(self, untrained_seed=self.settings.seed)
@@ -74,7 +85,9 @@ class TransformerEncoder:
         vectors: dict[int, Array] = {}
         truncated = 0
         for piece, entry in self._entries(rows, self._verdict.arithmetic):
-            layers, was_truncated = _unpacked(entry)
+            layers, was_truncated, positions = _unpacked(entry)
+            if spans:
+                self._positions[piece] = positions
             vectors = vectors or {
                 layer: np.empty((len(sentences), len(layers[layer])), np.float32)
                 for layer in self._chosen_layers(len(layers))
@@ -176,7 +189,14 @@ class TransformerEncoder:
                 )
             pooled[index][piece] = _pooled_tokens(tokens, index, piece, settings.pooling)
             if not len(pooled[index][piece]):
-                raise SentenceError(row, f"{name} finds no words in it. Fill it in, or remove it.")
+                text, span = piece
+                raise SentenceError(
+                    row,
+                    f"{name} finds no words in it. Fill it in, or remove it."
+                    if span is None
+                    else f"{name} has no token that starts in {text[slice(*span)]!r}. Join that to "
+                    "the region before it or, if it lies past a cut, shorten the sentence.",
+                )
         batches = plan_batches(list(map(len, ids)), *batching)
         tasks = (
             ([ids[i] for i in batch], [list(pooled[i].values()) for i in batch])
@@ -185,10 +205,12 @@ class TransformerEncoder:
         results = run_batches(_pool, transformer, tasks, len(batches), settings.scheduler)
         with progress(f"Encoding with {name}", len(texts), "sentences") as advance:
             for batch, layers in zip(batches, results, strict=True):
-                pieces = ((piece, too_long[index]) for index in batch for piece in pooled[index])
+                pieces = ((piece, index) for index in batch for piece in pooled[index])
                 yield {
-                    piece: _packed([layer[slot] for layer in layers], truncated=truncated)
-                    for slot, (piece, truncated) in enumerate(pieces)
+                    piece: _packed(
+                        [layer[slot] for layer in layers], pooled[at][piece], too_long[at]
+                    )
+                    for slot, (piece, at) in enumerate(pieces)
                 }
                 advance(len(batch))
 
@@ -210,16 +232,16 @@ def _pooled_tokens(tokens: Any, index: int, piece: Piece, pooling: str) -> Array
     return np.flatnonzero(inside)[{"first": np.s_[:1], "last": np.s_[-1:]}.get(pooling, np.s_[:])]
 
 
-def _packed(layers: Sequence[Array], *, truncated: bool) -> bytes:
-    header = np.array([len(layers), truncated, *map(len, layers)], "<i4")
+def _packed(layers: Sequence[Array], tokens: Array, truncated: bool) -> bytes:
+    header = np.array([len(layers), truncated, tokens[0], tokens[-1], *map(len, layers)], "<i4")
     return header.tobytes() + np.concatenate(layers, dtype="<f4").tobytes()
 
 
-def _unpacked(entry: bytes) -> tuple[list[Array], bool]:
-    count, truncated = np.frombuffer(entry, "<i4", 2)
-    widths = np.frombuffer(entry, "<i4", count, offset=8)
-    values = np.frombuffer(entry, "<f4", offset=8 + 4 * count)
-    return np.split(values, widths.cumsum()[:-1]), bool(truncated)
+def _unpacked(entry: bytes) -> tuple[list[Array], bool, Array]:
+    count, truncated, first, last = np.frombuffer(entry, "<i4", 4)
+    widths = np.frombuffer(entry, "<i4", count, offset=16)
+    values = np.frombuffer(entry, "<f4", offset=16 + 4 * count)
+    return np.split(values, widths.cumsum()[:-1]), bool(truncated), np.array([first, last])
 
 
 def _pool(

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from syntaxlens.core import SyntaxLensError
+from syntaxlens.core.arrays import Array
 from syntaxlens.models.transformer.architectures import blocks_of, omits_embeddings
 from syntaxlens.models.transformer.packed import PackedPass
 from syntaxlens.models.transformer.rows import Row
@@ -60,6 +61,10 @@ class Loaded:
         return self.model.config.get_text_config().vocab_size if table is None else len(table)
 
     @cached_property
+    def blocks(self) -> Sequence[Any]:
+        return blocks_of(self.model)
+
+    @cached_property
     def _omits_embeddings(self) -> bool:
         with torch.autocast(self.device.type, self.products) if self.autocasts else ExitStack():
             return omits_embeddings(self.model)
@@ -90,11 +95,14 @@ class Loaded:
         inputs = self.padded([row.tokens for row in rows])
         if any(row.branches for row in rows):
             sees = np.stack([row.ancestry(inputs["input_ids"].shape[1]) for row in rows])
-            hidden = np.float32(torch.finfo(self.products if self.autocasts else torch.float32).min)
-            mask = np.where(sees, np.float32(0), hidden)[:, None]
-            inputs["attention_mask"] = torch.from_numpy(mask).to(self.device)
+            inputs["attention_mask"] = self.attention_mask(sees)
             inputs["position_ids"] = torch.from_numpy(sees.sum(axis=2) - 1).to(self.device)
         return inputs
+
+    def attention_mask(self, sees: Array) -> torch.Tensor:
+        """From (rows, tokens, tokens), whether each token attends to each other one."""
+        hidden = np.float32(torch.finfo(self.products if self.autocasts else torch.float32).min)
+        return torch.from_numpy(np.where(sees, np.float32(0), hidden)[:, None]).to(self.device)
 
     def layers_of(self, rows: Sequence[Row]) -> tuple[Iterable[torch.Tensor], list[int]]:
         """Each layer as (tokens, width), and where each row starts in it."""
@@ -121,7 +129,7 @@ class Loaded:
         self,
         inputs: Inputs,
         *read: str,
-        edits: Mapping[int | str, Edit] | None = None,
+        edits: Mapping[Any, Edit] | None = None,
         gradients: bool = False,
     ) -> Pass:
         """Run as much of the model as it takes to give the fields of `Pass` named in `read`.
@@ -144,7 +152,7 @@ class Loaded:
             for layer, edit in edits.items():
                 stack.enter_context(self._editing(int(layer), edit))
             if late_start:
-                first = blocks_of(self.model)[0]
+                first = self.blocks[0]
                 stack.enter_context(
                     first.register_forward_pre_hook(lambda _, given: embedded.append(given[0]))
                 )
@@ -157,12 +165,13 @@ class Loaded:
         return Pass(layers, final[0] if final else None, getattr(output, "logits", None))
 
     def _editing(self, layer: int, edit: Edit) -> Any:
-        blocks = blocks_of(self.model)
+        blocks = self.blocks
         if not (blocks and 0 <= layer <= len(blocks)):
             raise SyntaxLensError(f"The model has no layer {layer} that can be edited.")
 
         def edited(values: Any) -> Any:
-            return (edit(values[0]), *values[1:]) if isinstance(values, tuple) else edit(values)
+            several = isinstance(values, tuple | list)
+            return (edit(values[0]), *values[1:]) if several else edit(values)
 
         # They go first, so that transformers' own hooks record the edited states.
         if layer == 0:

@@ -69,12 +69,67 @@ class Head:
         total = log_mass[:, :1]
         return (total[positions, 0] - chosen) / math.log(2), (total - log_mass[:, 1:]) / math.log(2)
 
+    def log_probabilities(
+        self, states: Tensor, positions: Tensor, targets: Tensor, *, normalised: bool = True
+    ) -> Tensor:
+        """In nats, with a gradient if the states have one.
+
+        Unless `normalised`, they may be off by a constant for each position.
+        """
+        if self._is_linear and not normalised:
+            bias, weight = self._layer.bias, self._layer.weight[targets]
+            logits = (states[positions].double() * weight).sum(1)
+            return logits if bias is None else logits + bias[targets]
+        if not states.requires_grad:
+            return -math.log(2) * self.read(states, positions.cpu(), targets.cpu())[0]
+        if not self._is_linear:
+            logits = self._through_model(states) if self.reads == "final" else states
+            return logits.log_softmax(1)[positions, targets]
+        # The gradient is the target's row less the expected row, so the logits need not be kept.
+        weight, values, slopes = self._layer.weight, torch.zeros_like(targets).float(), []
+        with torch.no_grad():
+            for first, logits in self._whole_rows(states):
+                here = (positions >= first) & (positions < first + len(logits))
+                chances = torch.softmax(logits, 1, out=logits)
+                values[here] = chances[positions[here] - first, targets[here]].log()
+                slopes.append(chances @ weight)
+        linear_part = (states[positions] * (weight[targets] - torch.cat(slopes)[positions])).sum(1)
+        return linear_part + (values - linear_part.detach())
+
+    def uncertainty(self, states: Tensor, positions: Tensor, targets: Tensor) -> Tensor:
+        """For each target: the entropy in bits at its position, and its rank there, from 1."""
+        found = torch.empty(len(targets), 2, dtype=torch.float64)
+        for first, logits in self._whole_rows(states):
+            here = (positions >= first) & (positions < first + len(logits))
+            rows = positions[here] - first
+            entropy = torch.special.entr(logits.softmax(1)).sum(1) / math.log(2)
+            ranks = [
+                (logits[row] > logits[row, at]).sum() + 1
+                for row, at in zip(rows, targets[here], strict=True)
+            ]
+            found[here] = torch.stack([entropy[rows], torch.stack(ranks)], 1).cpu().double()
+        return found
+
+    def likeliest(self, states: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """At each position, the highest probabilities and their tokens."""
+        count = min(count, self.vocabulary_size)
+        tops = [logits.softmax(1).topk(count) for _, logits in self._whole_rows(states)]
+        return torch.cat([top.values for top in tops]), torch.cat([top.indices for top in tops])
+
+    def _whole_rows(self, states: Tensor) -> Iterator[tuple[int, Tensor]]:
+        step = max(_LOGITS_AT_ONCE // self.vocabulary_size, 1)
+        for first in range(0, len(states), step):
+            part = states[first : first + step]
+            if self._centred:
+                yield first, self._centred.logits(self._centred.states(part), slice(None))
+            elif self._is_linear:
+                yield first, self._linear(part, slice(None))
+            else:
+                yield first, self._through_model(part) if self.reads == "final" else part.clone()
+
     def _tiles(self, states: Tensor) -> Iterator[tuple[int, int, Tensor]]:
         if not self._is_linear:
-            step = max(_LOGITS_AT_ONCE // self.vocabulary_size, 1)
-            for first in range(0, len(states), step):
-                part = states[first : first + step]
-                yield first, 0, self._through_model(part) if self.reads == "final" else part
+            yield from ((first, 0, logits) for first, logits in self._whole_rows(states))
             return
         first = 0
         for part in states.tensor_split(max(math.ceil(len(states) / _POSITIONS_IN_A_TILE), 1)):
@@ -98,7 +153,9 @@ class Head:
 
     def _through_model(self, states: Tensor) -> Tensor:
         edits = {"final": lambda _: states[None]}
-        return self._loaded.forward(self._probe, "logits", edits=edits).logits[0].float()
+        learns = states.requires_grad
+        passed = self._loaded.forward(self._probe, "logits", edits=edits, gradients=learns)
+        return passed.logits[0].float()
 
 
 class _Centred:

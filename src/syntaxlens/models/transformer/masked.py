@@ -4,21 +4,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from syntaxlens.core import SentenceError, SyntaxLensError
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import progress
 from syntaxlens.language.scripts import is_segmented, unspaced_runs
-from syntaxlens.models.protocols import Wanted
+from syntaxlens.models.protocols import Detail, Wanted
 from syntaxlens.models.transformer.alignment import Aligned, align
 from syntaxlens.models.transformer.batching import batching_of, plan_batches, run_batches
+from syntaxlens.models.transformer.details import COLUMNS, read_in_detail
 from syntaxlens.models.transformer.forward import Loaded
-from syntaxlens.models.transformer.head import head_of, head_states
 from syntaxlens.models.transformer.rows import Row
 from syntaxlens.models.transformer.runtime import Transformer
 from syntaxlens.models.transformer.token_scores import TokenScores
@@ -36,14 +35,16 @@ def masked_scores(
     transformer: Transformer,
     texts: Sequence[Sentence],
     wanted: Wanted | None,
+    detail: Detail,
     scheduler: Scheduler,
     separates: bool,
-) -> Iterator[dict[int, TokenScores]]:
+) -> Iterator[dict[int, list[TokenScores]]]:
     """Each token is scored with itself and the later pieces of the tokeniser's own word masked."""
     with transformer.running() as loaded:
         name, mask, batching = loaded.name, mask_token(loaded), batching_of(loaded)
         parts = list(_parts(loaded, texts, separates))
-    bits = [[np.full(len(tokens.ids), np.nan) for tokens in its_parts] for its_parts in parts]
+    shape = (layers := len(detail.layers) or 1), COLUMNS
+    bits = [[np.full((len(one.ids), *shape), np.nan) for one in its_parts] for its_parts in parts]
     # The two sentences of a minimal pair are one question where their difference is masked.
     questions: dict[bytes, list[_Question]] = {}
     for text, its_parts in enumerate(parts):
@@ -53,19 +54,23 @@ def masked_scores(
             needed = [True] * len(tokens.spaced) if wanted is None else wanted[text][words]
             for at in tokens.wanted_tokens(needed).tolist():
                 key = blake2b(
-                    np.append(_masked(tokens, at, mask), at).data, digest_size=16
+                    np.append(with_masks(tokens, at, mask), at).data, digest_size=16
                 ).digest()
                 questions.setdefault(key, []).append(_Question(text, tokens, at, results))
     queue = list(questions.values())
     unread = Counter(question.text for alike in queue for question in alike)
 
-    def finished(indices: Iterable[int]) -> dict[int, TokenScores]:
-        return {at: _joined(parts[at], bits[at]) for at in set(indices) if not unread[at]}
+    def finished(indices: Iterable[int]) -> dict[int, list[TokenScores]]:
+        return {
+            at: [_joined(parts[at], [read[:, n] for read in bits[at]]) for n in range(layers)]
+            for at in set(indices)
+            if not unread[at]
+        }
 
     yield finished(range(len(texts)))
     plan = plan_batches([len(alike[0].tokens.ids) for alike in queue], *batching)
     batches = [[queue[index] for index in batch] for batch in plan]
-    tasks = (_task(batch, mask) for batch in batches)
+    tasks = ((*_task(batch, mask), detail) for batch in batches)
     reads = run_batches(_read, transformer, tasks, len(batches), scheduler)
     with progress(f"Scoring with {name}", len(queue), "tokens") as advance:
         for batch, read in zip(batches, reads, strict=True):
@@ -142,7 +147,7 @@ def masking_units(sentence: Sentence, tokens: Aligned) -> Array:
     return units
 
 
-def _masked(tokens: Aligned, position: int, mask: int) -> Array:
+def with_masks(tokens: Aligned, position: int, mask: int) -> Array:
     hidden = (tokens.units == tokens.units[position]) & (np.arange(len(tokens.ids)) >= position)
     return np.where(hidden, mask, tokens.ids)
 
@@ -154,24 +159,20 @@ def _joined(parts: list[Aligned], bits: list[Array]) -> TokenScores:
         bits=np.concatenate([part.bits for part in scored]),
         owners=np.concatenate([part.owners + firsts[at] for at, part in enumerate(scored)]),
         unknown=np.concatenate([part.unknown for part in scored]),
+        uncertainty=np.concatenate([part.uncertainty for part in scored]),
     )
 
 
-def _task(batch: list[list[_Question]], mask: int) -> tuple[Any, ...]:
-    rows = [Row(_masked(first.tokens, first.position, mask).tolist()) for first, *_ in batch]
-    answers = [
-        (row, question.tokens.ids[question.position])
+def _task(batch: list[list[_Question]], mask: int) -> tuple[list[Row], Array]:
+    rows = [Row(with_masks(first.tokens, first.position, mask).tolist()) for first, *_ in batch]
+    reads = [
+        (row, question.position, question.tokens.ids[question.position])
         for row, alike in enumerate(batch)
         for question in alike
     ]
-    return rows, [first.position for first, *_ in batch], answers
+    return rows, np.array(reads)
 
 
-def _read(
-    transformer: Transformer, rows: list[Row], places: list[int], answers: list[tuple[int, int]]
-) -> Array:
-    """The bits of each (row, token), at that row's place."""
+def _read(transformer: Transformer, rows: list[Row], reads: Array, detail: Detail) -> Array:
     with transformer.running() as loaded:
-        states = head_states(loaded, rows, torch.arange(len(rows)), torch.tensor(places))
-        bits, _ = head_of(loaded).read(states, *torch.tensor(answers).T)
-    return bits.numpy()
+        return read_in_detail(loaded, rows, reads, detail)

@@ -27,7 +27,8 @@ def best_library(device: torch.device, dtype: torch.dtype) -> Library:
         return "torch"
     if dtype != torch.float32:
         return "onednn" if torch.ops.mkldnn._is_mkldnn_bf16_supported() else "torch"
-    processor = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    is_told = hasattr(torch.cpu, "get_capabilities")  # older releases of torch do not say
+    processor = torch.cpu.get_capabilities().get("cpu_name", "") if is_told else ""
     return "mkl" if "Intel" in processor and torch.backends.mkl.is_available() else "onednn"
 
 
@@ -87,7 +88,7 @@ class Product(torch.nn.Module):
 
 def linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """For weights that are used as they lie."""
-    if best_library(weight.device, weight.dtype) == "onednn" and not states.requires_grad:
+    if best_library(weight.device, weight.dtype) == "onednn":
         return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
     return functional.linear(states, weight, bias)
 

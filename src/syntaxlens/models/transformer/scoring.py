@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from syntaxlens import __version__
 from syntaxlens.core import SentenceError, digest
 from syntaxlens.core.cache import EntryCache
 from syntaxlens.models.options import Machine
-from syntaxlens.models.protocols import Measure, Wanted, WordScores
+from syntaxlens.models.protocols import Detail, Measure, Wanted, WordScores
+from syntaxlens.models.transformer.architectures import depth_of
 from syntaxlens.models.transformer.precision import (
     SCORES,
     Arithmetic,
@@ -27,6 +29,24 @@ from syntaxlens.stimuli.sentence import Sentence
 _CACHE_LAYOUT = 1
 
 
+class _Asked(NamedTuple):
+    sentences: Sequence[Sentence]
+    wanted: Wanted | None
+    detail: Detail
+
+    def only(self, chosen: Sequence[int]) -> "_Asked":
+        wanted = None if self.wanted is None else [self.wanted[index] for index in chosen]
+        return _Asked([self.sentences[index] for index in chosen], wanted, self.detail)
+
+    def cache_keys(self, index: int) -> tuple[str, ...]:
+        """One for each layer."""
+        sentence, wanted = self.sentences[index], self.wanted
+        words = "all" if wanted is None else "".join("01"[bool(flag)] for flag in wanted[index])
+        edges = [int(edge) for edge in chain(*sentence.regions, [-1], sentence.breaks)]
+        key = f"{self.detail.uncertainty} {edges} {words}\n{sentence.text}"
+        return tuple(f"{layer} {key}" for layer in self.detail.layers or ["output"])
+
+
 @dataclass
 class TransformerScorer:
     """When every sentence is in the cache, torch is not even imported."""
@@ -41,72 +61,81 @@ class TransformerScorer:
         facts = self.pretrained.describe(cache=self.machine.cache)
         return facts | (self._verdict.describe() if self._verdict else {})
 
+    @property
+    def depth(self) -> int:
+        return depth_of(self.pretrained.config) or 0
+
     def score_spans(
         self, sentences: Sequence[Sentence], wanted: Wanted | None = None
     ) -> list[WordScores]:
-        everything = range(len(sentences))
-        self._verdict = self._verdict or self._settle(sentences, wanted)
-        scored = self._scored(sentences, wanted, everything, self._verdict.arithmetic)
-        comment_on_tokens(self.pretrained.name, scored)
-        return [text.by_word(self.measure) for text in scored]
+        return self.score_in_detail(sentences, Detail(), wanted)[0]
 
-    def _settle(self, sentences: Sequence[Sentence], wanted: Wanted | None) -> Verdict:
+    def score_in_detail(
+        self, sentences: Sequence[Sentence], detail: Detail, wanted: Wanted | None = None
+    ) -> list[list[WordScores]]:
+        asked = _Asked(sentences, wanted, detail)
+        self._verdict = self._verdict or self._settle(asked)
+        layers = self._scored(asked, range(len(sentences)), self._verdict.arithmetic)
+        comment_on_tokens(self.pretrained.name, layers[0])
+        return [[text.by_word(self.measure) for text in layer] for layer in layers]
+
+    def _settle(self, asked: _Asked) -> Verdict:
         if self.machine.precision == "exact":
             return Verdict()
-        sample = sample_of([sentence.text for sentence in sentences])
+        sample = sample_of([sentence.text for sentence in asked.sentences])
 
         def bits(arithmetic: Arithmetic) -> Any:
-            scored = self._scored(sentences, wanted, sample, arithmetic)
-            return np.concatenate([text.bits for text in scored])
+            layers = self._scored(asked, sample, arithmetic)
+            return np.array([np.concatenate([text.bits for text in layer]) for layer in layers])
 
         def error() -> float:
             exact, fast = bits("exact"), bits("fast")
-            gaps = np.abs(fast - exact)[~np.isnan(exact)]
-            return float(gaps.sum() / max(len(gaps), 1))
+            gaps = np.abs(fast - exact)[:, ~np.isnan(exact[0])]
+            return float(gaps.sum(axis=1).max() / max(gaps.shape[1], 1))
 
-        asked = digest(self.separates, [_cache_key(sentences, wanted, index) for index in sample])
-        return settle(self.pretrained, self.machine, SCORES, Sample(asked, len(sample), error))
+        identity = digest(self.separates, list(map(asked.cache_keys, sample)))
+        return settle(self.pretrained, self.machine, SCORES, Sample(identity, len(sample), error))
 
     def _scored(
-        self,
-        sentences: Sequence[Sentence],
-        wanted: Wanted | None,
-        chosen: Sequence[int],
-        arithmetic: Arithmetic,
-    ) -> list[TokenScores]:
+        self, asked: _Asked, chosen: Sequence[int], arithmetic: Arithmetic
+    ) -> list[list[TokenScores]]:
+        """By layer, and then by sentence."""
         weights = self.pretrained.identity() if self.machine.cache else ""
         identity = digest(_CACHE_LAYOUT, __version__, weights, self.separates, arithmetic)
         store = EntryCache("scores", identity, enabled=self.machine.cache)
-        keys, missing = [_cache_key(sentences, wanted, index) for index in chosen], dict[str, int]()
-        for key, index in zip(keys, chosen, strict=True):
-            missing.setdefault(key, index)
-        found = {key: TokenScores.from_bytes(entry) for key, entry in store.get(list(missing))}
-        if new := [(key, index) for key, index in missing.items() if key not in found]:
-            texts = [sentences[index] for _, index in new]
-            needed = None if wanted is None else [wanted[index] for _, index in new]
+        keys, first = list(map(asked.cache_keys, chosen)), dict[tuple[str, ...], int]()
+        for by_layer, index in zip(keys, chosen, strict=True):
+            first.setdefault(by_layer, index)
+        found = {key: TokenScores.from_bytes(entry) for key, entry in store.get(chain(*first))}
+        if new := [index for its, index in first.items() if not all(key in found for key in its)]:
             try:
-                for finished in self._compute(texts, needed, arithmetic):
-                    found |= {new[at][0]: scores for at, scores in finished.items()}
-                    store.put({new[at][0]: scores.to_bytes() for at, scores in finished.items()})
+                for finished in self._compute(asked.only(new), arithmetic):
+                    fresh = {
+                        key: scores
+                        for at, layers in finished.items()
+                        for key, scores in zip(asked.cache_keys(new[at]), layers, strict=True)
+                    }
+                    found |= fresh
+                    store.put({key: scores.to_bytes() for key, scores in fresh.items()})
             except SentenceError as error:
-                raise SentenceError(new[error.index][1], error.cause) from None
-        return [found[key] for key in keys]
+                raise SentenceError(new[error.index], error.cause) from None
+        return [[found[key] for key in layer] for layer in zip(*keys, strict=True)]
 
     def _compute(
-        self, sentences: Sequence[Sentence], wanted: Wanted | None, arithmetic: Arithmetic
-    ) -> Iterator[dict[int, TokenScores]]:
+        self, asked: _Asked, arithmetic: Arithmetic
+    ) -> Iterator[dict[int, list[TokenScores]]]:
         """The sentences that each batch finishes, so that an interrupted run keeps them."""
         from syntaxlens.models.transformer.causal import causal_scores
         from syntaxlens.models.transformer.masked import masked_scores
         from syntaxlens.models.transformer.runtime import Transformer
 
         masks, machine = self.measure == "pseudo", self.machine
-        work = sum(len(one.text) * (len(one.words) if masks else 1) for one in sentences)
+        work = sum(len(one.text) * (len(one.words) if masks else 1) for one in asked.sentences)
         transformer = Transformer(self.pretrained, machine.device, form=form_for(arithmetic, work))
         transformer.require_head()
         if masks:
-            return masked_scores(transformer, sentences, wanted, machine.scheduler, self.separates)
-        return causal_scores(transformer, sentences, wanted, machine.scheduler)
+            return masked_scores(transformer, *asked, machine.scheduler, self.separates)
+        return causal_scores(transformer, *asked, machine.scheduler)
 
 
 @dataclass
@@ -116,10 +145,3 @@ class MaskedScorer(TransformerScorer):
 
     def separating_regions(self) -> "MaskedScorer":
         return replace(self, separates=True)
-
-
-def _cache_key(sentences: Sequence[Sentence], wanted: Wanted | None, index: int) -> str:
-    sentence = sentences[index]
-    words = "all" if wanted is None else "".join("01"[bool(flag)] for flag in wanted[index])
-    edges = [int(edge) for span in sentence.regions for edge in span]
-    return f"{edges} {list(map(int, sentence.breaks))} {words}\n{sentence.text}"

@@ -1,6 +1,7 @@
 """A text's scores from a transformer, in the form that the cache keeps."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,30 +37,37 @@ class TokenScores(NamedTuple):
     correction: Array
     """What the boundary correction adds to each word; empty if there is none."""
     fit: Fit
+    uncertainty: Array
+    """(tokens, 2): entropy and rank; with no rows if they were not asked for."""
 
     def by_word(self, measure: Measure) -> WordScores:
         count = len(self.unknown)
         surprisal = np.bincount(self.owners, self.bits, count).astype(float)
+        first_tokens = np.full((count, 2), np.nan)
+        if len(self.uncertainty):
+            words, firsts = np.unique(self.owners, return_index=True)
+            first_tokens[words] = self.uncertainty[firsts]
         return WordScores(
             surprisal,
             measure,
             surprisal_corrected=surprisal + self.correction if len(self.correction) else None,
             unknown=self.unknown,
             n_tokens=np.bincount(self.owners, minlength=count),
+            entropy=first_tokens[:, 0],
+            rank=first_tokens[:, 1],
         )
 
     def to_bytes(self) -> bytes:
-        sizes = [len(self.bits), len(self.unknown)]
-        parts: list[Any] = [sizes, self.fit, self.bits, self.owners, self.unknown, self.correction]
-        return np.concatenate(parts, dtype="<f8").tobytes()
+        parts: list[Any] = [*self[:-1], self.uncertainty.ravel()]
+        return np.concatenate([list(map(len, parts)), *parts], dtype="<f8").tobytes()
 
     @classmethod
     def from_bytes(cls, entry: bytes) -> "TokenScores":
-        values, start = np.frombuffer(entry, "<f8"), 2 + len(Fit._fields)
-        tokens, words, *fit = values[:start].astype(int).tolist()
-        edges = (start, start + tokens, start + 2 * tokens, start + 2 * tokens + words, None)
-        bits, owners, unknown, correction = (values[edges[n] : edges[n + 1]] for n in range(4))
-        return cls(bits, owners.astype(int), unknown.astype(bool), correction, Fit(*fit))
+        values, count = np.frombuffer(entry, "<f8"), len(cls._fields)
+        edges = pairwise(accumulate(map(int, values[:count]), initial=count))
+        bits, owners, unknown, correction, fit, more = (values[a:b] for a, b in edges)
+        owners, unknown = owners.astype(int), unknown.astype(bool)
+        return cls(bits, owners, unknown, correction, Fit(*map(int, fit)), more.reshape(-1, 2))
 
 
 def comment_on_tokens(name: str, scored: Sequence[TokenScores]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from syntaxlens.models.protocols import AnyEncoder, HasUntrained
 from syntaxlens.models.sites import UNTRAINED, Site
 from syntaxlens.registry import Models, by_name, load_encoder
 from syntaxlens.report.record import run_record
-from syntaxlens.stimuli.options import Columns
+from syntaxlens.stimuli.options import Columns, Target
 from syntaxlens.stimuli.stimulus_reader import StimulusSource, read_stimuli
 from syntaxlens.stimuli.stimulus_set import Stimuli
+from syntaxlens.stimuli.targets import assign_regions
 from syntaxlens.studies.compare.findings import ALL_MODELS, BASELINE
+from syntaxlens.studies.compare.regions import RegionStudy
 from syntaxlens.studies.compare.result import Comparison
 from syntaxlens.studies.compare.study import Study
 from syntaxlens.studies.options import CompareOptions
@@ -31,9 +34,10 @@ def compare(
     test: StimulusSource | None = None,
     columns: Columns,
     file: TableOptions,
+    target: Target,
     settings: ModelSettings,
     options: CompareOptions,
-) -> Comparison:
+) -> Comparison | Any:  # with `Any`, typed programs need not rule out a `RegionComparison`
     """Measure how well each variant of each model separates each condition from the rest.
 
     Args:
@@ -42,28 +46,42 @@ def compare(
         test: A second set. Probes are trained on `stimuli`, and results describe `test`.
 
     Returns:
-        The tables, the answer and its caveats. `save()` writes them with a report.
+        The tables, the answer and its caveats. `save()` writes them with a report. With
+        `by="region"` or a `target`, that is a `RegionComparison`.
 
     Example:
         >>> result = sl.compare("relatives.csv", "random", compose="sum,relative")
         >>> result.ranking["variant"].iloc[0]
         'relative'
     """
+    by_region = options.by == "region" or bool(target.target or target.spillover)
+    if by_region and (test is not None or options.by == "sentence"):
+        other = "--by sentence" if test is None else "--test"
+        raise SyntaxLensError(
+            f"{other} is for whole sentences. Leave out either it, or the regions."
+        )
+
+    def study_of(parts: list[Stimuli]) -> Study | RegionStudy:
+        if not by_region:
+            return Study(parts, options, settings.seed)
+        regions = assign_regions(parts[0], target)
+        return RegionStudy(parts[0], regions, options, settings.seed)
+
     with collecting_notes() as notes:
         parts = [read_stimuli(stimuli, columns, file, need_labels=True)]
         if test is not None:
             test_file = file if is_workbook(test) else replace(file, sheet=None)
             parts.append(read_stimuli(test, columns, test_file, need_labels=True))
-        study = Study(parts, options, settings.seed)
+        study = study_of(parts)
         encoders = _load(models, settings, untrained=options.untrained)
         if options.unknown == "drop":
             parts = [_without_unknown(part, encoders.values()) for part in parts]
-            study = Study(parts, options, settings.seed)
+            study = study_of(parts)
         study.measure(encoders)
     record = run_record(
         "compare",
         seed=settings.seed,
-        options=written_down(columns, file, settings, options),
+        options=written_down(columns, file, target, settings, options),
         **{name: part.describe() for name, part in zip(("input", "test"), parts, strict=False)},
         models={site.label: describe(encoder) for site, encoder in encoders.items()},
         notes=notes,

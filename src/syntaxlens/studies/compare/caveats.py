@@ -146,6 +146,11 @@ def result_caveats(
                     f"beaten by any representation{f' for {factor}' if len(blind) > 1 else ''}. "
                     "These stimuli do not show that the models encode more than it does.",
                 )
+    yield from unknown_word_caveats(table)
+
+
+def unknown_word_caveats(table: pd.DataFrame) -> Caveats:
+    names = short_names(table["model"].unique())
     for model, rows in table[table["unknown_rate"] > _MANY_UNKNOWN].groupby("model", sort=False):
         worst = rows.loc[rows["unknown_rate"].idxmax()]
         yield (

@@ -21,10 +21,15 @@ BASELINES = {
     "bag_of_words": Site(BASELINE, "baseline", name="bag-of-words"),
 }
 """By their name in the `gain_over_` columns."""
+REGION_BASELINES = {
+    "word": Site(BASELINE, "baseline", name="word"),
+    "position": Site(BASELINE, "baseline", name="position"),
+    "bag_of_words": BASELINES["bag_of_words"],
+}
 FILES = (
     *("results.csv", "results.tex", "best.csv", "pairs.csv", "similarity.csv", "sentences.csv"),
     *figure_files("layers", "compositions", "pairs", "ranking", "cosines", "similarity"),
-    *figure_files("*-factor[0-9]"),
+    *figure_files("*-factor[0-9]", "regions", "regions-[0-9]*"),
 )
 """Patterns for all that a comparison may save, so that a clash is refused before the work."""
 DPRIME_WARNING = "d′ rewards a tight condition as well as a distant one, so rank by accuracy."

@@ -161,6 +161,11 @@ class Study:
 
 
 def _in_canonical_order(stimuli: Stimuli, participant: str | None) -> Stimuli:
+    order = canonical_order(stimuli, participant)
+    return replace(stimuli, entries=[stimuli.entries[index] for index in order])
+
+
+def canonical_order(stimuli: Stimuli, participant: str | None) -> list[int]:
     """Sort by content, so that folds and permutations do not depend on row order or group names."""
     first: dict[str, tuple[str, str]] = {}
     keys = [
@@ -170,8 +175,7 @@ def _in_canonical_order(stimuli: Stimuli, participant: str | None) -> Stimuli:
     for group, key in zip(stimuli.groups, keys, strict=True):
         first[group] = min(first.get(group, key), key)
     people = participants_of(stimuli, participant) if participant else [""] * len(keys)
-    order = sorted(
+    return sorted(
         range(len(keys)),
         key=lambda i: (first[stimuli.groups[i]], stimuli.groups[i], keys[i], people[i]),
     )
-    return replace(stimuli, entries=[stimuli.entries[index] for index in order])

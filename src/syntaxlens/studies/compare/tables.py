@@ -1,6 +1,6 @@
 """The tables of `compare`, from the measurements of one factor."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -37,7 +37,7 @@ def _gain_columns(name: str, gain: Estimate | None) -> dict[str, Any]:
     return interval_columns(f"gain_over_{name}", gain, FOLD_OVERLAP)
 
 
-def _tests(factor: Factor, results: list[Measured]) -> tuple[Array, ...]:
+def tests_of(factor: Factor, results: list[Measured]) -> tuple[Array, ...]:
     """p and adjusted p by variant and condition: for the cosines, and then for the probe."""
     empty = np.full((len(results), len(factor.conditions)), np.nan)
     if factor.task.permutes:
@@ -52,17 +52,22 @@ def _tests(factor: Factor, results: list[Measured]) -> tuple[Array, ...]:
 
 
 def results_table(
-    factor: Factor, measured: Measurements, unknown: Mapping[str, Array]
+    factor: Factor,
+    measured: Measurements,
+    unknown: Mapping[str, Array],
+    baselines: Mapping[str, Site] = BASELINES,
+    tests: Sequence[Array] = (),
 ) -> pd.DataFrame:
+    """`tests` are given where these measurements are part of a larger family."""
     design, resampled = factor.task.evaluated, factor.task.options.resamples > 0
-    p, adjusted, p_probe, p_probe_adjusted = _tests(factor, list(measured.values()))
+    p, adjusted, p_probe, p_probe_adjusted = tests or tests_of(factor, list(measured.values()))
     has_untrained = any(site.role == "untrained" for site in measured)
     frames = []
     for index, (site, result) in enumerate(measured.items()):
         low, high = (
             result.dprime.estimate.interval() if result.dprime.estimate else (np.nan, np.nan)
         )
-        controls = {**BASELINES, "layer0": Site(site.model, site.role, layer=0)}
+        controls = {**baselines, "layer0": Site(site.model, site.role, layer=0)}
         if has_untrained:
             controls["untrained"] = replace(site, role="untrained")
         gains: dict[str, Any] = {}
@@ -102,7 +107,7 @@ def results_table(
     return table[[*table.columns.drop(last), *last]]
 
 
-def pairs_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
+def pairs_table(factor: Factor, measured: Measurements, *, adjust: bool = True) -> pd.DataFrame:
     resampled, rows = factor.task.options.resamples > 0, []
     for site, result in measured.items():
         for pair, accuracy in zip(factor.task.pairs, result.pairs, strict=True):
@@ -119,7 +124,7 @@ def pairs_table(factor: Factor, measured: Measurements) -> pd.DataFrame:
                 }
             )
     table = pd.DataFrame(rows)
-    return table.assign(p_adjusted=holm(table["p_adjusted"].to_numpy()))
+    return table.assign(p_adjusted=holm(table["p_adjusted"].to_numpy())) if adjust else table
 
 
 def ranking_table(factor: Factor, measured: Measurements) -> pd.DataFrame:

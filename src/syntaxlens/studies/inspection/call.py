@@ -4,6 +4,7 @@ import gzip
 import os
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,12 +25,13 @@ from syntaxlens.language.normalising import normalise, tidy
 from syntaxlens.models.lexicons.trained import StoredLexicon
 from syntaxlens.models.networks.word_network import WordNetwork
 from syntaxlens.models.options import Machine
-from syntaxlens.registry import locate
+from syntaxlens.registry import KINDS, load_scorer, locate
 from syntaxlens.report.saving import save_figure, saving
 from syntaxlens.stimuli.sentence import Sentence
 from syntaxlens.studies.inspection.figures import distribution_map
 
 Levels = dict[int, StoredLexicon]
+_COLUMNS = ["word_index", "word", "candidate", "probability"]
 
 
 def _open(model: PathLike) -> WordNetwork | Levels:
@@ -52,13 +54,13 @@ def _open(model: PathLike) -> WordNetwork | Levels:
 def inspect(
     model: PathLike, text: str, *, top: int = 10, figure: PathLike | None = None
 ) -> pd.DataFrame:
-    """Show what could stand at each word (for a network), or each word's neighbours (a lexicon).
+    """Show what could stand at each word or, for a lexicon, each word's neighbours.
 
     Args:
-        model: A folder from `train`, or a vector file.
-        text: A sentence for a network; some words for a lexicon.
+        model: A Hugging Face id or folder, a folder from `train`, or a vector file.
+        text: A sentence for a transformer or a network; some words for a lexicon.
         top: How many candidates or neighbours to list for each word.
-        figure: For a network, an `.svg`, `.pdf` or `.png` file in which to draw the distributions.
+        figure: An `.svg`, `.pdf` or `.png` file in which to draw the distributions.
 
     Returns:
         The candidates with their probabilities, or the neighbours at each level with their cosines.
@@ -72,17 +74,28 @@ def inspect(
         raise SyntaxLensError("The text is empty. Give a sentence or some words.")
     if figure is not None:
         claim_file(figure)
-    opened = _open(model)
-    if not isinstance(opened, WordNetwork):
+    if locate(model)[0] is KINDS["transformer"]:
+        table = _expected_tokens(load_scorer(model), Sentence.of(text), top)
+    elif isinstance(opened := _open(model), WordNetwork):
+        table = _candidates(opened, text, top)
+    else:
         if figure is not None:
             raise SyntaxLensError(
                 "Only a network's distributions can be drawn. Leave out --figure."
             )
         return _neighbours(opened, text, top)
-    table = _candidates(opened, text, top)
     if figure is not None:
         save_figure(distribution_map(table), figure)
     return table
+
+
+def _expected_tokens(scorer: Any, text: Sentence, top: int) -> pd.DataFrame:
+    from syntaxlens.models.transformer.candidates import likeliest_tokens  # torch is slow to import
+    from syntaxlens.models.transformer.runtime import Transformer
+
+    transformer, words = Transformer(scorer.pretrained, form="either"), text.words
+    found = likeliest_tokens(transformer, text, top, masked=scorer.measure == "pseudo")
+    return pd.DataFrame([(at, words[at], *candidate) for at, *candidate in found], columns=_COLUMNS)
 
 
 def _candidates(network: WordNetwork, text: str, top: int) -> pd.DataFrame:
@@ -96,7 +109,7 @@ def _candidates(network: WordNetwork, text: str, top: int) -> pd.DataFrame:
         )
         for unit in np.argsort(-distribution, kind="stable")[:top]
     ]
-    return pd.DataFrame(rows, columns=["word_index", "word", "candidate", "probability"])
+    return pd.DataFrame(rows, columns=_COLUMNS)
 
 
 def _neighbours(levels: Levels, text: str, top: int) -> pd.DataFrame:

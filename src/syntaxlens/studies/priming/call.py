@@ -8,20 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, note, public, warn
-from syntaxlens.core.arrays import Array, unit_rows
+from syntaxlens.core import PathLike, SyntaxLensError, note, public, warn
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.ownership import claim_file
 from syntaxlens.core.progress import progress
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource
-from syntaxlens.models.calling import encode, score_words
+from syntaxlens.models.calling import score_words
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.models.protocols import AnyEncoder, AnyScorer, HasSeparator, HasUntrained, Learner
 from syntaxlens.registry import Model, Models, by_name, find_scorer, load_encoder
+from syntaxlens.report.saving import figure_format, save_figure
 from syntaxlens.statistics.design import codes
 from syntaxlens.statistics.intervals import grouped_mean
 from syntaxlens.stimuli.primes import PrimingSet, read_priming
 from syntaxlens.stimuli.sentence import Sentence
 from syntaxlens.studies.options import PrimingOptions
+from syntaxlens.studies.priming.by_layer import layer_table
+from syntaxlens.studies.priming.cosines import prime_target_cosines
+from syntaxlens.studies.priming.figures import priming_by_layer
 
 _Measured = Iterator[tuple[str, str, Array]]
 """A variant, a measure, and its values for each (row, prime, target)."""
@@ -32,6 +37,7 @@ def prime(
     stimuli: TableSource,
     models: Models,
     *,
+    figure: PathLike | None = None,
     options: PrimingOptions,
     file: TableOptions,
     settings: ModelSettings,
@@ -44,14 +50,22 @@ def prime(
     Args:
         stimuli: A table of `prime_a, prime_b, target_a, target_b`, or a Prime-LM file.
         models: Any models that `score` or `compare` takes.
+        figure: With `by="layer"`, an `.svg`, `.pdf` or `.png` file in which to draw the effects.
 
     Returns:
-        A row for each model, variant and structure, with the effect and its 95% interval.
+        A row for each model, variant and structure, with the effect and its 95% interval. With
+        `by="layer"`, a row for each model and block, and one for `all`.
 
     Example:
         >>> sl.prime("primes.csv", "my-sp")["structure"].tolist()
         ['a', 'b']
     """
+    if options.by == "layer":
+        return _by_layer(stimuli, models, figure, options, file, settings)
+    if figure is not None:
+        raise SyntaxLensError(
+            "--figure draws the effects by layer. Add --by layer, or leave it out."
+        )
     pairs, learning_rate = read_priming(stimuli, file, options.every), options.learning_rate
     plans = {
         name: _plan(name, model, options.method, settings)
@@ -84,6 +98,30 @@ def prime(
         if table[f"n_{kind}"].min() < 2:
             warn(f"Intervals resample {kind}, and there is only one, so they are left empty.")
             break
+    return table
+
+
+def _by_layer(
+    stimuli: TableSource,
+    models: Models,
+    figure: PathLike | None,
+    options: PrimingOptions,
+    file: TableOptions,
+    settings: ModelSettings,
+) -> pd.DataFrame:
+    if options.method not in ("auto", "context") or options.learning_rate is not None:
+        raise SyntaxLensError(
+            "--by layer primes by context. Leave out --method and --learning-rate."
+        )
+    if figure is not None:
+        figure_format(claim_file(figure))
+    table = layer_table(read_priming(stimuli, file, options.every), by_name(models), settings)
+    if table["effect_low"].isna().any():
+        warn(
+            "Intervals resample primes and targets, and there is only one, so they are left empty."
+        )
+    if figure is not None:
+        save_figure(priming_by_layer(table), figure)
     return table
 
 
@@ -154,26 +192,5 @@ def _by_learning(learner: Any, name: str, pairs: PrimingSet, rate: float) -> _Me
 
 
 def _by_cosine(encoder: AnyEncoder, name: str, pairs: PrimingSet) -> _Measured:
-    distinct: dict[str, int] = {}
-    rows = np.array(
-        [
-            [distinct.setdefault(text, len(distinct)) for text in primes + targets]
-            for primes, targets in zip(pairs.primes, pairs.targets, strict=True)
-        ]
-    )
-
-    def place(index: int) -> str:
-        return pairs.places[(rows == index).any(axis=1).argmax()]
-
-    for site, vectors in encode(encoder, name, list(map(Sentence.of, distinct)), place).items():
-        if not vectors.any(axis=1).all():
-            raise SyntaxLensError(
-                f"{name}, variant {site.variant!r}: a vector of zeros has no cosine. Use another "
-                "variant."
-            )
-        blocks = (
-            unit_rows(vectors[part].astype(float))
-            for part in np.array_split(rows, len(rows) // 256 + 1)
-        )
-        cosines = [block[:, :2] @ block[:, 2:].swapaxes(1, 2) for block in blocks]
-        yield site.variant, "cosine", np.concatenate(cosines)
+    for site, cosines in prime_target_cosines(encoder, name, pairs):
+        yield site.variant, "cosine", cosines

@@ -1,17 +1,20 @@
 """Scored stimuli as a table of words, regions or sentences."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from syntaxlens.core.arrays import Array
+from syntaxlens.language.normalising import normalise
 from syntaxlens.models.calling import Scores
 from syntaxlens.stimuli.sentence import Sentence
-from syntaxlens.stimuli.stimulus_set import Stimuli
+from syntaxlens.stimuli.stimulus_set import Stimuli, with_input_columns
 from syntaxlens.stimuli.targets import Regions
+
+_ALWAYS = ("surprisal", "surprisal_corrected", "unknown", "n_tokens")
 
 
 @dataclass(frozen=True)
@@ -20,22 +23,22 @@ class Scored:
     regions: Regions
     scores: Mapping[str, list[Scores]]
     """Each model's, by name."""
+    predictors: Sequence[str] = ()
+    frequencies: Mapping[str, float] = field(default_factory=dict)
+    layer: int | None = None
 
     def table(self, by: str, *, with_input: bool = True) -> pd.DataFrame:
         rows_of = {"word": self._by_word, "region": self._by_region, "sentence": self._by_sentence}[
             by
         ]
+        layer = {} if self.layer is None else {"layer": self.layer}
         table = pd.DataFrame(
-            {"model": name, "measure": scores.measure, "sentence_index": index, **row}
+            {"model": name, "measure": scores.measure, "sentence_index": index, **row, **layer}
             for name, sentences in self.scores.items()
             for index, scores in enumerate(sentences)
             for row in rows_of(self.stimuli.sentences[index], self.regions.of_words[index], scores)
         )
-        for name, cells in self.stimuli.other_columns() if with_input else ():
-            while name in table:
-                name = f"input_{name}"
-            table[name] = np.array(cells, object)[table["sentence_index"]]
-        return table
+        return with_input_columns(table, self.stimuli) if with_input else table
 
     def _by_word(
         self, sentence: Sentence, regions: Array, scores: Scores
@@ -43,9 +46,15 @@ class Scored:
         names = [*self.regions.names, ""]
         has_regions = self.regions.aligned_on_target or len(names) > 2
         for position, word in enumerate(sentence.words):
-            values = {name: getattr(scores, name)[position] for name in Scores._fields[1:]}
+            values = {name: getattr(scores, name)[position] for name in _ALWAYS}
             region = {"region": names[regions[position]]} if has_regions else {}
-            yield {"word_index": position, "word": word, **values, **region}
+            more = {name: self._predictor(name, word, scores, position) for name in self.predictors}
+            yield {"word_index": position, "word": word, **values, **region, **more}
+
+    def _predictor(self, name: str, word: str, scores: Scores, position: int) -> float:
+        if name == "length":
+            return len(normalise(word))
+        return self.frequencies[word] if name == "frequency" else getattr(scores, name)[position]
 
     def _by_region(
         self, sentence: Sentence, regions: Array, scores: Scores

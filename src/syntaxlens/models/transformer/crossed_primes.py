@@ -1,0 +1,154 @@
+"""A target after its own prime, but attending to the other prime in chosen blocks.
+
+One row holds both primes and a copy of the target for each choice. Each block has its own mask.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from syntaxlens.core import SentenceError, SyntaxLensError
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.executor import Scheduler
+from syntaxlens.core.progress import progress
+from syntaxlens.models.transformer.alignment import align
+from syntaxlens.models.transformer.architectures import local_windows
+from syntaxlens.models.transformer.batching import run_batches
+from syntaxlens.models.transformer.causal import causal_start, tree_capacity
+from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
+from syntaxlens.models.transformer.head import head_of
+from syntaxlens.models.transformer.runtime import Transformer, once_per_model
+from syntaxlens.stimuli.sentence import Sentence
+
+_NODES_IN_A_ROW, _ROWS_IN_A_BATCH = 256, 4
+
+
+class _Trial(NamedTuple):
+    own: list[int]
+    other: list[int]
+    """The two primes, each with the start token."""
+    target: list[int]
+    crossed: Array
+    """(copies, blocks): where each copy of the target attends to the other prime."""
+
+
+def falls_by_layer(
+    transformer: Transformer,
+    texts: Sequence[tuple[Sentence, Sentence]],
+    layers: Sequence[int],
+    scheduler: Scheduler,
+) -> Array:
+    """The fall in ln P(target) after its first token: a column for each block, and one for all.
+
+    Each of `texts` is a target after its own prime and after the other, as two regions.
+    """
+    transformer.require_head()
+    with transformer.running() as loaded:
+        start, name, depth = causal_start(loaded), loaded.name, len(loaded.blocks)
+        if not (depth and tree_capacity(loaded) and _takes_masks_by_block(loaded)):
+            raise SyntaxLensError(
+                f"The attention of {name} cannot be redirected block by block. Use another model, "
+                "or leave out --by layer."
+            )
+        crossed = np.vstack(
+            [np.eye(depth, dtype=bool)[np.array(layers) - 1], [True] * depth, [False] * depth]
+        )
+        trials = list(_trials(loaded, texts, start, crossed))
+    batches = [trials[at : at + _ROWS_IN_A_BATCH] for at in range(0, len(trials), _ROWS_IN_A_BATCH)]
+    results = run_batches(
+        _read, transformer, ((batch,) for batch in batches), len(batches), scheduler
+    )
+    found = []
+    with progress(f"Priming {name} by layer", len(texts) * len(crossed), "targets") as advance:
+        for values in results:
+            found.append(values)
+            advance(len(values))
+    values = np.concatenate(found).reshape(len(texts), len(crossed))
+    return values[:, -1:] - values[:, :-1]
+
+
+def _trials(
+    loaded: Loaded, texts: Sequence[tuple[Sentence, Sentence]], start: list[int], crossed: Array
+) -> Iterator[_Trial]:
+    most = min([loaded.window, *local_windows(loaded.model)])
+    for index, both in enumerate(texts):
+        parts = []
+        for text, tokens in zip(both, align(loaded, both, special_tokens=False), strict=True):
+            cut = int((tokens.owners < text.word_regions.count(0)).sum())
+            parts.append(([*start, *tokens.ids[:cut]], tokens.ids[cut:]))
+        (own, target), (other, _) = parts
+        if len(target) < 2:
+            raise SentenceError(
+                index,
+                "the target is a single token, and only later ones can be measured. Lengthen it.",
+            )
+        if (needed := len(own) + len(other) + len(target)) > most:
+            raise SentenceError(
+                index,
+                f"both primes and a target are {needed:,} tokens long, and {loaded.name} takes "
+                f"{most:,}. Shorten them.",
+            )
+        step = max((min(most, _NODES_IN_A_ROW) - len(own) - len(other)) // (len(target) - 1), 1)
+        for part in np.array_split(crossed, -(-len(crossed) // step)):
+            yield _Trial(own, other, target, part)
+
+
+def _read(transformer: Transformer, trials: list[_Trial]) -> Array:
+    with transformer.running() as loaded:
+        return _log_probabilities(loaded, trials)
+
+
+def _log_probabilities(loaded: Loaded, trials: list[_Trial]) -> Array:
+    """For each trial's copies in turn."""
+    inputs = loaded.padded([[*t.own, *t.other, *t.target[:-1] * len(t.crossed)] for t in trials])
+    width = inputs["input_ids"].shape[1]
+    sees = np.tile(np.eye(width, dtype=bool), (len(loaded.blocks), len(trials), 1, 1))
+    positions, reads, copies = np.zeros((len(trials), width), int), list[Any](), 0
+    for row, (own, other, target, crossed) in enumerate(trials):
+        edges = np.cumsum([0, len(own), len(other), *[len(target) - 1] * len(crossed)])
+        parts = [slice(*pair) for pair in pairwise(edges)]
+        for number, part in enumerate(parts):
+            sees[:, row, part, part] = np.tri(size := part.stop - part.start, dtype=bool)
+            positions[row, part] = np.arange(size) + len(own) * (number > 1)
+        for part, blocks in zip(parts[2:], crossed, strict=True):
+            sees[~blocks, row, part, parts[0]] = sees[blocks, row, part, parts[1]] = True
+            reads += [(copies, row, part.start + at, token) for at, token in enumerate(target[1:])]
+            copies += 1
+    inputs["position_ids"] = torch.from_numpy(positions).to(loaded.device)
+    inputs["attention_mask"] = loaded.attention_mask(
+        np.tile(np.eye(width, dtype=bool), (len(trials), 1, 1))
+    )
+    head, (copy, row, place, token) = head_of(loaded), torch.tensor(reads).T
+    with ExitStack() as stack:
+        for block, visible in zip(loaded.blocks, sees, strict=True):
+            hook = partial(_with_mask, loaded.attention_mask(visible))
+            stack.enter_context(block.register_forward_pre_hook(hook, with_kwargs=True))
+        states = getattr(loaded.forward(inputs, head.reads), head.reads)[row, place].float()
+    bits, _ = head.read(states, torch.arange(len(states)), token.contiguous())
+    return -np.log(2) * np.bincount(copy, bits)
+
+
+def _with_mask(mask: torch.Tensor, _: Any, arguments: Any, keywords: Any) -> Any:
+    def replaced(value: Any) -> Any:
+        return mask if isinstance(value, torch.Tensor) and value.shape == mask.shape else value
+
+    return tuple(map(replaced, arguments)), {key: replaced(one) for key, one in keywords.items()}
+
+
+@once_per_model
+def _takes_masks_by_block(loaded: Loaded) -> bool:
+    """Between primes of one length, crossing every block is the same as exchanging them."""
+    primes, target, head = ([5, 6, 7], [5, 9, 8]), [10, 11, 12], head_of(loaded)
+    crossed = np.array([[False], [True]]).repeat(len(loaded.blocks), axis=1)
+    with suppress(*TRIAL_FAULTS):
+        found = _log_probabilities(loaded, [_Trial(*primes, target, crossed)])
+        inputs = loaded.padded([[*prime, *target[:-1]] for prime in primes])
+        states = getattr(loaded.forward(inputs, head.reads), head.reads)[:, -2:].flatten(0, 1)
+        bits, _ = head.read(states, torch.arange(4), torch.tensor(2 * target[1:]))
+        return np.allclose(found, -np.log(2) * bits.view(2, 2).sum(1).numpy(), 1e-4, 2e-3)
+    return False

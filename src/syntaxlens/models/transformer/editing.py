@@ -1,0 +1,249 @@
+"""Many edits of a text's states in one pass.
+
+An edit changes only later blocks, so its copy of the text joins the batch after its own block. In
+a causal model it changes only later tokens, so the copy is a branch of a prefix tree. A model that
+cannot run so has a whole row for each edit instead.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from syntaxlens.core import SyntaxLensError
+from syntaxlens.core.arrays import Array
+from syntaxlens.models.transformer.architectures import local_windows, measure_of
+from syntaxlens.models.transformer.batching import batching_of, plan_batches
+from syntaxlens.models.transformer.causal import tree_capacity
+from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
+from syntaxlens.models.transformer.growing import as_branches, as_rows, narrow_arguments
+from syntaxlens.models.transformer.head import head_of
+from syntaxlens.models.transformer.runtime import once_per_model
+
+Layout = Literal["branches", "joining rows", "whole rows"]
+_NODES_IN_A_TREE = 320  # attention grows with its square
+_TOKENS_IN_A_PASS = 2048
+
+
+class Text(NamedTuple):
+    tokens: tuple[int, ...]
+    reads: tuple[tuple[int, int], ...]
+    """Each log-probability that is wanted: its position, and its token."""
+
+
+@dataclass(frozen=True)
+class Edits:
+    """A slot is one edit of each text, made alone."""
+
+    texts: Sequence[Text]
+    layers: Array
+    """(slots,), in rising order."""
+    positions: Array
+    """(texts, slots); −1 where a text has no such edit."""
+    states: Callable[[Array, Array], Tensor]
+    """From some texts and some slots to the states to put there: (texts, slots, width)."""
+    wanted: Array | None = None
+    """(texts, slots, reads): whether each read is needed. By default all are."""
+
+
+class Reads(NamedTuple):
+    """One entry for each text, slot and read."""
+
+    text: Array
+    slot: Array
+    read: Array
+    log_probability: Tensor
+
+
+def read_plainly(
+    loaded: Loaded, texts: Sequence[Text], positions: Array, layers: Sequence[int], normalised: bool
+) -> tuple[list[Array], Tensor]:
+    """Each text's log-probabilities, and its states as (texts, layers, positions, width)."""
+    head, found, states = head_of(loaded), dict[int, Array](), dict[int, Tensor]()
+    for batch in plan_batches([len(text.tokens) for text in texts], *batching_of(loaded)):
+        inputs, kept = loaded.padded([texts[at].tokens for at in batch]), list[Tensor]()
+        where = np.arange(len(batch))[:, None], np.maximum(positions[batch], 0)
+        edits = dict.fromkeys(layers, partial(_keep, kept, where, inputs["input_ids"].shape))
+        final = getattr(loaded.forward(inputs, head.reads, edits=edits), head.reads)
+        reads = [(row, *read) for row, at in enumerate(batch) for read in texts[at].reads]
+        values = _log_probabilities(loaded, final, np.array(reads), normalised).cpu().numpy()
+        edges = np.cumsum([len(texts[at].reads) for at in batch])[:-1]
+        found.update(zip(batch, np.split(values, edges), strict=True))
+        states.update(zip(batch, torch.stack(kept, dim=1), strict=True))
+    return [found[at] for at in sorted(found)], torch.stack([states[at] for at in sorted(states)])
+
+
+def _keep(kept: list[Tensor], where: Any, shape: torch.Size, states: Tensor) -> Tensor:
+    if states.shape[:-1] != shape:
+        raise ValueError("the block does not give a state for each token")
+    kept.append(states[where])
+    return states
+
+
+def _log_probabilities(loaded: Loaded, final: Tensor, reads: Array, normalised: bool) -> Tensor:
+    """For each (row, place, token)."""
+    nodes, inverse = np.unique(reads[:, 0] * final.shape[1] + reads[:, 1], return_inverse=True)
+    chosen, positions, tokens = (
+        torch.tensor(part, device=final.device) for part in (nodes, inverse, reads[:, 2])
+    )
+    states = final.flatten(0, 1)[chosen]
+    return head_of(loaded).log_probabilities(states, positions, tokens, normalised=normalised)
+
+
+def read_after_edits(
+    loaded: Loaded, edits: Edits, *, normalised: bool = True, gradients: bool = False
+) -> Iterator[Reads]:
+    """A pass at a time, so that memory is bounded."""
+    layout, longest = layout_of(loaded), max(len(text.tokens) for text in edits.texts)
+    if layout == "branches" and 2 * longest + 1 > _tree_size(loaded):
+        layout = "joining rows" if _works(loaded, "joining rows") else "whole rows"
+    for texts, slots in _passes(loaded, edits, layout):
+        yield _run(loaded, edits, texts, slots, layout, normalised, gradients)
+
+
+def _tree_size(loaded: Loaded) -> int:
+    return min(_NODES_IN_A_TREE, loaded.window, *local_windows(loaded.model))
+
+
+def _passes(loaded: Loaded, edits: Edits, layout: Layout) -> Iterator[tuple[Array, Array]]:
+    lengths, batching = np.array([len(text.tokens) for text in edits.texts]), batching_of(loaded)
+    order, most = np.argsort(lengths, kind="stable"), _TOKENS_IN_A_PASS // _NODES_IN_A_TREE
+    for _, run in groupby(order, lambda at: batching.pads or lengths[at]):
+        alike = np.array(list(run))
+        for texts in np.array_split(alike, -(-len(alike) // (most if batching.tokens else 1))):
+            positions, width = edits.positions[texts], lengths[texts].max()
+            room = min(_TOKENS_IN_A_PASS, 2 * batching.tokens) // len(texts) - width
+            costs = np.full(positions.shape[1], width)
+            if layout == "branches":
+                room = _tree_size(loaded) - width - 1
+                costs = np.where(positions >= 0, lengths[texts, None] - positions, 0).max(axis=0)
+            slots, used = list[int](), 0
+            for slot in np.flatnonzero((positions >= 0).any(axis=0)):
+                if slots and used + costs[slot] > room:
+                    yield texts, np.array(slots)
+                    slots, used = [], 0
+                slots.append(int(slot))
+                used += costs[slot]
+            if slots:
+                yield texts, np.array(slots)
+
+
+def _run(
+    loaded: Loaded,
+    edits: Edits,
+    texts: Array,
+    slots: Array,
+    layout: Layout,
+    normalised: bool = True,
+    gradients: bool = False,
+) -> Reads:
+    rows, positions = [edits.texts[at].tokens for at in texts], edits.positions[texts][:, slots]
+    grows, layers, head = layout != "whole rows", edits.layers[slots], head_of(loaded)
+    plan = (
+        as_branches(loaded, rows, positions)
+        if layout == "branches"
+        else as_rows(loaded, rows, len(slots), joining=grows)
+    )
+    with torch.set_grad_enabled(gradients):
+        new_states = edits.states(texts, slots)
+
+    def edit(layer: int, states: Tensor) -> Tensor:
+        here = np.flatnonzero(layers == layer)
+        if grows:
+            joining = range(plan.edges[here[0]], plan.edges[here[-1] + 1])
+            origins = torch.from_numpy(plan.origins.take(joining, axis=plan.axis + 1))
+            states = torch.cat([states, states[*origins]], dim=plan.axis)
+        text, slot = np.nonzero((positions >= 0) & (layers == layer))
+        where = plan.row[text, slot], (positions + plan.shift)[text, slot]
+        return states.index_put(tuple(map(torch.from_numpy, where)), new_states[text, slot])
+
+    with ExitStack() as stack:
+        for number, block in enumerate(loaded.blocks if grows else (), 1):
+            size = int(plan.edges[np.searchsorted(layers, number)])
+            narrow = partial(narrow_arguments, plan.axis, int(plan.edges[-1]), size)
+            stack.enter_context(block.register_forward_pre_hook(narrow, with_kwargs=True))
+        hooks = {layer: partial(edit, layer) for layer in set(layers.tolist())}
+        passed = loaded.forward(plan.inputs, head.reads, edits=hooks, gradients=gradients)
+    found = np.array(
+        [
+            (
+                texts[text],
+                slots[slot],
+                read,
+                plan.row[text, slot],
+                at + plan.shift[text, slot],
+                token,
+            )
+            for text, slot in np.argwhere(positions >= 0).tolist()
+            for read, (at, token) in enumerate(edits.texts[texts[text]].reads)
+            if edits.wanted is None or edits.wanted[texts[text], slots[slot], read]
+        ]
+    )
+    with torch.set_grad_enabled(gradients):
+        values = _log_probabilities(loaded, getattr(passed, head.reads), found[:, 3:], normalised)
+    return Reads(found[:, 0], found[:, 1], found[:, 2], values)
+
+
+@once_per_model
+def layout_of(loaded: Loaded) -> Layout:
+    """The fastest way that gives what whole rows do, once those have passed their own check."""
+    if not (loaded.blocks and _works(loaded, "whole rows")):
+        raise SyntaxLensError(
+            f"The blocks of {loaded.name} cannot be edited: putting a state back in its place "
+            "fails, or changes the output. Use another model."
+        )
+    is_causal = measure_of(loaded.model.config.to_dict()) == "causal"
+    if is_causal and tree_capacity(loaded) and _works(loaded, "branches"):
+        return "branches"
+    return "joining rows" if _works(loaded, "joining rows") else "whole rows"
+
+
+@once_per_model
+def _verdicts(_: Loaded) -> dict[Layout, bool]:
+    return {}
+
+
+def _works(loaded: Loaded, layout: Layout) -> bool:
+    if layout not in (known := _verdicts(loaded)):
+        known[layout] = False
+        with suppress(*TRIAL_FAULTS):
+            known[layout] = _try(loaded, layout)
+    return known[layout]
+
+
+def _try(loaded: Loaded, layout: Layout) -> bool:
+    batching, depth = batching_of(loaded), len(loaded.blocks)
+    texts = [Text((5, 6, 7, 8, 9), ((3, 6), (4, 7))), Text((9, 7, 5, 6), ((3, 8),))]
+    texts, layers = texts[: 1 + batching.pads], sorted({1, max(depth - 1, 1), depth})
+    positions = np.array([[1, 3], [2, 3]])[: len(texts)]
+    plain, states = read_plainly(loaded, texts, positions, layers, normalised=True)
+
+    def run(layout: Layout, new: Tensor) -> list[Reads]:
+        edits = Edits(
+            texts,
+            np.repeat(layers, 2),
+            np.tile(positions, len(layers)),
+            lambda texts, slots: new.flatten(1, 2)[texts][:, slots],
+        )
+        return [_run(loaded, edits, *one, layout) for one in _passes(loaded, edits, layout)]
+
+    def values(passes: list[Reads]) -> Array:
+        parts = [np.column_stack([*one[:3], one.log_probability.cpu()]) for one in passes]
+        return np.unique(np.concatenate(parts), axis=0)
+
+    changed = values(run("whole rows", states.flip(2)))
+    if layout != "whole rows":
+        return bool(batching.tokens) and np.allclose(
+            values(run(layout, states.flip(2))), changed, 1e-4, 2e-3
+        )
+    unchanged = values(run(layout, states))
+    expected = [plain[int(text)][int(read)] for text, _, read, _ in unchanged]
+    return np.allclose(unchanged[:, 3], expected, 1e-4, 2e-3) and not np.array_equal(
+        changed, unchanged
+    )

@@ -1,0 +1,1 @@
+"""Does a model use what it encodes, and where?"""
