@@ -114,7 +114,7 @@ def outcome(p, low, high, truths, caveats=()):
         "false positives": p[0] <= ALPHA,
         "power": p[1] <= ALPHA,
         **dict(zip(("covers without", "covers with"), covered, strict=True)),
-        "caveat": bool({"unequal sizes", "duplicates"} & set(caveats)),
+        "caveat": bool({"unequal sizes", "duplicates", "between participants"} & set(caveats)),
     }
 
 

@@ -1,7 +1,7 @@
 import os
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # before NumPy loads: workers would fight over the cores
-    os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
 
 import io
 from collections import Counter

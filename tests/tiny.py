@@ -55,7 +55,7 @@ def tokenizer(kind, *, adds_start=False, padding_side="right"):
     return PreTrainedTokenizerFast(tokenizer_object=core, padding_side=padding_side, **names)
 
 
-def save_model(folder, architecture, kind, *, seed=0, **options):
+def save_model(folder, architecture, kind, *, seed=0, depth=2, **options):
     import torch
     import transformers as hf
 
@@ -86,6 +86,9 @@ def save_model(folder, architecture, kind, *, seed=0, **options):
             hf.GPT2Config(n_embd=32, n_layer=2, n_head=2, n_positions=96, **common)
         ),
         "llama": lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**decoder)),
+        "neox": lambda: hf.GPTNeoXForCausalLM(
+            hf.GPTNeoXConfig(**SIZES, max_position_embeddings=256, **common)
+        ),
         "gemma2": lambda: hf.Gemma2ForCausalLM(
             hf.Gemma2Config(**decoder, final_logit_softcapping=2.0, sliding_window=16)
         ),
@@ -99,6 +102,12 @@ def save_model(folder, architecture, kind, *, seed=0, **options):
         ),
     }
     torch.manual_seed(seed)
-    build[architecture]().save_pretrained(folder)
+    model = build[architecture]()
+    if depth != 2:
+        model.config.num_hidden_layers = depth
+        if hasattr(model.config, "layer_types"):
+            model.config.layer_types = [*model.config.layer_types * depth][:depth]
+        model = type(model)(model.config)
+    model.save_pretrained(folder)
     words.save_pretrained(folder)
     return folder

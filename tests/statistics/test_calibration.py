@@ -24,7 +24,7 @@ def test_tests_intervals_and_caveats_keep_their_promises(design):
 @pytest.mark.parametrize("name", designs.DESIGNS)
 def test_the_public_calls_hold_in_harder_designs_or_raise_a_caveat(name):
     rates = designs.simulate(name, 40)
-    if name in ("unequal spread, 54:6", "duplicates across groups"):
+    if name in ("unequal spread, 54:6", "duplicates across groups", "participants, between"):
         assert rates["caveat"] == 1
     else:
         assert rates["false positives"] <= 0.125 and rates["coverage"] >= 0.85

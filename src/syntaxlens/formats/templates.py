@@ -60,10 +60,14 @@ def read_template(path: Path, name: str, task: Any, options: TableOptions) -> Te
         refuse("'variables' is missing")
     if not isinstance(labels := task.get("labels"), dict) or len(labels) != 2:
         refuse("'labels' must give the continuations of exactly two types")
-    wordings = cleaned(task.get("templates"), "'templates'")
+    wordings = list(map(tidy, texts(task.get("templates"), "'templates'")))
     frames = [_REGION.findall(wording) for wording in wordings]
     if list(map("".join, frames)) != wordings:
         refuse("a template has a brace without its partner")
+    frames = [
+        [region if variable_in(region) else cleaned([region], "a template")[0] for region in frame]
+        for frame in frames
+    ]
     used = [list(map(variable_in, frame)) for frame in frames]
     if any(names != used[0] for names in used):
         refuse("the regions of its templates do not line up")

@@ -85,6 +85,13 @@ def _limits_of_the_tests(task: Task, conditions: Sequence[str]) -> Caveats:
             f"With these groups and resamples, p cannot fall below {smallest:.2g}, so the tests "
             "have little power.",
         )
+    if design.participants is not None and (design.groupings[1].group_counts > 0).sum(1).max() == 1:
+        yield (
+            "between participants",
+            "Each participant is in one condition, so accuracy rests on how those few people "
+            "differ. In simulations with four to a condition, intervals were a little too narrow "
+            "and p too small, so do not rely on a result that is only just clear.",
+        )
     sizes = design.members.sum(axis=0)
     if task.permutes and sizes.max() > _LOPSIDED * sizes.min():
         yield (

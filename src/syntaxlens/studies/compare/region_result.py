@@ -113,8 +113,8 @@ class RegionComparison(Result):
             f"{phrases}. In each region, each condition was classified against the rest by L2 "
             f"logistic regression (C = {options['probe_c']:g}) on standardised features, in the "
             "same cross-validation folds, which never split a group. The region's word counts, "
-            "its position, and the word counts of the text that the model could see there served as "
-            "baselines."
+            "its position, and the word counts of the text that the model could see there served "
+            "as baselines."
         ) + (
             f" {tests} over all regions, variants and conditions. A region's best variant was "
             "chosen in nested cross-validation, and compared with each baseline by a jackknife "

@@ -1,0 +1,109 @@
+"""Interventions the slow way: the whole model, one text and one hook at a time."""
+
+import numpy as np
+import torch
+import transformers
+from sklearn.linear_model import LogisticRegression
+
+
+class Twin:
+    """An item is two versions, each a list of regions whose last is the continuation."""
+
+    def __init__(self, folder):
+        self.words = transformers.AutoTokenizer.from_pretrained(folder)
+        self.masked = "bert" in transformers.AutoConfig.from_pretrained(folder).model_type
+        kind = (
+            transformers.AutoModelForMaskedLM if self.masked else transformers.AutoModelForCausalLM
+        )
+        self.model = kind.from_pretrained(folder).eval().requires_grad_(False)
+        self.blocks = next(m for m in self.model.modules() if isinstance(m, torch.nn.ModuleList))
+
+    def ids(self, regions):
+        return [
+            0,
+            *self.words(" ".join(filter(None, regions)), add_special_tokens=False)["input_ids"],
+        ]
+
+    def run(self, ids, layer, hook):
+        def on_output(_, __, output):
+            return (hook(output[0]), *output[1:]) if isinstance(output, tuple) else hook(output)
+
+        with self.blocks[layer - 1].register_forward_hook(on_output):
+            return self.model(torch.tensor([ids])).logits[0].log_softmax(-1)
+
+    def state(self, version, layer, region, tail=None):
+        tail, kept = ([4, 2] if self.masked else []) if tail is None else tail, []
+        self.run(self.ids(version[:-1]) + tail, layer, lambda states: kept.append(states) or states)
+        return kept[0][0, len(self.ids(version[: region + 1])) - 1]
+
+    def log_p(self, base, word, source=None, layer=1, region=0, direction=None):
+        context = self.ids(base[:-1])
+        ending, total = self.ids([*base[:-1], word])[len(context) :], 0
+        for at, token in enumerate(ending):
+            tail = ending[:at] + ([4] * (len(ending) - at) + [2]) * self.masked
+
+            place = len(self.ids(base[: region + 1])) - 1
+            new = source and self.state(source, layer, region, tail)
+
+            def edit(states, place=place, new=new):
+                if new is None:
+                    return states
+                old, states = states[0, place], states.clone()
+                states[0, place] = (
+                    new if direction is None else old + direction * (direction @ (new - old))
+                )
+                return states
+
+            total += self.run(context + tail, layer, edit)[
+                len(context) + at - (not self.masked), token
+            ]
+        return total
+
+    def ways(self, item, control):
+        """Each base with its source, the word that should gain, and the one that should lose."""
+        words = ("dog", "give") if control else (item[0][-1], item[1][-1])
+        if item[0][-1] == item[1][-1]:
+            return [(item[0], item[1], words[0], None)]
+        return [(item[b], item[1 - b], words[1 - b], words[b]) for b in (0, 1)]
+
+    def effect(self, item, layer, region, direction, control=False):
+        def rise(base, source, word):
+            edited = self.log_p(base, word, source, layer, region, direction)
+            return float(edited - self.log_p(base, word))
+
+        ways = self.ways(item, control)
+        return np.mean(
+            [rise(b, s, up) - (rise(b, s, down) if down else 0) for b, s, up, down in ways]
+        )
+
+    def direction(self, method, training, layer, region, regions, steps, control=False):
+        if method == "swap":
+            return None
+        states = np.array([[self.state(v, layer, region) for v in item] for item in training])
+        drawn = np.random.default_rng([0, 8 + (method == "learned"), layer]).standard_normal(
+            (regions, 32)
+        )
+        vector = drawn[region]
+        if method == "mean":
+            vector = states[:, 1].mean(0) - states[:, 0].mean(0)
+        elif method == "probe":
+            flat = states.reshape(-1, 32).astype(float)
+            scaled = (flat - flat.mean(0)) / flat.std(0)
+            fitted = LogisticRegression(C=0.01, tol=1e-10).fit(scaled, [0, 1] * len(training))
+            vector = fitted.coef_[0] / flat.std(0)
+        vector = torch.tensor(vector / max(np.linalg.norm(vector), 1e-30), dtype=torch.float32)
+        if method == "learned":
+            adam = torch.optim.Adam([vector.requires_grad_()], lr=0.005)
+            schedule = torch.optim.lr_scheduler.LambdaLR(
+                adam, lambda n: min(10 * n / steps, (1 - n / steps) / 0.9)
+            )
+            ways = [way for item in training for way in self.ways(item, control)]
+            for _ in range(steps):
+                adam.zero_grad()
+                along = vector / vector.norm()
+                (
+                    -sum(self.log_p(b, up, s, layer, region, along) for b, s, up, _ in ways)
+                ).backward()
+                adam.step()
+                schedule.step()
+        return vector.detach() / vector.detach().norm().clamp(min=1e-30)

@@ -1,0 +1,306 @@
+import json
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import syntaxlens as sl
+from edit_twin import Twin
+from syntaxlens.models.transformer import editing, runtime
+from syntaxlens.models.transformer.pretrained import find_folder
+from syntaxlens.statistics.permutation import sign_flip_p_values
+from syntaxlens.studies.intervene import directions, measuring
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+PEOPLE = ["baker", "judge", "pilot", "nurse", "zebra"]
+REGIONS = ["start", "subject", "verb", "next"]
+METHODS = "swap,mean,probe,learned,random"
+
+
+def items(first, second):
+    """The versions differ in length, and the subject is where they first differ."""
+    return [
+        [["The", one, "gave the", first], ["The", f"tall {other}", "gave the", second]]
+        for one, other in zip(PEOPLE, PEOPLE[2:] + PEOPLE[:2], strict=True)
+    ]
+
+
+def sheet(listed):
+    rows = [(n, "ab"[side], *item[side]) for n, item in enumerate(listed) for side in (0, 1)]
+    return pd.DataFrame(rows, columns=["item", "condition", *REGIONS])
+
+
+def model_of(transformer, architecture):
+    kind = "wordpiece" if architecture == "bert" else "bpe"
+    return transformer(architecture, kind, adds_start=True, depth=3)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "endings", "layout"),
+    [
+        ("gpt2", ("the", "a"), "branches"),
+        ("neox", ("zebra a map", "judge"), "branches"),
+        ("llama", ("zebra", "zebra"), "branches"),
+        ("bert", ("baker", "zebra"), "joining rows"),
+        pytest.param("bert", ("judge", "judge"), "joining rows", marks=pytest.mark.slow),
+        pytest.param("bloom", ("baker", "judge"), "whole rows", marks=pytest.mark.slow),
+    ],
+)
+def test_every_method_equals_a_whole_pass_with_a_hook(
+    transformer, monkeypatch, architecture, endings, layout
+):
+    """Five items make folds of one, and a step takes all the rest, so no order matters."""
+    monkeypatch.setattr(directions, "_BASES_IN_A_STEP", 4 if endings[0] == endings[1] else 8)
+    monkeypatch.setattr(editing, "_NODES_IN_A_TREE", 80)
+    folder, listed, steps = model_of(transformer, architecture), items(*endings), 3
+    table = sl.intervene(sheet(listed), folder, text=REGIONS, methods=METHODS, steps=steps).table
+    with runtime.Transformer(find_folder(folder)).running() as loaded:
+        assert editing.layout_of(loaded) == layout
+    twin, table = Twin(folder), table.set_index(["method", "layer", "region"])
+    sites = [("swap", *site) for site in product((1, 2, 3), (0, 1, 2))]
+    sites += [*product(("mean", "probe", "random"), (1, 2), (1, 2)), ("learned", 1, 1)]
+    for method, layer, region in sites:
+        found = table.loc[method, layer, REGIONS[region]]
+        for column in ("effect", "control") if (layer, region) == (1, 1) else ("effect",):
+            effects = []
+            for item in listed:
+                others, control = [one for one in listed if one is not item], column == "control"
+                along = twin.direction(method, others, layer, region, 3, steps, control)
+                effects.append(twin.effect(item, layer, region, along, control))
+            assert found[column] == pytest.approx(np.mean(effects), abs=2e-4), (
+                method,
+                layer,
+                region,
+            )
+            if method == "swap" and np.std(effects) > 1e-3:
+                interval = stats.ttest_1samp(effects, 0).confidence_interval()
+                assert found[[f"{column}_low", f"{column}_high"]].tolist() == pytest.approx(
+                    interval, abs=1e-3
+                )
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "gemma2", "bert"])
+def test_a_learned_direction_is_the_same_in_every_layout(transformer, monkeypatch, architecture):
+    def effects():
+        options = {"text": REGIONS, "methods": "learned", "steps": 4, "cache": False}
+        monkeypatch.setattr(directions, "_LEARNING_RATE", 0.05)
+        return sl.intervene(
+            sheet(items("baker", "judge")), model_of(transformer, architecture), **options
+        ).table["effect"]
+
+    fast = effects()
+    monkeypatch.setattr(editing, "layout_of", lambda _: "whole rows")
+    np.testing.assert_allclose(fast, effects(), atol=1e-3)
+    assert fast.abs().max() > 0.02
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "neox", "llama"])
+def test_the_exact_checks(transformer, architecture):
+    listed = items("the", "a")
+    result = sl.intervene(sheet(listed), model_of(transformer, architecture), text=REGIONS)
+    table = result.table.set_index(["region", "method", "layer"])
+    assert (table.loc["start", ["effect", "control"]] == 0).all(axis=None)
+    last = table.loc["verb", "swap", 3]
+    assert last["effect"] == pytest.approx(result.summary["whole"][0], abs=1e-4)
+    assert abs(last["effect"]) > 0.01
+    is_clear = result.summary["whole_low"][0] * result.summary["whole_high"][0] > 0
+    assert last["share"] == pytest.approx(1 if is_clear else np.nan, abs=1e-3, nan_ok=True)
+    assert ("nothing to locate" in result.answer[0]) != is_clear
+
+
+def test_a_probe_reads_a_word_that_differs_but_not_what_comes_before(transformer):
+    table = sl.intervene(
+        EXAMPLES / "agreement.csv", transformer("gpt2"), target="verb_position"
+    ).table
+    reading = table.groupby("region")["probe_accuracy"].max()
+    assert reading["target-5"] == 0.5 and reading["target-4"] > 0.75
+
+
+def test_the_order_of_rows_changes_nothing(transformer):
+    frame, options = (
+        pd.read_csv(EXAMPLES / "agreement.csv"),
+        {"conditions": "singular,plural", "target": "verb_position"},
+    )
+    first, second = (
+        sl.intervene(rows, transformer("gpt2"), **options).table for rows in (frame, frame[::-1])
+    )
+    columns = ["effect", "effect_low", "control", "probe_accuracy"]
+    np.testing.assert_allclose(first[columns], second[columns], atol=1e-4)
+
+
+def test_an_empty_region_has_no_site_in_that_item(transformer):
+    lacking = [["The", "", "sent the", "baker"], ["The", "key", "sent the", "judge"]]
+    listed = [*items("baker", "judge"), lacking]
+    table = sl.intervene(sheet(listed), transformer("gpt2"), text=REGIONS, methods="swap").table
+    assert table.groupby("region")["n"].max().to_dict() == {"start": 6, "subject": 5, "verb": 6}
+
+
+def test_a_suite_equals_the_same_sheet(transformer, write):
+    listed = items("judge", "judge")
+    conditions = lambda item: [  # noqa: E731
+        {
+            "condition_name": name,
+            "regions": [
+                {"region_number": n, "content": text} for n, text in enumerate([*version, "."], 1)
+            ],
+        }
+        for name, version in zip("ab", item, strict=True)
+    ]
+    suite = {
+        "region_meta": dict(enumerate(REGIONS, 1)),
+        "predictions": ["(4;%a%) > (4;%b%)"],
+        "items": [
+            {"item_number": n, "conditions": conditions(item)} for n, item in enumerate(listed)
+        ],
+    }
+    found = sl.intervene(write("s.json", json.dumps(suite)), transformer("gpt2")).table
+    expected = sl.intervene(sheet(listed), transformer("gpt2"), text=REGIONS, cache=False).table
+    pd.testing.assert_frame_equal(found.drop(columns="task"), expected.drop(columns="task"))
+
+
+TEMPLATE = {
+    "templates": ["{opening}{det} {who}{comma} {vp.verb} the {vp.object}"],
+    "label": ["det", "comma"],
+    "result_prepend_space": True,
+    "labels": {"one": ["baker"], "two": ["judge gave"]},
+    "variables": {
+        "opening": ["Now", "Then", "So", "Well", "Yes", "Oh"],
+        "det": {"one": [" a"], "two": [" the"]},
+        "comma": {"one": [","], "two": [""]},
+        "who": [f"{kind} {who}" for who in PEOPLE for kind in ("tall", "old", "new", "shy")],
+        "vp.verb": ["gave", "sent", "sold"],
+        "vp.object": ["map", "key", "book"],
+    },
+}
+
+
+def test_templates_are_drawn_tested_on_unseen_pairs_and_resumed(
+    transformer, write, cache, monkeypatch, cli, tmp_path
+):
+    path, measured, measure = (
+        write("t.json", json.dumps({"x": TEMPLATE, "y": TEMPLATE})),
+        [],
+        measuring.measure,
+    )
+    monkeypatch.setattr(
+        measuring, "measure", lambda *call: measured.append(call[1]) or measure(*call)
+    )
+    first = sl.intervene(path, transformer("gpt2"), task="y", steps=2)
+    assert first.table["region"].unique().tolist() == ["det", "who", "vp.verb", "the", "vp.object"]
+    assert first.summary["method"].tolist() == METHODS.split(",") and set(first.table["n"]) == {50}
+    pairs = [tuple(version.context for version in pair.versions) for pair in measured[0].pairs]
+    assert len(set(pairs[200:])) == 50 and not set(pairs[:200]) & set(pairs[200:])
+    for one, two in pairs:
+        assert one.replace(" a ", " the ").replace(",", "") == two != one
+        assert one.endswith(("gave the map", "sent the key", "sold the book"))
+    outcome = cli(
+        "intervene", path, "-m", transformer("gpt2"), "--steps", 2, "--out", tmp_path / "out"
+    )
+    assert "Resuming: 1 of 2" in outcome.err and [task.name for task in measured] == ["y", "x"]
+    saved = pd.read_csv(tmp_path / "out" / "results.csv")
+    np.testing.assert_allclose(
+        saved.query("task == 'y'")["effect"], first.table["effect"], atol=1e-6
+    )
+    assert list(saved)[:10] == [
+        "model",
+        "task",
+        "method",
+        "layer",
+        "region",
+        "n",
+        "effect",
+        "effect_low",
+        "effect_high",
+        "share",
+    ]
+    assert (tmp_path / "out" / "figures" / "sites-2.svg").exists()
+
+
+@pytest.fixture
+def never_loads(monkeypatch):
+    monkeypatch.setattr(runtime.Transformer, "running", lambda _: pytest.fail("a model was loaded"))
+
+
+@pytest.mark.usefixtures("never_loads")
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda rows: rows.drop(index=3), {}, "row 3: item 1 has no partner in 'b'"),
+        (lambda rows: pd.concat([rows, rows.tail(1)]), {}, "row 11: item 4 has 'b' a second time"),
+        (lambda rows: rows.head(8), {}, "4 items to test.*takes 5"),
+        (
+            lambda rows: rows.assign(next=["map", "map", *["key", "cup"] * 4]),
+            {},
+            "row 3: the regions do not line up",
+        ),
+        (
+            lambda rows: rows.assign(start=["The", ""] * 5, subject=["", "A"] * 5),
+            {"text": ["start", "subject", "next"]},
+            "do not line up",
+        ),
+        (lambda rows: rows.assign(subject="judge"), {}, "nothing to swap"),
+        (lambda rows: rows.assign(next=["", "map"] * 5), {}, "no continuation"),
+        (lambda rows: rows.assign(condition=[*"abababacac"]), {}, "3 conditions.*--conditions"),
+        (lambda rows: rows.drop(columns="item"), {}, "no item column"),
+        (lambda rows: rows, {"text": "subject"}, "which words are the continuation"),
+        (lambda rows: rows, {"layers": "0"}, "from 1 to 2"),
+        (lambda rows: rows, {"methods": "das"}, "Choose from"),
+        (lambda rows: rows, {"task": "x"}, "templates"),
+    ],
+)
+def test_a_bad_sheet_is_refused_before_the_model_loads(transformer, change, options, message):
+    with pytest.raises(sl.SyntaxLensError, match=message):
+        sl.intervene(
+            change(sheet(items("map", "key"))), transformer("gpt2"), **{"text": REGIONS, **options}
+        )
+
+
+@pytest.mark.usefixtures("never_loads")
+def test_a_model_without_layers_is_refused(transformer, trained):
+    for model in ("random", trained["sp"], transformer("headless")):
+        with pytest.raises(sl.SyntaxLensError, match="no layers to edit"):
+            sl.intervene(sheet(items("map", "key")), [transformer("gpt2"), model], text=REGIONS)
+
+
+@pytest.mark.usefixtures("never_loads")
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"templates": ["{det} {who"]}, "brace"),
+        ({"templates": ["{det}{comma} {who}", "{who} {det}{comma}"]}, "do not line up"),
+        ({"templates": ["{det}{comma} {what}"]}, "'what' must be a list"),
+        ({"label": ["det", "comma", "who"]}, "for each type"),
+        ({"labels": {"one": ["a"]}}, "exactly two"),
+        ({"labels": {"one": ["a"], "two": ["a"]}}, "both types"),
+        ({"variables": {**TEMPLATE["variables"], "vp.verb": ["gave"]}}, "different lengths"),
+        ({"templates": ["{det}{comma} {opening}"]}, "0 items to test"),
+    ],
+)
+def test_a_bad_template_is_refused(transformer, write, change, message):
+    with pytest.raises(sl.SyntaxLensError, match=f"task x.*{message}"):
+        sl.intervene(write("t.json", json.dumps({"x": TEMPLATE | change})), transformer("gpt2"))
+
+
+def test_a_model_whose_edits_misbehave_is_refused(transformer, monkeypatch):
+    monkeypatch.setattr(runtime, "_in_memory", {})
+    keep = editing._keep
+    monkeypatch.setattr(editing, "_keep", lambda *given: 1.5 * keep(*given))
+    with pytest.raises(sl.SyntaxLensError, match="cannot be edited"):
+        sl.intervene(sheet(items("map", "key")), transformer("gpt2"), text=REGIONS, cache=False)
+
+
+@given(st.integers(0, 10**6))
+def test_sign_flips_equal_enumerating_them(seed):
+    values = np.random.default_rng(seed).normal(0.6, 1, (7, 3))
+    values[0, 2] = np.nan
+    signs = np.array(list(product((1, -1), repeat=7)))
+    flipped = np.abs(np.nansum(signs[:, :, None] * values, axis=1)) / np.sqrt(
+        np.nansum(values**2, 0)
+    )
+    expected = [(part >= flipped[0] - 1e-9).mean(0) for part in (flipped, flipped.max(1)[:, None])]
+    np.testing.assert_allclose(sign_flip_p_values(values, seed), expected, atol=0.025)
