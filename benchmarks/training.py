@@ -18,6 +18,7 @@ from common import best_times, command, novels, report, timed
 from syntaxlens.core.executor import thread_count
 from syntaxlens.formats.running_text import file_passages
 from syntaxlens.language.tokenizer import Tokenizer
+from syntaxlens.models.transformer.products import Product
 from syntaxlens.training import holographic_kernel as holographic
 from syntaxlens.training import sp_kernel as sp
 from syntaxlens.training.corpus import _Sentences, encode_corpus
@@ -128,14 +129,16 @@ def recurrent_rate(ids, offsets):
     marked = [np.r_[0, words, 1] for words in sentences]
     edges, weights = np.cumsum([0, *map(len, marked)]), SrnWeights(units, SrnSettings(), CORES)
     left, right, out = torch.randn(2048, 768), torch.randn(768, 3072), torch.empty(2048, 3072)
+    onednn = Product(right.T, None, torch.float32)
     products = (
+        lambda: onednn(left),
         lambda: torch.mm(left, right, out=out),
         lambda: np.matmul(left.numpy(), right.numpy(), out=out.numpy()),
     )
     rounds = [
         [
             timed(weights.run, np.concatenate(marked), edges, np.full(count, 0.005))[0],
-            *(timed(lambda p=p: [p() for _ in range(20)])[0] for p in products),
+            *(sum(timed(product)[0] for _ in range(20)) for product in products),
         ]
         for _ in range(6)
     ]

@@ -1,5 +1,7 @@
 """Interventions the slow way: the whole model, one text and one hook at a time."""
 
+from functools import cache
+
 import numpy as np
 import torch
 import transformers
@@ -17,12 +19,11 @@ class Twin:
         )
         self.model = kind.from_pretrained(folder).eval().requires_grad_(False)
         self.blocks = next(m for m in self.model.modules() if isinstance(m, torch.nn.ModuleList))
+        self.tokens = cache(lambda text: self.words(text, add_special_tokens=False)["input_ids"])
+        self.states_of = cache(self.states_of)
 
     def ids(self, regions):
-        return [
-            0,
-            *self.words(" ".join(filter(None, regions)), add_special_tokens=False)["input_ids"],
-        ]
+        return [0, *self.tokens(" ".join(filter(None, regions)))]
 
     def run(self, ids, layer, hook):
         def on_output(_, __, output):
@@ -31,10 +32,15 @@ class Twin:
         with self.blocks[layer - 1].register_forward_hook(on_output):
             return self.model(torch.tensor([ids])).logits[0].log_softmax(-1)
 
+    def states_of(self, ids, layer):
+        kept = []
+        self.run(ids, layer, lambda states: kept.append(states) or states)
+        return kept[0][0]
+
     def state(self, version, layer, region, tail=None):
-        tail, kept = ([4, 2] if self.masked else []) if tail is None else tail, []
-        self.run(self.ids(version[:-1]) + tail, layer, lambda states: kept.append(states) or states)
-        return kept[0][0, len(self.ids(version[: region + 1])) - 1]
+        tail = ([4, 2] if self.masked else []) if tail is None else tail
+        states = self.states_of((*self.ids(version[:-1]), *tail), layer)
+        return states[len(self.ids(version[: region + 1])) - 1]
 
     def log_p(self, base, word, source=None, layer=1, region=0, direction=None):
         context = self.ids(base[:-1])

@@ -119,7 +119,7 @@ def test_a_terminal_gets_a_table_in_which_text_is_not_markup(cli, write, trained
         ("embed items.csv -m random -m random --out a.npz", "one model"),
         ("score items.csv -m random", "no probabilities"),
         ("score items.csv -m random --figure a.doc", ".svg, .pdf or .png"),
-        ("inspect nowhere word", "no such file or folder"),
+        ("inspect ./nowhere word", "There is no model"),
         ("suite items.csv -m random", "not a suite"),
         ("prime items.csv -m random", "prime_a"),
         ("recursion mirror --depths 1,999", "from 0 to 200"),

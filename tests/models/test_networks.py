@@ -117,7 +117,7 @@ def test_the_srn_equals_torchs_own_elman_network_before_and_after_a_step(trained
 )
 def test_the_srns_gradients_equal_autograd_on_a_plain_loop(sentences, scale):
     """−1 is a word without a unit. At the larger scale, some probabilities underflow."""
-    from syntaxlens.models.networks import srn
+    from syntaxlens.models.networks import softmax_layer, srn
 
     shapes = {"input": (9, 4), "recurrent": (4, 4), "hidden_bias": (1, 4), "output": (9, 4)}
     generator = torch.Generator().manual_seed(0)
@@ -135,11 +135,32 @@ def test_the_srns_gradients_equal_autograd_on_a_plain_loop(sentences, scale):
     sum(losses).backward()
     gradients = {name: torch.ones_like(value) for name, value in weights.items()}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(srn, "_LOGITS_AT_ONCE", 40)
+        patch.setattr(softmax_layer, "_LOGITS_AT_ONCE", 40)
         found = srn.sentence_losses(weights, list(map(np.array, sentences)), gradients)
     np.testing.assert_allclose(found, torch.stack(losses).detach(), atol=1e-4, rtol=1e-5)
     for name, gradient in gradients.items():
         np.testing.assert_allclose(gradient, slow[name].grad, atol=1e-3, rtol=1e-3)
+
+
+@given(st.integers(1, 400), st.integers(1, 70), st.integers(1, 110), st.integers(1, 2))
+def test_the_tiled_output_layer_equals_plain_products(words, hidden, count, threads):
+    from syntaxlens.models.networks.softmax_layer import Layer, losses_and_errors, new_room
+
+    generator, room = np.random.default_rng(words), new_room(words)
+    room[: 2**17] = np.nan  # whatever an earlier batch left must not matter
+    weights, states, bias = (
+        generator.standard_normal(shape, np.float32) / 2
+        for shape in ((words, hidden), (count, hidden), words)
+    )
+    targets, gradient = generator.integers(words, size=count), Layer(1 + 0 * weights, 1 + 0 * bias)
+    found = losses_and_errors(Layer(weights, bias), states, targets, gradient, room, threads)
+    chances = np.exp(states.astype(float) @ weights.T + bias)
+    chances /= chances.sum(axis=1, keepdims=True)
+    excess = chances - np.eye(words)[targets]
+    expected = -np.log(chances[range(count), targets]), excess @ weights
+    expected += 1 + excess.T @ states, 1 + excess.sum(axis=0)
+    for ours, plain in zip((*found, *gradient), expected, strict=True):
+        np.testing.assert_allclose(ours, plain, atol=2e-4)
 
 
 def test_figure_3(write, tmp_path, cli):

@@ -43,12 +43,12 @@ def model_of(transformer, architecture):
 @pytest.mark.parametrize(
     ("architecture", "endings", "layout"),
     [
-        ("gpt2", ("the", "a"), "branches"),
-        ("neox", ("zebra a map", "judge"), "branches"),
-        ("llama", ("zebra", "zebra"), "branches"),
-        ("bert", ("baker", "zebra"), "joining rows"),
-        pytest.param("bert", ("judge", "judge"), "joining rows", marks=pytest.mark.slow),
-        pytest.param("bloom", ("baker", "judge"), "whole rows", marks=pytest.mark.slow),
+        ("gpt2", ("the", "to"), "branches"),
+        pytest.param("neox", ("to the", "the"), "branches", marks=pytest.mark.slow),
+        pytest.param("llama", ("to the", "to the"), "branches", marks=pytest.mark.slow),
+        pytest.param("bert", ("the", "to the"), "joining rows", marks=pytest.mark.slow),
+        pytest.param("bert", ("to", "to"), "joining rows", marks=pytest.mark.slow),
+        pytest.param("bloom", ("the", "to"), "whole rows", marks=pytest.mark.slow),
     ],
 )
 def test_every_method_equals_a_whole_pass_with_a_hook(
@@ -101,7 +101,7 @@ def test_a_learned_direction_is_the_same_in_every_layout(transformer, monkeypatc
 
 @pytest.mark.parametrize("architecture", ["gpt2", "neox", "llama"])
 def test_the_exact_checks(transformer, architecture):
-    listed = items("the", "a")
+    listed = items("the", "to")
     result = sl.intervene(sheet(listed), model_of(transformer, architecture), text=REGIONS)
     table = result.table.set_index(["region", "method", "layer"])
     assert (table.loc["start", ["effect", "control"]] == 0).all(axis=None)

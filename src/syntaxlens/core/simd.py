@@ -1,7 +1,8 @@
-"""Eight float32 lanes as a Numba type.
+"""Vectors of float32 lanes as Numba types.
 
 Numba's own vectoriser gives up on FFT butterflies and on exp. These intrinsics emit generic LLVM
-vector code, which becomes AVX on x86-64 and NEON on ARM. Nothing here checks bounds.
+vector code, which becomes AVX on x86-64 and NEON on ARM; a wide vector takes as many registers as
+it needs. Nothing here checks bounds.
 """
 
 import math
@@ -19,25 +20,21 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from syntaxlens.core.arrays import Array
 
-LANES = 8
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTS = ir.VectorType(ir.IntType(32), LANES)
+LANES, WIDE = 8, 32
 _FUSE = ("contract",)
 _one_at_a_time = threading.Lock()
 
 
 class Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="float32x8")
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(name=f"float32x{count}")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
-
-
-_LANES = Lanes()
+        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.count))
 
 
 @contextmanager
@@ -60,39 +57,60 @@ def aligned_zeros(*shape: int) -> Array:
     return raw[skip : skip + size].reshape(shape)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
+
+
+def _integers(values: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(ir.IntType(32), len(values)), values)
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(_INTS, order))
+    return builder.shuffle_vector(first, second, _integers(order))
 
 
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """Eight floats from a contiguous array, at a flat offset."""
+def load_and_splat(count: int) -> tuple[Any, Any]:
+    floats = ir.VectorType(ir.FloatType(), count)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+    @intrinsic
+    def load(_: Any, array: Any, offset: Any) -> Any:
+        """From a contiguous array, at a flat offset."""
 
-    return _LANES(array, types.intp), emit
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, signature, arguments, floats), align=4)
+
+        return Lanes(count)(array, types.intp), emit
+
+    @intrinsic
+    def splat(_: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            empty = ir.Constant(floats, None)
+            first = builder.insert_element(empty, arguments[0], cgutils.int32_t(0))
+            return _shuffle(builder, first, first, [0] * count)
+
+        return Lanes(count)(types.float32), emit
+
+    return load, splat
+
+
+load, splat = load_and_splat(LANES)
+load_wide, splat_wide = load_and_splat(WIDE)
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        address = _address(context, builder, signature, arguments, arguments[2].type)
+        builder.store(arguments[2], address, align=4)
 
-    return types.void(array, types.intp, _LANES), emit
+    return types.void(array, types.intp, value), emit
 
 
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(
-            _address(context, builder, signature, arguments), cgutils.voidptr_t
-        )
+        address = _address(context, builder, signature, arguments, cgutils.int8_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, *map(cgutils.int32_t, (0, 2, 1))])  # read, level 2, data
@@ -111,26 +129,17 @@ def claim(_: Any, counter: Any) -> Any:
     return types.int64(counter), emit
 
 
-@intrinsic
-def splat(_: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_FLOATS, None), arguments[0], cgutils.int32_t(0))
-        return _shuffle(builder, first, first, [0] * LANES)
-
-    return _LANES(types.float32), emit
-
-
 def _define_operator(symbol: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, first: Any, second: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(*arguments, flags=_FUSE)
 
-        return _LANES(_LANES, _LANES), emit
+        return first(first, second), emit
 
     @overload(symbol)
     def implement(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's exact signature
-        return (lambda a, b: apply(a, b)) if a == b == _LANES else None
+        return (lambda a, b: apply(a, b)) if a == b and isinstance(a, Lanes) else None
 
 
 _define_operator(operator.add, "fadd")
@@ -141,13 +150,13 @@ _define_operator(operator.mul, "fmul")
 @intrinsic
 def total(_: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (value,) = arguments
-        for step in (4, 2, 1):
-            partner = _shuffle(builder, value, value, [lane ^ step for lane in range(LANES)])
-            value = builder.fadd(value, partner)
-        return builder.extract_element(value, cgutils.int32_t(0))
+        (sums,), step = arguments, value.count
+        while step := step // 2:
+            partner = _shuffle(builder, sums, sums, [lane ^ step for lane in range(value.count)])
+            sums = builder.fadd(sums, partner)
+        return builder.extract_element(sums, cgutils.int32_t(0))
 
-    return types.float32(_LANES), emit
+    return types.float32(value), emit
 
 
 @intrinsic
@@ -160,8 +169,10 @@ def exp(_: Any, value: Any) -> Any:
     coefficients = power.convert(kind=np.polynomial.Polynomial).coef
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floats, mantissa = arguments[0].type, _integers([23] * value.count)
+
         def constant(number: float) -> Any:
-            return ir.Constant(_FLOATS, [float(number)] * LANES)
+            return ir.Constant(floats, [float(number)] * value.count)
 
         scaled = builder.fmul(arguments[0], constant(1 / math.log(2)))
         for relation, bound in ((">", constant(-60)), ("<", constant(60))):  # NaN passes through
@@ -173,10 +184,10 @@ def exp(_: Any, value: Any) -> Any:
         for coefficient in coefficients[-2::-1]:
             product = builder.fmul(result, fraction, flags=_FUSE)
             result = builder.fadd(product, constant(coefficient), flags=_FUSE)
-        exponent = builder.shl(builder.bitcast(shifted, _INTS), ir.Constant(_INTS, [23] * LANES))
-        return builder.fmul(result, builder.bitcast(exponent, _FLOATS))
+        exponent = builder.shl(builder.bitcast(shifted, mantissa.type), mantissa)
+        return builder.fmul(result, builder.bitcast(exponent, floats))
 
-    return _LANES(_LANES), emit
+    return value(value), emit
 
 
 @intrinsic

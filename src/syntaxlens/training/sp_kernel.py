@@ -7,26 +7,26 @@ normaliser, so the result is the same for any number of them.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.jit import kernel
 from syntaxlens.core.simd import (
-    LANES,
+    WIDE,
     aligned_zeros,
     exp,
-    load,
+    load_wide,
     prefetch,
-    splat,
+    splat_wide,
     store,
     total,
     using_threads,
 )
 
-_TILE = 4 * LANES
+_TILE = WIDE
 _STRIPS = 48
 _AHEAD = 3 * _TILE
 _SMALLEST_MASS, _LARGEST_MASS, _MOST_SHIFTS = math.exp(-10), math.exp(40), 50
@@ -61,7 +61,7 @@ def run_sentences(
     work = _Work(
         bias,
         aligned_zeros(width // _TILE, longest, _TILE),
-        aligned_zeros(strips, longest + 1, LANES),
+        aligned_zeros(strips, longest + 1, _TILE),
         aligned_zeros(longest),
         aligned_zeros(longest),
         math.exp(-decay),
@@ -72,86 +72,47 @@ def run_sentences(
     return losses
 
 
-@njit(inline="always")
-def _load4(array: Array, at: int) -> Any:
-    return load(array, at), load(array, at + 8), load(array, at + 16), load(array, at + 24)
-
-
-@njit(inline="always")
-def _store4(array: Array, at: int, p: Any, q: Any, r: Any, s: Any) -> None:
-    store(array, at, p)
-    store(array, at + 8, q)
-    store(array, at + 16, r)
-    store(array, at + 24, s)
-
-
 @kernel()
 def _strip(weights: Array, work: _Work, strip: int, learned: Array, words: Array) -> None:
     """Apply the update for the sentence `learned`, then find the activity for `words`."""
-    activity, sums, bias, shifts, scales = (
-        work.activity,
-        work.sums,
-        work.bias,
-        work.shifts,
-        work.scales,
-    )
-    width, a, zero = weights.shape[2], splat(work.factor), splat(0.0)
-    right, own_sums = weights.shape[1] * width * (len(weights) - 1), strip * sums.shape[1] * LANES
+    activity, sums, shifts, scales = work.activity, work.sums, work.shifts, work.scales
+    width, a, zero = weights.shape[2], splat_wide(work.factor), splat_wide(0.0)
+    right, its_sums = weights.shape[1] * width * (len(weights) - 1), strip * sums.shape[1] * _TILE
     sums[strip, : len(words)] = 0
     for tile in range(len(activity) * strip // len(sums), len(activity) * (strip + 1) // len(sums)):
         column, base = tile * _TILE, tile * activity.shape[1] * _TILE
         for side in range(len(weights)):
-            p = q = r = s = zero
+            carried = zero
             k, step = (0, 1) if side else (len(learned) - 1, -1)
             for _ in range(len(learned) - 1):
-                scale = splat(scales[np.uintp(k)])
-                e, f, g, h = _load4(activity, base + k * _TILE)
-                p, q, r, s = (
-                    a * p + scale * e,
-                    a * q + scale * f,
-                    a * r + scale * g,
-                    a * s + scale * h,
-                )
+                error = splat_wide(scales[np.uintp(k)]) * load_wide(activity, base + k * _TILE)
+                carried = a * carried + error
                 k += step
                 row = side * right + learned[np.uintp(k)] * width + column
                 prefetch(weights, row + _TILE)
                 prefetch(weights, row + _TILE + 16)
-                e, f, g, h = _load4(weights, row)
-                _store4(weights, row, e + p, f + q, g + r, h + s)
+                store(weights, row, load_wide(weights, row) + carried)
 
-        p = q = r = s = zero
+        carried, bias = zero, load_wide(work.bias, column)
         for k in range(len(words)):
-            shift, row = splat(shifts[np.uintp(k)]), words[np.uintp(k)] * width + column
-            e, f, g, h = _load4(bias, column)
-            _store4(
-                activity,
-                base + k * _TILE,
-                p + e - shift,
-                q + f - shift,
-                r + g - shift,
-                s + h - shift,
-            )
+            row = words[np.uintp(k)] * width + column
+            store(activity, base + k * _TILE, carried + bias - splat_wide(shifts[np.uintp(k)]))
             prefetch(weights, row + _AHEAD)
             prefetch(weights, row + _AHEAD + 16)
-            e, f, g, h = _load4(weights, row)
-            p, q, r, s = a * p + a * e, a * q + a * f, a * r + a * g, a * s + a * h
+            carried = a * carried + a * load_wide(weights, row)
 
-        p = q = r = s = zero
+        carried = zero
         for k in range(len(words) - 1, -1, -1):
             at, row = base + k * _TILE, right + words[np.uintp(k)] * width + column
             prefetch(activity, at + activity.shape[1] * _TILE)
             prefetch(activity, at + activity.shape[1] * _TILE + 16)
-            e, f, g, h = _load4(activity, at)
-            e, f, g, h = exp(e + p), exp(f + q), exp(g + r), exp(h + s)
-            _store4(activity, at, e, f, g, h)
-            store(
-                sums, own_sums + k * LANES, load(sums, own_sums + k * LANES) + ((e + f) + (g + h))
-            )
+            powers = exp(load_wide(activity, at) + carried)
+            store(activity, at, powers)
+            store(sums, its_sums + k * _TILE, load_wide(sums, its_sums + k * _TILE) + powers)
             if right:
                 prefetch(weights, row + _AHEAD)
                 prefetch(weights, row + _AHEAD + 16)
-                e, f, g, h = _load4(weights, row)
-                p, q, r, s = a * p + a * e, a * q + a * f, a * r + a * g, a * s + a * h
+                carried = a * carried + a * load_wide(weights, row)
 
 
 @kernel()
@@ -162,9 +123,9 @@ def _find_masses(work: _Work, masses: Array) -> bool:
     """
     in_range = True
     for k in range(len(masses)):
-        lanes = splat(0.0)
+        lanes = splat_wide(0.0)
         for strip in range(len(work.sums)):
-            lanes = lanes + load(work.sums, (strip * work.sums.shape[1] + k) * LANES)
+            lanes = lanes + load_wide(work.sums, (strip * work.sums.shape[1] + k) * _TILE)
         masses[k] = total(lanes)
         if not _SMALLEST_MASS < masses[k] < _LARGEST_MASS:
             work.shifts[k] += math.log(masses[k])

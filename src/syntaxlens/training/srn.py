@@ -28,7 +28,9 @@ class SrnWeights:
     def __init__(self, units: int, settings: SrnSettings, threads: int) -> None:
         import torch  # slow to import, and most commands never need it
 
-        hidden, self._threads = settings.hidden, threads
+        from syntaxlens.models.networks.softmax_layer import new_room
+
+        hidden, self._threads, self._room = settings.hidden, threads, new_room(units)
         require_memory(units, lambda size: 16 * hidden * (2 * size + hidden))
         shapes = {
             "input": (units, hidden),
@@ -63,7 +65,7 @@ class SrnWeights:
             try:
                 for start in range(0, len(sentences), _SENTENCES_IN_A_BATCH):
                     batch = sentences[start : start + _SENTENCES_IN_A_BATCH]
-                    losses.append(sentence_losses(self._weights, batch, gradients))
+                    losses.append(sentence_losses(self._weights, batch, gradients, self._room))
                     if rates is not None:
                         self._step(float(rates[start]), _LARGEST_GRADIENT * len(losses[-1]))
             finally:

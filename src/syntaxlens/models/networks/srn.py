@@ -1,6 +1,5 @@
 """Elman's simple recurrent network: hₖ = tanh(E[wₖ] + hₖ₋₁U + b), logitsₖ₊₁ = O·hₖ + c."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
@@ -18,8 +17,6 @@ from syntaxlens.models.store import StoredModel
 from syntaxlens.stimuli.sentence import Sentence
 
 Parameters = dict[str, Tensor]
-_LOGITS_AT_ONCE = 2**22
-_SMALLEST_PROBABILITY = 1e-30  # below it, float32 soon loses digits
 
 
 class _Unrolled(NamedTuple):
@@ -60,43 +57,34 @@ def _by_step(values: Tensor, sizes: list[int]) -> list[Array]:
     return [array[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
-def _output(weights: Parameters, states: Tensor) -> Tensor:
-    return functional.linear(states, weights["output"], weights["output_bias"][0])
-
-
 def sentence_losses(
-    weights: Parameters, sentences: Sequence[Array], gradients: Parameters | None = None
+    weights: Parameters,
+    sentences: Sequence[Array],
+    gradients: Parameters | None = None,
+    room: Array | None = None,
 ) -> Array:
     """Each unit's loss. `gradients` are overwritten with that of their sum, back to the start."""
+    from syntaxlens.models.networks.softmax_layer import Layer, losses_and_errors, new_room
+
+    def output_of(parameters: Parameters) -> Layer:
+        return Layer(parameters["output"].numpy(), parameters["output_bias"].numpy()[0])
+
     units, unrolled = np.concatenate(sentences), _unroll(weights, sentences)
     losses, errors = np.zeros(len(units)), torch.zeros_like(unrolled.states)
     for gradient in (gradients or {}).values():
         gradient.zero_()
     scored = np.flatnonzero(units[unrolled.places] != NO_UNIT)
-    parts = math.ceil(len(scored) * len(weights["output"]) / _LOGITS_AT_ONCE)
-    for part in np.array_split(scored, min(parts, len(scored))) if len(scored) else ():
-        rows, targets = torch.from_numpy(part), units[unrolled.places[part]]
-        states = unrolled.states.index_select(0, rows)
-        losses[unrolled.places[part]], excess = _predict(weights, states, targets)
-        if gradients:
-            errors.index_copy_(0, rows, excess @ weights["output"])
-            gradients["output"].addmm_(excess.T, states)
-            gradients["output_bias"][0].addmv_(excess.T, torch.ones(len(part)))
+    losses[unrolled.places[scored]], errors.numpy()[scored] = losses_and_errors(
+        output_of(weights),
+        unrolled.states.numpy()[scored],
+        units[unrolled.places[scored]],
+        output_of(gradients) if gradients else None,
+        new_room(len(weights["output"])) if room is None else room,
+        torch.get_num_threads(),
+    )
     if gradients:
         _back_through_time(weights, unrolled, errors, gradients)
     return losses
-
-
-def _predict(weights: Parameters, states: Tensor, targets: Array) -> tuple[Array, Tensor]:
-    """Each target's loss, and its gradient at the logits: the probabilities less the target."""
-    logits = _output(weights, states)
-    excess, each = torch.softmax(logits, 1, out=logits), np.arange(len(targets))
-    chosen = excess.numpy()[each, targets]
-    excess.numpy()[each, targets] -= 1
-    if chosen.min() > _SMALLEST_PROBABILITY:
-        return -np.log(chosen), excess
-    logits = _output(weights, states)
-    return -logits.log_softmax(1).numpy()[each, targets], excess
 
 
 def _back_through_time(
@@ -127,7 +115,8 @@ class RecurrentNetwork(WordNetwork):
         }
 
     def logits(self, units: Array) -> Array:
-        logits = _output(self._weights, _unroll(self._weights, [units]).states)
+        weights, states = self._weights, _unroll(self._weights, [units]).states
+        logits = functional.linear(states, weights["output"], weights["output_bias"][0])
         return np.pad(logits.numpy(), ((1, 0), (0, 0)))  # nothing predicts the start marker
 
     @contextmanager
