@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 import syntaxlens as sl
 from edit_twin import Twin
-from syntaxlens.models.transformer import editing, runtime
+from syntaxlens.models.transformer import editing, head, products, runtime, tuning
 from syntaxlens.models.transformer.pretrained import find_folder
 from syntaxlens.statistics.permutation import sign_flip_p_values
 from syntaxlens.studies.intervene import directions, measuring
@@ -59,7 +60,7 @@ def test_every_method_equals_a_whole_pass_with_a_hook(
     monkeypatch.setattr(editing, "_NODES_IN_A_TREE", 80)
     folder, listed, steps = model_of(transformer, architecture), items(*endings), 3
     table = sl.intervene(sheet(listed), folder, text=REGIONS, methods=METHODS, steps=steps).table
-    with runtime.Transformer(find_folder(folder)).running() as loaded:
+    with runtime.Transformer(find_folder(folder), form="editable").running() as loaded:
         assert editing.layout_of(loaded) == layout
     twin, table = Twin(folder), table.set_index(["method", "layer", "region"])
     sites = [("swap", *site) for site in product((1, 2, 3), (0, 1, 2))]
@@ -97,6 +98,21 @@ def test_a_learned_direction_is_the_same_in_every_layout(transformer, monkeypatc
     monkeypatch.setattr(editing, "layout_of", lambda _: "whole rows")
     np.testing.assert_allclose(fast, effects(), atol=1e-3)
     assert fast.abs().max() > 0.02
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
+def test_packed_weights_give_the_same_gradients(transformer, monkeypatch):
+    def effects(library):
+        monkeypatch.setattr(runtime, "_in_memory", {})
+        for module in (runtime, head, products, tuning):
+            monkeypatch.setattr(module, "best_library", lambda *_: library)
+        options = {"text": REGIONS, "methods": "learned", "steps": 4, "cache": False}
+        return sl.intervene(sheet(items("the", "to")), model_of(transformer, "gpt2"), **options)
+
+    monkeypatch.setattr(directions, "_LEARNING_RATE", 0.05)
+    plain, packed = (effects(library).table["effect"] for library in ("torch", "onednn"))
+    np.testing.assert_allclose(packed, plain, atol=1e-3)
+    assert plain.abs().max() > 0.02
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "neox", "llama"])

@@ -37,7 +37,7 @@ def new_room(words: int) -> Array:
 def losses_and_errors(
     layer: Layer, states: Array, targets: Array, gradient: Layer | None, room: Array, threads: int
 ) -> tuple[Array, Array]:
-    """Each target's loss, and its gradient at the state. That at the layer is added to `gradient`."""
+    """Each target's loss, and its gradient at the state. The layer's is added to `gradient`."""
     losses, errors = np.zeros(len(states)), np.zeros_like(states)
     step = max(_LOGITS_AT_ONCE // (len(layer.bias) + _ROWS), 1)
     with using_threads(threads) as threads:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from syntaxlens.core.executor import Outcome, Scheduler, run_tasks
-from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
+from syntaxlens.models.transformer.forward import REORDERED_SUMS, TRIAL_FAULTS, Loaded
 from syntaxlens.models.transformer.runtime import Transformer, once_per_model
 
 # A further pass over the weights costs about as much as this share of a batch in padding.
@@ -41,7 +41,8 @@ def batching_of(loaded: Loaded) -> Batching:
     for pads, neighbour in ((True, long), (False, long[: len(short)])):
         with suppress(*TRIAL_FAULTS):
             alone = states(short)
-            if (states(short, neighbour) - alone).norm() <= loaded.tolerance * alone.norm():
+            error = (states(short, neighbour) - alone).norm() / alone.norm()
+            if error <= max(loaded.tolerance, REORDERED_SUMS):
                 return Batching(loaded.batch_tokens, pads)
     return Batching(0, False)
 

@@ -21,7 +21,7 @@ from syntaxlens.models.transformer.alignment import Aligned, align
 from syntaxlens.models.transformer.architectures import local_windows, start_tokens, word_openers
 from syntaxlens.models.transformer.batching import Batching, batching_of, plan_batches, run_batches
 from syntaxlens.models.transformer.details import COLUMNS, read_in_detail
-from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
+from syntaxlens.models.transformer.forward import REORDERED_SUMS, TRIAL_FAULTS, Loaded
 from syntaxlens.models.transformer.head import head_of, head_states
 from syntaxlens.models.transformer.rows import Row
 from syntaxlens.models.transformer.runtime import Transformer, once_per_model
@@ -225,7 +225,8 @@ def tree_capacity(loaded: Loaded) -> int:
         branch = _last_two(loaded, Row([*tokens, 13, 14], [*range(-1, trunk - 1), 1, trunk]))
     except TRIAL_FAULTS:
         return 0
-    return capacity if (plain - branch).norm() <= loaded.tolerance * plain.norm() else 0
+    tolerance = max(loaded.tolerance, REORDERED_SUMS)
+    return capacity if (plain - branch).norm() <= tolerance * plain.norm() else 0
 
 
 def _read(

@@ -19,6 +19,8 @@ from syntaxlens.models.transformer.rows import Row
 Inputs = Mapping[str, torch.Tensor]
 TRIAL_FAULTS = (RuntimeError, ValueError, TypeError, IndexError, AttributeError, AssertionError)
 """What a model raises when it cannot take a fast path."""
+REORDERED_SUMS = 2e-4
+"""The relative error when the same sums are taken in another order. Pythia's reaches 6e-5."""
 Edit = Callable[[torch.Tensor], torch.Tensor]
 
 

@@ -2,14 +2,15 @@
 
 import math
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
-from syntaxlens.models.transformer.products import linear
+from syntaxlens.models.transformer.products import Product, best_library, linear
 from syntaxlens.models.transformer.rows import Row
 from syntaxlens.models.transformer.runtime import once_per_model
 
@@ -87,14 +88,23 @@ class Head:
             return logits.log_softmax(1)[positions, targets]
         # The gradient is the target's row less the expected row, so the logits need not be kept.
         weight, values, slopes = self._layer.weight, torch.zeros_like(targets).float(), []
-        with torch.no_grad():
-            for first, logits in self._whole_rows(states):
-                here = (positions >= first) & (positions < first + len(logits))
-                chances = torch.softmax(logits, 1, out=logits)
-                values[here] = chances[positions[here] - first, targets[here]].log()
-                slopes.append(chances @ weight)
+        (forwards, backwards), step = self._both_ways, max(_LOGITS_AT_ONCE // len(weight), 1)
+        for number, part in enumerate(states.detach().split(step)):
+            here, logits = positions // step == number, forwards(part)
+            chances = torch.softmax(logits, 1, out=logits)
+            values[here] = chances[positions[here] % step, targets[here]].log()
+            slopes.append(backwards(chances))
         linear_part = (states[positions] * (weight[targets] - torch.cat(slopes)[positions])).sum(1)
         return linear_part + (values - linear_part.detach())
+
+    @cached_property
+    def _both_ways(self) -> tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]:
+        """From states to logits, and from probabilities to the expected row."""
+        weight = self._layer.weight
+        if best_library(weight.device, weight.dtype) != "onednn":
+            return self._layer, lambda chances: chances @ weight
+        product = Product(weight.data, self._layer.bias, weight.dtype)
+        return product, product.backwards
 
     def uncertainty(self, states: Tensor, positions: Tensor, targets: Tensor) -> Tensor:
         """For each target: the entropy in bits at its position, and its rank there, from 1."""

@@ -44,11 +44,11 @@ def couples_of(loaded: Loaded, task: PairedTask, item: int, *, masked: bool) -> 
     """One-token continuations need one couple. Longer ones need a further couple or more each."""
     pair = task.pairs[item]
     contexts = [_context(loaded, version, masked) for version in pair.versions]
-    first = pair.versions[0]
-    endings = [_continuation(loaded, pair, v.context, v.continuation) for v in pair.versions]
+    texts_after = [(version.context, version.continuation) for version in pair.versions]
+    texts_after += [(pair.versions[0].context, word) for word in CONTROL_WORDS]
+    endings = _continuations(loaded, pair, texts_after)
     if task.first_token_only and endings[0][0] != endings[1][0]:
-        endings = [tokens[:1] for tokens in endings]
-    endings += [_continuation(loaded, pair, first.context, word) for word in CONTROL_WORDS]
+        endings[:2] = [tokens[:1] for tokens in endings[:2]]
     reads: dict[tuple[int, ...], list[tuple[int, int, int]]] = {}
     for outcome in (0, 2) if task.is_shared else range(OUTCOMES):
         for at, token in enumerate(tokens := endings[outcome]):
@@ -103,14 +103,14 @@ def _context(loaded: Loaded, version: Version, masked: bool) -> _Context:
     return _Context([*start, *encoded.ids[:end]], encoded.ids[end:], positions)
 
 
-def _continuation(loaded: Loaded, pair: Pair, context: str, text: str) -> list[int]:
-    tokenized: Sequence[list[int]] = loaded.tokenize(
-        [context, context + text], add_special_tokens=False
-    )["input_ids"]
-    before, whole = tokenized
-    if whole[: len(before)] != before or len(whole) == len(before):
-        raise SyntaxLensError(
-            f"{pair.place}: in item {pair.item}, {loaded.name} has no token that starts where "
-            f"{excerpt(text.strip())} does. Begin the continuation at another word."
-        )
-    return whole[len(before) :]
+def _continuations(loaded: Loaded, pair: Pair, texts: Sequence[tuple[str, str]]) -> list[list[int]]:
+    """The tokens of each text that follows a context."""
+    both = [whole for context, text in texts for whole in (context, context + text)]
+    tokens = loaded.tokenize(both, add_special_tokens=False)["input_ids"]
+    for (_, text), before, whole in zip(texts, tokens[::2], tokens[1::2], strict=True):
+        if whole[: len(before)] != before or len(whole) == len(before):
+            raise SyntaxLensError(
+                f"{pair.place}: in item {pair.item}, {loaded.name} has no token that starts where "
+                f"{excerpt(text.strip())} does. Begin the continuation at another word."
+            )
+    return [whole[len(before) :] for before, whole in zip(tokens[::2], tokens[1::2], strict=True)]

@@ -16,8 +16,9 @@ from syntaxlens.models.options import Machine
 from syntaxlens.models.transformer.pretrained import Pretrained
 
 Arithmetic = Literal["exact", "fast", "unchecked"]
-Form = Literal["plain", "tuned", "either", "fast", "unchecked"]
-"""How a model is held in memory. Only `plain` passes gradients; `either` is it or `tuned`."""
+Form = Literal["plain", "tuned", "either", "editable", "fast", "unchecked"]
+"""How a model is held in memory. `either` is `plain` or `tuned`; `editable` is the faster of
+those that pass gradients."""
 _CHARACTERS_WORTH_TUNING = 20_000
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 24, 2400
 LEAST_GAIN = 1.2

@@ -6,7 +6,7 @@ import mmap
 import platform
 import sys
 from collections import Counter
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import torch
@@ -63,7 +63,14 @@ class Product(torch.nn.Module):
         return functional.linear(states, self.weight, self.bias)
 
     def forward(self, states: Tensor) -> Tensor:
+        if states.requires_grad and self.library == "onednn":
+            return _WithGradient.apply(states, self)
         return self._times(states).float()
+
+    @cached_property
+    def backwards(self) -> "Product":
+        """The product with the transposed weights, which carries a gradient back."""
+        return Product(self.weight.to_dense().T.contiguous(), None, self.weight.dtype)
 
     def activated(self, states: Tensor, approximate: str) -> Tensor:
         """With GELU applied on the way out. It stays in the precision of the next product."""
@@ -84,6 +91,17 @@ class Product(torch.nn.Module):
             return self(states).add_(residual)
         fused = torch.ops.mkldnn._linear_pointwise.binary
         return fused(states, residual, self.weight, self.bias, "add")
+
+
+class _WithGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, states: Tensor, product: Product) -> Tensor:
+        context.product = product
+        return product(states.detach())
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        return context.product.backwards(gradient.contiguous()), None
 
 
 def linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

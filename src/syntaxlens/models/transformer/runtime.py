@@ -26,6 +26,7 @@ from syntaxlens.models.transformer.devices import choose_device, half_precision,
 from syntaxlens.models.transformer.forward import Loaded
 from syntaxlens.models.transformer.precision import Form, NoHalfPrecisionError
 from syntaxlens.models.transformer.pretrained import Pretrained, hub_model
+from syntaxlens.models.transformer.products import best_library
 from syntaxlens.models.transformer.tuning import tuned, with_float32_stream
 
 _in_memory: dict[tuple[object, ...], Loaded] = {}
@@ -84,6 +85,8 @@ class Transformer:
         device, seed = choose_device(self.device), self.untrained_seed
         source = (pretrained, device, seed, stamp)
         forms: list[Form] = ["plain", "tuned"] if self.form == "either" else [self.form]
+        if self.form == "editable":
+            forms = ["tuned" if best_library(device, torch.float32) == "onednn" else "plain"]
         for form in forms:
             if (*source, form) in _in_memory:
                 return _in_memory[*source, form]

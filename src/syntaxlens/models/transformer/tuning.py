@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
+from syntaxlens.models.transformer.forward import REORDERED_SUMS, TRIAL_FAULTS, Loaded
 from syntaxlens.models.transformer.packed import PACKED_PASSES
 from syntaxlens.models.transformer.products import best_library, replace_linear_layers
 from syntaxlens.models.transformer.rows import Row
@@ -36,7 +36,8 @@ def tuned(plain: Loaded, dtype: torch.dtype) -> Loaded | None:
                 packed = replace(fast, packed=packed_pass(model))
                 if _agree(_trial(packed, rows, final=True), expected, tolerance):
                     return packed
-        if _agree(_trial(fast, rows, final=bool(packed_pass)), expected, tolerance):
+        found = _trial(fast, rows, final=bool(packed_pass))
+        if _agree(found, expected, max(tolerance, REORDERED_SUMS)):
             return fast
     return None
 

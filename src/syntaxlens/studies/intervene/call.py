@@ -211,7 +211,7 @@ def _measured(
             note(
                 f"Resuming: {len(tasks) - len(missing)} of {counted(len(tasks), 'task')} are done."
             )
-        transformer = Transformer(pretrained, options.device)
+        transformer = Transformer(pretrained, options.device, form="editable")
         calls = ((transformer, tasks[at], folds[at], protocol) for at in missing)
         for at, measured in zip(missing, run_tasks(measure, calls, options.scheduler), strict=True):
             known[keys[at]] = measured.to_bytes()
