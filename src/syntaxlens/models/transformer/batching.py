@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from syntaxlens.core.executor import Outcome, Scheduler, run_tasks
+from syntaxlens.core.memory import return_freed_memory
 from syntaxlens.models.transformer.forward import REORDERED_SUMS, TRIAL_FAULTS, Loaded
 from syntaxlens.models.transformer.runtime import Transformer, once_per_model
 
@@ -84,6 +85,8 @@ def run_batches(
         return
     yield function(*next(calls))  # alone, since some models adjust their weights in the first pass
 
+    return_freed_memory()
+
     def start_stream() -> None:
         torch.set_num_threads(threads // _STREAMS)
         transformer.keep_a_copy_in_this_thread()
@@ -95,6 +98,7 @@ def run_batches(
             pending.append(pool.submit(function, *call))
             if len(pending) > 2 * _STREAMS:
                 yield pending.popleft().result()
+                return_freed_memory()
         while pending:
             yield pending.popleft().result()
     finally:

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from syntaxlens.core.memory import return_freed_memory
+
 _USUAL_ROWS = 1024
 _ROWS_IN_CACHE = 32
 Library = Literal["mkl", "onednn", "torch"]
@@ -128,6 +130,7 @@ def replace_linear_layers(model: Any, dtype: torch.dtype) -> None:
                 setattr(parent, name, product)
                 if product.library != "torch" or dtype != weight.dtype:
                     _give_back(weight)
+                    return_freed_memory()
 
 
 def _give_back(unused: Tensor) -> None:
