@@ -11,7 +11,8 @@ from minicons import scorer
 import syntaxlens as sl
 from common import DATA, GPT2, command, report, timed
 from syntaxlens.formats.minimal_pairs import read_suites
-from syntaxlens.stimuli.primes import read_priming
+from syntaxlens.formats.options import TableOptions
+from syntaxlens.stimuli.primes import read_conditions
 
 os.environ["SYNTAXLENS_CACHE"] = "off"
 rival = scorer.IncrementalLMScorer(GPT2, "cpu")
@@ -51,7 +52,7 @@ with tempfile.NamedTemporaryFile(suffix=".csv") as sample:
         sample.name, index=False
     )
     ours, effects = timed(sl.prime, sample.name, GPT2)
-    rows = read_priming(sample.name)
+    (rows,) = read_conditions(sample.name, TableOptions(), 1, None).values()
 crossed = [
     (prime, target)
     for primes, targets in zip(rows.primes, rows.targets, strict=True)

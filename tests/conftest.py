@@ -4,6 +4,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # before NumPy loads: workers would fig
     os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
 
 import io
+import subprocess
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ import tiny
 from generated import datives_and_passives
 from syntaxlens.cli.main import main
 from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
+from syntaxlens.studies.reading.mixed import what_r_lacks
 
 settings.register_profile(
     "quick",
@@ -100,6 +102,14 @@ def chromium():
         or shutil.which("google-chrome")
         or unavailable("Chromium is not installed")
     )
+
+
+@pytest.fixture(scope="session")
+def lmer():
+    """Runs an R script."""
+    if what_r_lacks():
+        unavailable("R with lmerTest is not installed")
+    return lambda script: subprocess.run(["Rscript", script], check=True, capture_output=True)
 
 
 @pytest.fixture(scope="session")

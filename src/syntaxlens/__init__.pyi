@@ -20,6 +20,8 @@ from .studies.inspection.call import inspect as inspect
 from .studies.intervene.call import intervene as intervene
 from .studies.intervene.result import Interventions as Interventions
 from .studies.priming.call import prime as prime
+from .studies.ratings.call import ratings as ratings
+from .studies.ratings.result import Ratings as Ratings
 from .studies.reading.call import reading_times as reading_times
 from .studies.reading.result import ReadingTimes as ReadingTimes
 from .studies.structure.call import phrase_structure as phrase_structure

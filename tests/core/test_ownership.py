@@ -21,6 +21,7 @@ QUICK = "-m random --dimensions 16 --resamples 99"
 INTO_A_FOLDER = {
     "compare": f"compare relatives.csv {QUICK}",
     "reading-times": "reading-times times.csv -m network",
+    "ratings": "ratings ratings.csv -m network",
     "train": "train beagle corpus.txt --dimensions 16",
 }
 

@@ -103,7 +103,21 @@ def test_a_local_folder_is_used_as_it_is(served, write, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["pud", "sap", "prime-lm", "natural-stories", "syntaxgym", "blimp"]
+    "name",
+    [
+        "pud",
+        "sap",
+        "prime-lm",
+        "natural-stories",
+        "syntaxgym",
+        "blimp",
+        "maze",
+        "garden-paths",
+        "ratings",
+        "prime-lm-overlap",
+        "minimal-pairs",
+        "causalgym",
+    ],
 )
 def test_the_catalogue_matches_the_real_files(data, name):
     listed = {own.file: own.sha256 for own in data_sets.sources(name)}

@@ -4,6 +4,8 @@ import pytest
 
 import calibration
 import designs
+import null_sites
+import people
 
 
 @pytest.mark.slow
@@ -29,3 +31,14 @@ def test_the_public_calls_hold_in_harder_designs_or_raise_a_caveat(name):
     else:
         assert rates["false positives"] <= 0.125 and rates["coverage"] >= 0.85
         assert rates["caveat"] == 0 and rates["power"] > rates["false positives"]
+
+
+@pytest.mark.slow
+def test_intervals_over_people_and_items_cover():
+    assert people.coverage(40, people=8, items=10).min() >= 0.875
+
+
+@pytest.mark.slow
+def test_labels_dealt_at_random_seldom_give_a_site(transformer):
+    rates = null_sites.simulate(transformer("gpt2"), 20, shared=True)
+    assert rates.max() <= 0.15

@@ -160,10 +160,9 @@ def test_bad_input_names_the_row_and_the_cause(write, content, options, message)
         read_stimuli(write("a.csv", content), need_labels=True, **options)
 
 
-def test_too_many_rows_are_refused(write, monkeypatch):
-    monkeypatch.setattr(limits, "ROWS", 3)
+def test_too_many_rows_are_refused(write):
     with pytest.raises(SyntaxLensError, match="more than 3 rows"):
-        read_stimuli(write("a.csv", CLEAN))
+        read_table(write("a.csv", CLEAN), expected=["sentence"], size=limits.TABLE._replace(rows=3))
 
 
 @pytest.mark.parametrize(

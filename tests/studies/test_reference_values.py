@@ -1,5 +1,8 @@
 """Real models on real data, against values from independent implementations."""
 
+import re
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -82,14 +85,110 @@ def test_gpt2_on_the_sap_relative_clauses(data, pretrained):
 
 
 @pytest.mark.parametrize(
-    ("name", "effects"),
-    [("dative", {"PO": -0.134, "DO": 0.718}), ("transitive", {"active": 0.627, "passive": 0.536})],
+    ("name", "effects", "odds"),
+    [
+        ("dative", {"PO": -0.134, "DO": 0.718}, [1.8, 66]),
+        ("transitive", {"active": 0.627, "passive": 0.536}, [3.2, 64]),
+    ],
 )
-def test_gpt2_on_prime_lm(data, pretrained, name, effects):
-    table = sl.prime(
-        data / "prime-lm" / f"CORE_{name}_15000sampled_10-1.csv", pretrained(GPT2), every=100
+def test_gpt2_on_prime_lm(data, pretrained, name, effects, odds):
+    shared = f"LEXBOOST_Vonly_{name.replace('dative', 'ditransitive')}_15000sampled_10-1.csv"
+    files = (
+        data / "prime-lm" / f"CORE_{name}_15000sampled_10-1.csv",
+        data / "prime-lm-overlap" / shared,
     )
-    assert table.set_index("structure")["effect"].to_dict() == pytest.approx(effects, abs=0.02)
+    table = sl.prime(files, pretrained(GPT2), every=100)
+    assert table.head(2).set_index("structure")["effect"].to_dict() == pytest.approx(
+        effects, abs=0.02
+    )
+    assert table["odds_ratio"][[0, 2]].tolist() == pytest.approx(odds, rel=0.1)
+    assert table["odds_ratio_low"].iloc[-1] > 1
+
+
+def test_the_middle_blocks_of_gpt2_carry_priming(data, pretrained):
+    path = data / "prime-lm" / "CORE_dative_15000sampled_10-1.csv"
+    table = sl.prime(path, pretrained(GPT2), every=300, by="layer", layers="2,6,8,10")
+    assert table["effect"][1:].tolist() == pytest.approx([0.19, 0.17, 0.10, 0.57], abs=0.05)
+    assert table["effect"][0] < 0.06 + 0.05
+
+
+def test_pythia_on_a_published_task(data, pretrained):
+    path, model = data / "causalgym" / "syntaxgym.json", pretrained("EleutherAI/pythia-70m")
+    summary = sl.intervene(path, model, task="filler_gap_obj", methods="swap,mean,learned").summary
+    swap, mean, learned = summary["effect"]
+    assert [swap, mean] == pytest.approx([3.94, 3.91], abs=0.4) and learned == pytest.approx(
+        9.54, rel=0.15
+    )
+
+
+GARDEN_PATH = {"target": "disambPosition_0idx", "target_base": 0}
+
+
+def test_gpt2_on_a_garden_path_by_region_and_by_intervention(data, pretrained):
+    path = data / "garden-paths" / "items_ClassicGP.pivot.csv"
+    options = {**GARDEN_PATH, "conditions": "MVRR_AMB,MVRR_UAMB"}
+    assert "position alone explains layer 0" in " ".join(
+        sl.compare(path, pretrained(GPT2), **options).answer
+    )
+    result = sl.intervene(path, GPT2, methods="swap", layers="6,12", **options)
+    last = result.table.iloc[-1]
+    assert result.summary["whole_low"].item() > 0 and last[["layer", "region"]].tolist() == [
+        12,
+        "target-1",
+    ]
+    assert last["share"] == pytest.approx(1, abs=0.1)
+
+
+MAZE = {
+    "participant": "workerid",
+    "sentence": "sentence",
+    "label": "condition",
+    "fit_on": "filler",
+    "range": "200,5000",
+    "keep": "correct=yes",
+}
+
+
+def test_gpt2_on_the_maze_beside_lme4_and_on_garden_paths(
+    data, pretrained, lmer, tmp_path, monkeypatch
+):
+    maze = data / "maze" / "trials_byWord.tsv"
+    result = sl.reading_times(maze, pretrained(GPT2), region="Region", mixed=True, **MAZE)
+    verb, slope = (
+        result.effects.set_index("region").loc["REGION_3_0"],
+        result.table["ms_per_bit"].item(),
+    )
+    assert [slope, verb["observed"], verb["predicted"]] == pytest.approx([26.6, 71, -55], rel=0.15)
+    assert verb["observed_low"] < 0 and result.exclusions["rows"][1] == 464
+    mixed = result.mixed.set_index("region")
+    for region, ours in (("", slope), ("REGION_3_0", verb["observed"])):
+        assert mixed.loc[region, "low"] < ours < mixed.loc[region, "high"]
+    assert not any(note.startswith("Warning") for note in result.run["notes"])
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "DATA").symlink_to(data)
+    manual = (Path(__file__).parents[2] / "docs" / "people.md").read_text()
+    exec(re.search(r"```py\n(.*?)```", manual, re.S)[1], {})
+    stimuli = data / "garden-paths" / "items_ClassicGP.pivot.csv"
+    result = sl.reading_times(
+        maze, GPT2, predict=stimuli, observed="observed.csv", spillover=2, **GARDEN_PATH, **MAZE
+    )
+    spillover = result.effects.query("region == 'target+1'").sort_values("observed")
+    assert spillover["observed"].round().tolist() == [64, 150, 202]
+    assert (spillover["predicted_high"] < spillover["observed_low"]).all()
+    assert any("came from another task" in sentence for sentence in result.answer)
+
+
+def test_gpt2_on_acceptability(data, pretrained):
+    columns = ["Good Sentence", "Bad Sentence"]
+    path, ratings = (
+        data / "ratings" / "linguistic_inquiry_data.csv",
+        [f"{name} ME" for name in columns],
+    )
+    table = sl.ratings(path, pretrained(GPT2), wide=columns, rating=ratings).table
+    assert table["r"].tolist() == pytest.approx([0.28, 0.36, 0.46], abs=0.02) and set(
+        table["n"]
+    ) == {1450}
 
 
 def test_gpt2_on_natural_stories(data, pretrained):

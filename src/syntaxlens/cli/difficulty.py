@@ -8,12 +8,11 @@ from typer import Option
 
 import syntaxlens as sl
 from syntaxlens.cli import options as o
-from syntaxlens.cli.output import check_files, emit, say, show
+from syntaxlens.cli.output import check_files, emit
 from syntaxlens.core import SyntaxLensError, note, require_choice
-from syntaxlens.core.ownership import will_read
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import Machine, ModelSettings
-from syntaxlens.stimuli.options import Columns, Target, TrialColumns
+from syntaxlens.stimuli.options import Columns, Target
 from syntaxlens.studies.options import PrimingOptions, ScoreOptions, SuiteOptions
 
 _effect_option = partial(Option, rich_help_panel=Target.PANEL)
@@ -105,12 +104,16 @@ def suite(
 @o.taking(PrimingOptions, TableOptions, ModelSettings)
 def prime(
     stimuli: Annotated[
-        Path, o.argument("A table of prime_a, prime_b, target_a, target_b, or a Prime-LM file.")
+        list[Path],
+        o.argument(
+            "Tables of prime_a, prime_b, target_a, target_b, or Prime-LM files. Each is a "
+            "condition."
+        ),
     ],
     models: o.Models,
     out: o.OutTable = None,
     figure: Annotated[
-        Path | None, Option(help="With --by layer, draw it: .svg, .pdf or .png.")
+        Path | None, Option(help="Draw the odds ratios, or the layers: .svg, .pdf or .png.")
     ] = None,
     **options: Any,
 ) -> None:
@@ -120,27 +123,5 @@ def prime(
     """
     check_files(out, figure=figure)
     table = sl.prime(stimuli, models, figure=figure, **options)
-    emit(table, out, on_terminal=[name for name in table if not name.startswith("n_")])
-
-
-@o.taking(TrialColumns, TableOptions, Machine)
-def reading_times(
-    table: Annotated[Path, o.argument("A table with a row for each word.")],
-    models: o.Scorers,
-    out: o.OutFolder,
-    overwrite: o.Overwrite = False,
-    **options: Any,
-) -> None:
-    """Test whether surprisal predicts reading times.
-
-    Example: syntaxlens reading-times times.tsv -m openai-community/gpt2 --time rt --out results
-    """
-    from syntaxlens.report.saving import claim_results
-    from syntaxlens.studies.reading.result import FILES, reading_summary
-
-    will_read(table.expanduser())
-    claim_results(out, "reading-times", FILES, overwrite=overwrite)
-    result = sl.reading_times(table, models, **options)
-    result.save(out, overwrite=overwrite)
-    show(reading_summary(result.table))
-    say(f"Open {out / 'report.html'}", "bold")
+    filled = table.dropna(axis=1, how="all")
+    emit(table, out, on_terminal=[name for name in filled if not name.startswith("n_")])

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from syntaxlens import __version__
-from syntaxlens.cli import difficulty, interventions, representations, resources, training
+from syntaxlens.cli import difficulty, interventions, people, representations, resources, training
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.ownership import guarding
 from syntaxlens.core.progress import printable
@@ -33,8 +33,8 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "How hard is each sentence to process?": [
         difficulty.score,
         difficulty.suite,
-        difficulty.reading_times,
     ],
+    "Does that match what people did?": [people.reading_times, people.ratings],
     "Train and examine models": [
         training.train,
         training.inspect,

@@ -1,7 +1,19 @@
 """Sizes past which input is refused at once, rather than after it has exhausted memory."""
 
-ROWS = 1_000_000
-CELLS = 10_000_000
+from typing import NamedTuple
+
+DOCUMENT_BYTES = 128 * 2**20
+
+
+class TableSize(NamedTuple):
+    rows: int
+    cells: int
+    bytes: int
+
+
+TABLE = TableSize(1_000_000, 10_000_000, DOCUMENT_BYTES)
+TRIALS = TableSize(6_000_000, 120_000_000, 1280 * 2**20)
+"""Their cells repeat, and each distinct one is held once."""
 CONDITIONS = 50
 SPANS = 100_000
 ITEMS_TO_EDIT = 20_000
@@ -9,7 +21,6 @@ REGIONS = 60
 WORDS_TO_ENCODE = 5_000
 CHARACTERS_IN_A_TEXT = 200_000
 CHARACTERS_IN_A_LINE = 1_000_000
-DOCUMENT_BYTES = 128 * 2**20
 VECTOR_FILE_BYTES = 32 * 2**30
 DIMENSIONS = 16_384
 FORMULA_CHARACTERS = 10_000

@@ -7,10 +7,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count, product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from syntaxlens.core import SyntaxLensError, digest, limits, listing, suggestion, warn
@@ -23,6 +25,7 @@ NumberedRow = tuple[int, list[str]]
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-")
 """What stands for a missing number, in lower case."""
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
+_CELLS_REMEMBERED = 2**17
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
@@ -93,6 +96,20 @@ class Table:
             f"the right name or letter with {option}.{suggestion(wanted, names)}"
         )
 
+    def cells(self, column: int) -> pd.Series:
+        """As a categorical, so that whatever is mapped over it runs once for each value."""
+        numbers, values = pd.factorize(np.array([row[column] for row in self.rows], object))
+        return pd.Series(pd.Categorical.from_codes(numbers, values))
+
+    def identifiers(self, column: int) -> pd.Series:
+        return self.cells(column).map(identifier).astype("category")
+
+    def column_of_numbers(self, column: int) -> pd.Series:
+        """With NaN where a number is missing."""
+        numbers = self.cells(column).cat.codes.to_numpy()
+        first_rows = np.unique(numbers, return_index=True)[1].tolist()
+        return pd.Series(self.numbers_or_gaps(first_rows, column).to_numpy()[numbers])
+
     def with_mended_text(self, columns: Sequence[int], options: TableOptions) -> "Table":
         """Make the `--replace`ments in the columns that a model will see, and check them."""
         columns, rows = list(dict.fromkeys(columns)), self.rows
@@ -158,31 +175,39 @@ def cell_text(cell: Any) -> str:
     return str(cell)
 
 
-def too_many_rows(source: str) -> SyntaxLensError:
+def too_many_rows(source: str, size: limits.TableSize = limits.TABLE) -> SyntaxLensError:
     return SyntaxLensError(
-        f"{source} has more than {limits.ROWS:,} rows or {limits.CELLS:,} cells, which is the "
+        f"{source} has more than {size.rows:,} rows or {size.cells:,} cells, which is the "
         "limit. Remove unused columns, or split it into smaller files."
     )
 
 
-def filled_rows(source: str, rows: Iterable[NumberedRow]) -> list[NumberedRow]:
+def filled_rows(
+    source: str, rows: Iterable[NumberedRow], size: limits.TableSize = limits.TABLE
+) -> list[NumberedRow]:
     kept: list[NumberedRow] = []
-    cells, controls = 0, None
-    for number, row in rows:
-        cells += len(row)
-        if len(kept) > limits.ROWS or cells > limits.CELLS:
-            raise too_many_rows(source)
-        if max(map(len, row), default=0) > limits.CHARACTERS_IN_A_TEXT:
+    cells, number, has_controls = 0, 0, False
+
+    @lru_cache(_CELLS_REMEMBERED)  # a cell that recurs is cleaned once, and held once
+    def cleaned(cell: str) -> str:
+        nonlocal has_controls
+        if len(cell) > limits.CHARACTERS_IN_A_TEXT:
             raise SyntaxLensError(
                 f"{source}, row {number}: a cell is over {limits.CHARACTERS_IN_A_TEXT:,} "
                 "characters long, which is the limit. Split the text into several rows."
             )
-        if not controls and (controls := _CONTROL.search("".join(row))):
+        if not has_controls and (has_controls := bool(_CONTROL.search(cell))):
             warn(
                 f"{source}, row {number}: left out invisible control characters, here and in any "
                 "later row."
             )
-        if any(row := [tidy(cell) for cell in row]):
+        return cell if (tidied := tidy(cell)) == cell else tidied
+
+    for number, row in rows:
+        cells += len(row)
+        if len(kept) > size.rows or cells > size.cells:
+            raise too_many_rows(source, size)
+        if any(row := list(map(cleaned, row))):
             kept.append((number, row))
     if not kept:
         raise SyntaxLensError(f"{source} has no rows of data. Check that it is the one you meant.")

@@ -87,12 +87,19 @@ def _encoding_of(sample: bytes) -> str | None:
     return None if found is None else found.encoding
 
 
-def text_blocks(path: Path, encoding: str | None = None, *, whole: bool = False) -> Iterator[str]:
-    """Yield a file's text, with every line ending as `\\n`: `whole`, or a megabyte at a time."""
-    blocks = byte_blocks(path, limits.DOCUMENT_BYTES + 1 if whole else None)
-    start = next(blocks)
-    if len(start) > limits.DOCUMENT_BYTES:
-        raise too_large(path)
+def text_blocks(path: Path, encoding: str | None = None, *, whole: int = 0) -> Iterator[str]:
+    """Yield a file's text, with every line ending as `\\n`.
+
+    It comes a megabyte at a time or, if `whole` gives a limit in bytes, all at once.
+    """
+    blocks = byte_blocks(path)
+    held = [next(blocks)]
+    for block in blocks if whole else ():
+        held.append(block)
+        if (len(held) - 1) * _BLOCK + len(block) > whole:
+            raise too_large(path, whole)
+    start = b"".join(held)
+    del held
     if not start:
         warn(f"{path} is empty.")
     chosen = encoding or _encoding_of(start if whole else _whole_characters(start))
@@ -138,15 +145,15 @@ def text_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
         yield rest
 
 
-def too_large(path: Path) -> SyntaxLensError:
+def too_large(path: Path, most: int = limits.DOCUMENT_BYTES) -> SyntaxLensError:
     return SyntaxLensError(
-        f"{path} holds more than {limits.DOCUMENT_BYTES // 2**20} MB once unpacked, which is the "
+        f"{path} holds more than {most // 2**20:,} MB once unpacked, which is the "
         "limit for a file that is read whole. Split it into smaller files."
     )
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    return "".join(text_blocks(path, encoding, whole=True))
+def read_text(path: Path, encoding: str | None = None, most: int = limits.DOCUMENT_BYTES) -> str:
+    return "".join(filter(None, text_blocks(path, encoding, whole=most)))
 
 
 def parse_json(text: str, place: str) -> Any:

@@ -40,6 +40,7 @@ def read_table(
     expected: Iterable[str],
     bare: str = "",
     sampling: EveryNth | None = None,
+    size: limits.TableSize = limits.TABLE,
 ) -> Table:
     """Read a table whose header holds at least one of the `expected` names.
 
@@ -53,9 +54,9 @@ def read_table(
         return any(len(cell) < 200 and name_key(cell) in keys for cell in row)
 
     if isinstance(source, pd.DataFrame):
-        return _frame_table(source.attrs.get("source", "The DataFrame"), source)
+        return _frame_table(source.attrs.get("source", "The DataFrame"), source, size)
     path = decoding.existing_file(source)
-    table = _read_file(path, is_header, options, bare, sampling)
+    table = _read_file(path, is_header, options, bare, sampling, size)
     if decoding.content_suffix(path) in (".csv", ".tsv"):
         table = _unguarded(table)
     return replace(table, path=path)
@@ -67,12 +68,12 @@ def is_workbook(source: object) -> bool:
     return is_path and Path(source).suffix.lower() in _WORKBOOKS + _R_DATA  # type: ignore[arg-type]
 
 
-def _frame_table(source: str, frame: pd.DataFrame) -> Table:
+def _frame_table(source: str, frame: pd.DataFrame, size: limits.TableSize) -> Table:
     # A named index, as left by set_index or pivot, is often the item.
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(levels) if levels else frame
     cells = ([cell_text(cell) for cell in row] for row in frame.itertuples(index=False))
-    return _assemble(source, [tidy(str(name)) for name in frame], enumerate(cells, 1))
+    return _assemble(source, [tidy(str(name)) for name in frame], enumerate(cells, 1), size)
 
 
 def text_table(source: str, name: str, lines: Iterable[str]) -> Table:
@@ -80,11 +81,16 @@ def text_table(source: str, name: str, lines: Iterable[str]) -> Table:
 
 
 def _read_file(
-    path: Path, is_header: IsHeader, options: TableOptions, bare: str, sampling: EveryNth | None
+    path: Path,
+    is_header: IsHeader,
+    options: TableOptions,
+    bare: str,
+    sampling: EveryNth | None,
+    size: limits.TableSize,
 ) -> Table:
     suffix = decoding.content_suffix(path)
     if suffix in _R_DATA:
-        return _frame_table(*r_frame(path, options.sheet, bare or "x"))
+        return _frame_table(*r_frame(path, options.sheet, bare or "x"), size)
     # Eye trackers and web forms write text, and name it .xls so that Excel opens it.
     start = next(decoding.byte_blocks(path, 4)) if suffix == ".xls" else b""
     if suffix in (".xlsx", ".xlsm") or start.startswith(b"PK"):
@@ -95,9 +101,11 @@ def _read_file(
         raise SyntaxLensError(f"{path}: {suffix} files cannot be read. Save it as .xlsx or .csv.")
     if options.sheet is not None:
         raise SyntaxLensError(f"{path} is not a workbook, so it has no sheets. Leave out --sheet.")
-    text = decoding.read_text(path, options.encoding)
-    if text.count("\n") > 2 * limits.ROWS:
-        raise too_many_rows(str(path))
+    text = decoding.read_text(
+        path, options.encoding, (limits.TABLE if suffix in _JSON else size).bytes
+    )
+    if text.count("\n") > 2 * size.rows:
+        raise too_many_rows(str(path), size)
     if suffix in _JSON:
         return _json_lines(text, str(path), sampling)
     lines = text[:20_000].split("\n")[:20]
@@ -126,7 +134,7 @@ def _read_file(
     )
     # With a bare comma in the text, a surplus cell is a fault and not a row name.
     stray = "\t" not in lines[0] and re.search(r'(?m)^[^"\n]*[^\W\d][,;] ', text[:200_000])
-    return _with_header(str(path), rows, is_header, options, may_name_rows=not stray)
+    return _with_header(str(path), rows, is_header, options, size, may_name_rows=not stray)
 
 
 def _without_heading(table: Table, is_header: IsHeader) -> Table:
@@ -143,12 +151,13 @@ def _with_header(
     rows: Iterable[NumberedRow],
     is_header: IsHeader,
     options: TableOptions,
+    size: limits.TableSize = limits.TABLE,
     *,
     may_name_rows: bool = False,
 ) -> Table:
-    filled = filled_rows(source, rows)
+    filled = filled_rows(source, rows, size)
     if options.no_header:
-        return _assemble(source, [""] * max(len(row) for _, row in filled), filled)
+        return _rectangular(source, [""] * max(len(row) for _, row in filled), filled, size)
     widths = [sum(map(bool, row)) for _, row in filled[:20]]
     # A title fills one cell of its row, even if it happens to be a column's name.
     wide = [index for index, width in enumerate(widths) if width > 1]
@@ -171,7 +180,10 @@ def _with_header(
             f"{source}: the header is one cell short, so each row was taken to start with its name."
         )
         body = [(number, row[1:]) for number, row in body]
-    return _assemble(source, header, body)
+    body = [entry for entry in body if any(entry[1])]
+    if not body:
+        raise SyntaxLensError(f"{source} has no rows of data. Check that it is the one you meant.")
+    return _rectangular(source, header, body, size)
 
 
 def _has_row_names(header: list[str], rows: list[list[str]], is_header: IsHeader) -> bool:
@@ -187,17 +199,28 @@ def _has_row_names(header: list[str], rows: list[list[str]], is_header: IsHeader
     return shifted > as_given or (shifted == as_given and numbered)
 
 
-def _assemble(source: str, header: list[str], rows: Iterable[NumberedRow]) -> Table:
-    filled = filled_rows(source, rows)
-    if len(filled) > limits.ROWS or len(filled) * len(header) > limits.CELLS:
-        raise too_many_rows(source)
+def _assemble(
+    source: str,
+    header: list[str],
+    rows: Iterable[NumberedRow],
+    size: limits.TableSize = limits.TABLE,
+) -> Table:
+    return _rectangular(source, header, filled_rows(source, rows, size), size)
+
+
+def _rectangular(
+    source: str, header: list[str], filled: list[NumberedRow], size: limits.TableSize
+) -> Table:
+    if len(filled) > size.rows or len(filled) * len(header) > size.cells:
+        raise too_many_rows(source, size)
     for number, row in filled:
         if any(row[len(header) :]):
             raise SyntaxLensError(
                 f"{source}, row {number}: {len(row)} cells, but the header has {len(header)}. "
                 "Put quotes around a cell that holds the separator, or add the missing header."
             )
-        row[:] = row[: len(header)] + [""] * (len(header) - len(row))
+        if len(row) != len(header):
+            row[:] = row[: len(header)] + [""] * (len(header) - len(row))
     return Table(source, header, [row for _, row in filled], [number for number, _ in filled])
 
 

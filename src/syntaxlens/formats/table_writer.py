@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from syntaxlens.core import SyntaxLensError
 _FORMULA = re.compile(r"'*[=+\-@]")
 _HARMLESS = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?[.,%]?|[=@+]|-+[.,!?'\"]*")
 _SHEET_ROWS, _CELL_CHARACTERS = 2**20, 2**15 - 1
+_ROWS_IN_A_BLOCK = 50_000
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -21,12 +23,17 @@ def guarded(cell: object) -> object:
     return cell
 
 
-def to_csv(table: pd.DataFrame, separator: str = ",") -> str:
+def csv_blocks(table: pd.DataFrame) -> Iterator[bytes]:
+    for start in range(0, len(table), _ROWS_IN_A_BLOCK):
+        yield to_csv(table.iloc[start : start + _ROWS_IN_A_BLOCK], header=not start).encode()
+
+
+def to_csv(table: pd.DataFrame, separator: str = ",", *, header: bool = True) -> str:
     safe = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         safe[name] = table[name].map(guarded)
     return safe.rename(columns=guarded).to_csv(
-        sep=separator, index=False, lineterminator="\n", float_format="%.8g"
+        sep=separator, header=header, index=False, lineterminator="\n", float_format="%.8g"
     )
 
 

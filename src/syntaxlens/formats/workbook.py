@@ -46,7 +46,7 @@ def sheet_rows(path: Path, sheet: str | None) -> tuple[str, list[NumberedRow]]:
             "result and was read as empty. Open the workbook and save it again."
         )
     width = max(len(row) for _, row in rows)
-    if width * len(rows) > limits.CELLS:
+    if width * len(rows) > limits.TABLE.cells:
         raise too_many_rows(source)
     rows = [(number, row + [""] * (width - len(row))) for number, row in rows]
     _fill_merged(source, rows, parser.merged_cells.mergeCell if parser.merged_cells else [])

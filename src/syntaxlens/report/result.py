@@ -9,9 +9,8 @@ import pandas as pd
 
 from syntaxlens.core import PathLike
 from syntaxlens.core.ownership import guarding, inputs_so_far
-from syntaxlens.formats.table_writer import to_csv
 from syntaxlens.report.html import Page, notebook_html
-from syntaxlens.report.saving import save_folder
+from syntaxlens.report.saving import Content, save_folder
 from syntaxlens.report.style import Figure
 
 
@@ -78,10 +77,8 @@ class Result:
     def _tables(self) -> Mapping[str, pd.DataFrame]:
         return {"results": self.table}
 
-    def _files(self) -> dict[str, str]:
-        return {
-            f"{name}.csv": to_csv(table) for name, table in self._tables().items() if len(table)
-        }
+    def _files(self) -> Mapping[str, Content]:
+        return {f"{name}.csv": table for name, table in self._tables().items() if len(table)}
 
     def _preview(self) -> pd.DataFrame | None:
         return self.table

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import pandas as pd
 
@@ -19,10 +19,11 @@ from syntaxlens.core.files import (
     write_json,
 )
 from syntaxlens.core.ownership import claim_file, claim_folder, delete_ours
-from syntaxlens.formats.table_writer import to_csv, to_xlsx
+from syntaxlens.formats.table_writer import csv_blocks, to_csv, to_xlsx
 from syntaxlens.report.record import FORMAT
 from syntaxlens.report.style import Figure, rendered
 
+Content: TypeAlias = str | bytes | pd.DataFrame
 _RECORD, _JOURNAL = "run.json", ".syntaxlens-saving.json"
 _UNLISTED = "generated-stimuli.csv"  # the demo of 0.1.0 wrote it, and recorded it as its input
 _ALWAYS = (_RECORD, "report.html")
@@ -68,7 +69,7 @@ def _is_unchanged(path: Path, checksum: str | None) -> bool:
 
 
 def save_folder(
-    out: PathLike, files: Mapping[str, str | bytes], record: Mapping[str, Any], *, overwrite: bool
+    out: PathLike, files: Mapping[str, Content], record: Mapping[str, Any], *, overwrite: bool
 ) -> Path:
     """Write everything aside first, then move it in. `run.json` goes last and marks a whole set."""
     earlier = claim_results(out, _command_of(record), map(glob.escape, files), overwrite=overwrite)
@@ -79,9 +80,7 @@ def save_folder(
             staging = Path(scratch)
             for name, content in files.items():
                 (staging / name).parent.mkdir(exist_ok=True)
-                (staging / name).write_bytes(
-                    content.encode() if isinstance(content, str) else content
-                )
+                write_content(staging / name, content)
             checksums = {name: sha256_of(staging / name) for name in sorted(files)}
             write_json(
                 staging / _RECORD, {**record, "files": list(checksums), "checksums": checksums}
@@ -96,6 +95,15 @@ def save_folder(
                 (staging / name).replace(out / name)
             (out / _JOURNAL).unlink()
     return out
+
+
+def write_content(path: Path, content: Content) -> None:
+    """A table goes out in blocks, since a large one's text is many times its size."""
+    with path.open("wb") as file:
+        if isinstance(content, pd.DataFrame):
+            file.writelines(csv_blocks(content))
+        else:
+            file.write(content.encode() if isinstance(content, str) else content)
 
 
 def figure_format(path: PathLike) -> str:

@@ -89,6 +89,11 @@ class Estimate:
         low, high = (centre - half) / (1 + weight), (centre + half) / (1 + weight)
         return np.clip(low, 0, self.value), np.clip(high, self.value, 1)
 
+    def p_against_zero(self) -> Array:
+        """A two-sided t test."""
+        error = np.sqrt(np.maximum(self.variance, _NO_VARIANCE))
+        return 2 * stdtr(self.groups - 1, -np.abs(self.value) / error)
+
     def p_above_chance(self) -> Array:
         """For an accuracy: a one-sided t test against 0.5, no surer than a sign test can be."""
         error = np.sqrt(np.maximum(self._needed(FOLD_OVERLAP) * self.variance, _NO_VARIANCE))
@@ -140,6 +145,28 @@ def grouped_mean(
     groupings = [first] if second is None else crossed(first, second)
     sums = [membership(units) for units in groupings if units is not None]
     return _pooled_mean([(by_unit @ values, by_unit @ np.ones_like(values)) for by_unit in sums])
+
+
+def difference_of_means(
+    values: Array, is_second: Array, groups: Array, other: Array | None = None
+) -> Estimate:
+    """The mean of the rows marked `is_second`, less that of the rest.
+
+    It has no interval if either kind of row lies in a single unit of a grouping.
+    """
+    values = np.asarray(values, float).reshape(len(values), -1)
+    groupings = [codes(groups)] if other is None else crossed(groups, other)
+    sums = [membership(units) for units in groupings if units is not None]
+    second, first = (
+        _pooled_mean([(by_unit @ (values * rows), by_unit @ (1.0 * rows)) for by_unit in sums])
+        for rows in (is_second[:, None], ~is_second[:, None])
+    )
+    return second - first
+
+
+def bounds_of(estimate: Estimate) -> tuple[Array, Array]:
+    """Its interval, which is NaN with a single group."""
+    return estimate.interval() if estimate.groups > 1 else (np.nan * estimate.value,) * 2
 
 
 def holm(p: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from syntaxlens.core.arrays import Array
+from syntaxlens.statistics.design import crossed
 from syntaxlens.statistics.intervals import Estimate, grouped_mean
 
 _MOST_FOLDS = 10
@@ -14,8 +15,8 @@ _MOST_FOLDS = 10
 class Gain:
     log_likelihood: Estimate
     """Nats a word."""
-    slopes: Array
-    total_slope: Estimate
+    coefficients: Estimate
+    """Of the surprisals, the controls and a constant."""
     residuals: Array
     """Each word's time less its held-out prediction from the controls alone."""
 
@@ -37,26 +38,33 @@ def _held_out(table: Array, folds: Array) -> tuple[Array, Array]:
     return likelihood, residuals
 
 
-def held_out_gain(times: Array, controls: Array, surprisals: Array, texts: Array) -> Gain:
-    """Compare linear regressions with and without `surprisals`. `texts` are codes from 0."""
-    predictors = np.column_stack([surprisals, controls])
-    scales = np.where(predictors.std(axis=0) > 1e-9, predictors.std(axis=0), np.inf)
-    table = np.column_stack(
-        [(predictors - predictors.mean(axis=0)) / scales, np.ones(len(times)), times]
-    )
-    count, folds = surprisals.shape[1], texts % _MOST_FOLDS
+def held_out_gain(
+    times: Array,
+    controls: Array,
+    surprisals: Array,
+    items: Array,
+    participants: Array | None = None,
+) -> Gain:
+    """Compare linear regressions with and without `surprisals`. `items` are codes from 0."""
+    table = np.column_stack([surprisals, controls, np.ones(len(times)), times])
+    predictors = table[:, :-2]
+    means, spreads = predictors.mean(axis=0), predictors.std(axis=0)
+    scales = np.where(spreads > 1e-9, spreads, np.inf)
+    predictors -= means
+    predictors /= scales
+    count, folds, whole = surprisals.shape[1], items % _MOST_FOLDS, table.T @ table
     (full, _), (base, residuals) = _held_out(table, folds), _held_out(table[:, count:], folds)
 
-    whole, order = table.T @ table, np.argsort(texts, kind="stable")
-    parts = np.split(table[order], np.flatnonzero(np.diff(texts[order])) + 1)
-    slopes = _solve(whole)[:count] / scales[:count]
-    without = [
-        (_solve(whole - part.T @ part)[:count] / scales[:count]).sum(keepdims=True)
-        for part in parts
-    ]
-    return Gain(
-        grouped_mean(full - base, texts),
-        slopes,
-        Estimate(slopes.sum(keepdims=True), np.array(without)),
-        residuals,
-    )
+    def coefficients(products: Array) -> Array:
+        *slopes, constant = _solve(products)
+        return np.append(slopes / scales, constant - (slopes / scales) @ means)
+
+    def without_each(units: Array) -> Array:
+        order = np.argsort(units, kind="stable")
+        parts = (table[rows] for rows in np.split(order, np.flatnonzero(np.diff(units[order])) + 1))
+        return np.array([coefficients(whole - part.T @ part) for part in parts])
+
+    first, second = (items, None) if participants is None else crossed(items, participants)
+    second_way = None if second is None else without_each(second)
+    estimate = Estimate(coefficients(whole), without_each(first), False, second_way)
+    return Gain(grouped_mean(full - base, first, second), estimate, residuals)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -11,27 +11,39 @@ from syntaxlens.core import PathLike, SyntaxLensError, counted, note, warn
 from syntaxlens.formats.cells import Table
 from syntaxlens.formats.table_reader import read_table
 from syntaxlens.language.normalising import bare_word, normalise
-from syntaxlens.stimuli.options import TrialColumns
 
+WORD_NAMES = ("word", "token", "words")
 _COUNT = ("frequency", "count", "freq", "freq count")
 _SAME_LANGUAGE = (
     10  # in langcodes' distances; Croatian is 9 from its list, and Basque 20 from Spanish
 )
 
 
-def log_frequencies(
-    table: Table, words: pd.Series, named: TrialColumns, word_names: Sequence[str]
-) -> pd.Series:
-    if named.frequency is None:
-        values = words.map(zipf_frequencies(set(words), named.language))
-    elif os.path.isfile(os.path.expanduser(named.frequency)):  # noqa: PTH111, PTH113 - may be any text
-        counts = _from_file(named.frequency, word_names)
-        values = words.map(lambda word: math.log10(1 + counts.get(bare_word(word), 0)))
+def is_column(frequency: PathLike | None) -> bool:
+    """Whether `--frequency` names a column, rather than a file or nothing."""
+    return frequency is not None and not os.path.isfile(os.path.expanduser(frequency))  # noqa: PTH111, PTH113 - may be any text
+
+
+def log_frequencies(words: pd.Series, file: PathLike | None, language: str) -> pd.Series:
+    """Zipf values or, from a file, log₁₀(1 + count)."""
+    if file is None:
+        values = words.map(zipf_frequencies(set(words), language))
     else:
-        return _from_column(table, words.index, str(named.frequency))
+        counts = _from_file(file)
+        values = words.map(lambda word: math.log10(1 + counts.get(bare_word(word), 0)))
     if (share := (values[words.map(bare_word) != ""] == 0).mean()) > 0.1:
         warn(f"{share:.0%} of the words have no known frequency. Check --language or --frequency.")
     return values
+
+
+def unigram_log_probabilities(
+    words: set[str], file: PathLike | None, language: str
+) -> dict[str, float]:
+    """In nats. An unknown word counts as one in a billion or, with a file, as seen once."""
+    listed = pd.Series(sorted(words))
+    total = 1e9 if file is None else sum(count + 1 for count in _from_file(file).values())
+    values = math.log(10) * log_frequencies(listed, file, language) - math.log(total)
+    return dict(zip(listed, values.where(listed.map(bare_word) != "", 0), strict=True))
 
 
 def zipf_frequencies(words: Iterable[str], language: str) -> dict[str, float]:
@@ -59,9 +71,9 @@ def zipf_frequencies(words: Iterable[str], language: str) -> dict[str, float]:
         ) from error
 
 
-def _from_file(path: PathLike, word_names: Sequence[str]) -> dict[str, float]:
-    listed = read_table(path, expected=[*word_names, *_COUNT])
-    words, column = (listed.column("a header", None, names) for names in (word_names, _COUNT))
+def _from_file(path: PathLike) -> dict[str, float]:
+    listed = read_table(path, expected=[*WORD_NAMES, *_COUNT])
+    words, column = (listed.column("a header", None, names) for names in (WORD_NAMES, _COUNT))
     counts = listed.numbers_or_gaps(range(len(listed.rows)), column)
     if (counts < 0).any():
         raise SyntaxLensError(
@@ -70,8 +82,8 @@ def _from_file(path: PathLike, word_names: Sequence[str]) -> dict[str, float]:
     return counts.groupby(np.array([bare_word(row[words]) for row in listed.rows])).sum().to_dict()
 
 
-def _from_column(table: Table, rows: Iterable[int], name: str) -> pd.Series:
-    given = table.numbers_or_gaps(rows, table.column("--frequency", name))
+def log_frequencies_in(table: Table, name: str) -> pd.Series:
+    given = table.column_of_numbers(table.column("--frequency", name))
     is_logged = given.min() < 0 or 1 < given.max() < 30
     reading = "a logarithm already" if is_logged else "raw frequency, and logged"
     note(f"{name!r} was taken to be {reading}.")

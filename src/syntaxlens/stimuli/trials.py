@@ -1,18 +1,25 @@
 """Reading times: a row for each word, or for each reading of a word, in any order."""
 
-import re
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, counted, note, warn
+from syntaxlens.core import SyntaxLensError, counted, limits, note, warn
 from syntaxlens.formats.cells import Table, identifier
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource, read_table
-from syntaxlens.language.normalising import normalise
-from syntaxlens.stimuli.frequencies import log_frequencies
-from syntaxlens.stimuli.options import TrialColumns
+from syntaxlens.stimuli.exclusions import reasons_to_exclude
+from syntaxlens.stimuli.frequencies import (
+    WORD_NAMES,
+    is_column,
+    log_frequencies,
+    log_frequencies_in,
+)
+from syntaxlens.stimuli.options import Exclusions, Target, TrialColumns
+from syntaxlens.stimuli.trial_design import conditions_of, regions_of
+from syntaxlens.stimuli.trial_texts import Texts, texts_as_shown, texts_from_words
 
-_WORD = ("word", "token", "words")
 # The more specific names come first. Experiment software calls its clock "time".
 _TIME = (
     "reading time",
@@ -33,17 +40,68 @@ _POSITION = (
     *("word in item", "wnum", "position", "zone"),
 )
 _LONGEST_LIKELY_MS = 100_000
-_READER = ("participant", "participant id", "subject", "subject id", "subj", "subj id", "worker id")
+READER_NAMES = (
+    "participant",
+    "participant id",
+    "subject",
+    "subject id",
+    "subj",
+    "subj id",
+    "worker id",
+)
 
 
-def read_times(
-    source: TableSource, named: TrialColumns, options: TableOptions
-) -> tuple[pd.DataFrame, dict[str, object]]:
-    """One row a word, in reading order, and a record of the source."""
-    expected = [*_WORD, *_TIME, *filter(None, (named.word, named.time))]
-    table = read_table(source, options, expected=expected)
+@dataclass(frozen=True)
+class Trials:
+    texts: Texts
+    rows: pd.DataFrame
+    """`group`, `time`, `excluded` (why, or empty) and `word_row` (in `texts.words`); where they
+    were named, also `participant`, `condition` and `region`."""
+    inputs: list[tuple[str, pd.Series]]
+    """The table's own columns."""
+    source: dict[str, Any]
+
+
+def read_trials(
+    source: TableSource,
+    named: TrialColumns,
+    options: TableOptions,
+    exclusions: Exclusions,
+    target: Target,
+) -> Trials:
+    expected = [*WORD_NAMES, *_TIME, *filter(None, (named.word, named.time))]
+    table = read_table(source, options, expected=expected, size=limits.TRIALS)
+    columns = _columns(table, named)
+    table = _without_empty_rows(table, list(columns.values()))
+    table = table.with_mended_text(
+        [columns[r] for r in ("word", "sentence") if r in columns], options
+    )
+    rows = _rows(table, columns)
+    reader = columns.get("participant", table.find(READER_NAMES))
+    if "position" not in columns:
+        rows["position"] = _positions_by_row_order(table, rows, reader)
+    align = texts_as_shown if "sentence" in columns else texts_from_words
+    texts, rows["word_row"] = align(table, rows, options.join)
+    if is_column(named.frequency):
+        given = log_frequencies_in(table, str(named.frequency))
+        texts.words["frequency"] = given.groupby(rows["word_row"]).mean()
+    else:
+        texts.words["frequency"] = log_frequencies(
+            texts.words["word"], named.frequency, named.language
+        )
+    if "region" in columns or target.target or target.spillover:
+        rows["region"] = regions_of(table, columns.get("region"), target, texts, rows["word_row"])
+    rows["excluded"] = reasons_to_exclude(table, rows, exclusions)
+    _check_times(table, rows[rows["excluded"] == ""], table.name(columns["time"]))
+    if "participant" not in columns:
+        _check_for_readers(table, rows, reader)
+    inputs = [(table.name(at), table.cells(at)) for at in range(len(table.header))]
+    return Trials(texts, rows, inputs, table.describe())
+
+
+def _columns(table: Table, named: TrialColumns) -> dict[str, int]:
     columns = {
-        "word": table.column("--word", named.word, _WORD),
+        "word": table.column("--word", named.word, WORD_NAMES),
         "time": table.column("--time", named.time, _TIME),
         "group": table.column("--group", named.group, _GROUP),
     }
@@ -54,76 +112,64 @@ def read_times(
         ordered_by = short if identifier(table.rows[0][short]).isdecimal() else None
     if ordered_by is not None:
         columns["position"] = ordered_by
-    table = table.with_mended_text([columns["word"]], options)
+    for role in ("participant", "sentence", "label", "region"):
+        if (name := getattr(named, role)) is not None:
+            columns[role] = table.column(f"--{role}", name)
     note(
         f"{table.source}: "
         f"{'; '.join(f'{role} from {table.name(column)!r}' for role, column in columns.items())}."
     )
-    rows = [
-        row
-        for row, cells in enumerate(table.rows)
-        if any(cells[column] for column in columns.values())
-    ]
-    for row in rows:
-        table.require_filled(row, (column for role, column in columns.items() if role != "time"))
-    words = pd.DataFrame(
-        {role: [table.rows[row][columns[role]] for row in rows] for role in ("group", "word")}, rows
-    )
-    words["group"] = words["group"].map(identifier)
-    words["time"] = table.numbers_or_gaps(rows, columns["time"])
-    _check_times(table, words, table.name(columns["time"]))
-    if ordered_by is None:
-        words["position"] = _positions_by_row_order(table, words)
-    else:
-        words["position"] = table.numbers(rows, ordered_by)
-    if len(broken := words.index[(words["position"] % 1 != 0) | (words["position"].abs() > 1e15)]):
-        raise SyntaxLensError(
-            f"{table.place(broken[0])}: the position is not a whole number. Number the words 1, "
-            "2, 3."
-        )
-    words["frequency"] = log_frequencies(table, words["word"], named, _WORD)
-    return _one_row_a_word(table, words.astype({"position": int})), table.describe()
+    return columns
 
 
-def _one_row_a_word(table: Table, words: pd.DataFrame) -> pd.DataFrame:
-    keys = ["group", "position"]
-    spelled = words["word"].map(normalise)
-    first = spelled.groupby([words[key] for key in keys]).transform("first")
-    if len(clashes := words.index[spelled != first]):
-        row = clashes[0]
-        raise SyntaxLensError(
-            f"{table.place(row)}: position {words['position'][row]} of text "
-            f"{words['group'][row]!r} is both {first[row]!r} and {spelled[row]!r}. Give each "
-            "version of a text its own value in the --group column."
-        )
-    merged = words.groupby(keys, as_index=False).agg(
-        word=("word", "first"),
-        time=("time", "mean"),
-        readings=("time", "count"),
-        frequency=("frequency", "mean"),
+def _without_empty_rows(table: Table, columns: list[int]) -> Table:
+    kept = [at for at, cells in enumerate(table.rows) if any(map(cells.__getitem__, columns))]
+    if len(kept) == len(table.rows):
+        return table
+    if not kept:
+        raise SyntaxLensError(f"{table.source} has no words or times. Check --word and --time.")
+    note(f"Skipped {counted(len(table.rows) - len(kept), 'row')} with no word, time or item.")
+    rows, numbers = [table.rows[at] for at in kept], [table.row_numbers[at] for at in kept]
+    return replace(table, rows=rows, row_numbers=numbers)
+
+
+def _rows(table: Table, columns: dict[str, int]) -> pd.DataFrame:
+    needed = {role: column for role, column in columns.items() if role not in ("time", "region")}
+    rows = pd.DataFrame(
+        {
+            role: table.cells(column) if role in ("word", "sentence") else table.identifiers(column)
+            for role, column in needed.items()
+        }
     )
-    if len(merged) < len(words):
-        note(
-            f"Averaged {len(words):,} rows into {counted(len(merged), 'word')}, since positions "
-            "repeat."
-        )
-    if missing := int(merged["time"].isna().sum()):
-        note(f"No time is given for {counted(missing, 'word')}. Those serve as context only.")
-    natural = merged["group"].map(
-        lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
-    )
-    merged = (
-        merged.assign(order=natural)
-        .sort_values(["order", *keys], ignore_index=True)
-        .drop(columns="order")
-    )
-    if gaps := int((merged.groupby("group")["position"].diff() > 1).sum()):
+    if (empty := (rows == "").any(axis=1)).any():
+        table.require_filled(empty.idxmax(), needed.values())
+    rows["time"] = table.column_of_numbers(columns["time"])
+    if "position" in columns:
+        positions = table.column_of_numbers(columns["position"])
+        if (broken := ~((positions % 1 == 0) & (positions.abs() <= 1e15))).any():
+            raise SyntaxLensError(
+                f"{table.place(broken.idxmax())}: the position is not a whole number. Number the "
+                "words 1, 2, 3."
+            )
+        rows["position"] = positions.astype(int)
+    if "label" in columns:
+        rows["condition"] = conditions_of(table, rows.pop("label"), rows["group"])
+    keys = ["sentence"] if "sentence" in rows else ["group", *["condition"] * ("condition" in rows)]
+    rows["text"] = rows.groupby(keys, observed=True).ngroup()
+    return rows
+
+
+def _check_for_readers(table: Table, rows: pd.DataFrame, reader: int | None) -> None:
+    words = rows["word_row"].nunique()
+    if words < len(rows):
+        note(f"Averaged {len(rows):,} rows into {counted(words, 'word')}, since positions repeat.")
+    is_named = reader is not None and table.cells(reader).nunique() > 1
+    if is_named or len(rows) >= 1.5 * words:
+        remedy = table.name(reader) if reader is not None and is_named else "COLUMN"
         warn(
-            f"The positions have {counted(gaps, 'gap')}, so models read the texts with words "
-            "missing. Add those words, with an empty time."
+            f"{table.source} looks like the trials of several readers. They were averaged, so the "
+            f"intervals allow for the texts but not for the people. Add --participant {remedy}."
         )
-    _check_first_words(merged)
-    return merged.assign(length=merged["word"].map(lambda word: len(normalise(word))))
 
 
 def _check_times(table: Table, words: pd.DataFrame, column: str) -> None:
@@ -135,7 +181,7 @@ def _check_times(table: Table, words: pd.DataFrame, column: str) -> None:
                 f"{counted(odd.sum() - 1, 'other row')}, and is analysed as that. If it marks a "
                 "skipped word, leave the cell empty."
             )
-    steps = times.groupby(words["group"]).diff().dropna()
+    steps = times.groupby(words["group"], observed=True).diff().dropna()
     if times.median() > _LONGEST_LIKELY_MS or (len(steps) > 20 and (steps >= 0).mean() > 0.95):
         warn(
             f"{table.source}: {column!r} looks like timestamps or a running clock, not like the "
@@ -146,18 +192,15 @@ def _check_times(table: Table, words: pd.DataFrame, column: str) -> None:
         warn("The times look like seconds or logarithms. ms_per_bit will be in that unit too.")
 
 
-def _positions_by_row_order(table: Table, words: pd.DataFrame) -> pd.Series:
-    reader = table.find(_READER)
-    readers = pd.Series(
-        "" if reader is None else [table.rows[row][reader] for row in words.index], words.index
-    )
+def _positions_by_row_order(table: Table, words: pd.DataFrame, reader: int | None) -> pd.Series:
+    readers = pd.Series("", words.index) if reader is None else table.cells(reader)
     each = "" if reader is None else f" for each value of {table.name(reader)!r}"
     warn(
         "There is no position column, so the rows are taken to be in reading order, each word "
         f"once{each}."
     )
-    readings = words.groupby([words["group"], readers], sort=False)
-    for (group, _), rows in readings["word"]:
+    readings = words.groupby([words["text"], words["group"], readers], sort=False, observed=True)
+    for (_, group, _), rows in readings["word"]:
         text = rows.tolist()
         # Read twice: from where its first word comes back, the text follows its own beginning.
         starts = (at for at in range(3, len(text) // 2 + 1) if text[at] == text[0])
@@ -168,15 +211,3 @@ def _positions_by_row_order(table: Table, words: pd.DataFrame) -> pd.Series:
             )
             break
     return readings.cumcount() + 1
-
-
-def _check_first_words(words: pd.DataFrame) -> None:
-    spans = words.groupby("group", sort=False)["position"].agg(["min", "max"]).sort_values("min")
-    runs_on = len(spans) > 1 and (spans["min"].iloc[1:] > spans["max"].shift().iloc[1:]).all()
-    late = spans["min"][spans["min"] > min(spans["min"].iloc[0], 1)]
-    if len(late) and not runs_on:  # unless the words are numbered through all the texts
-        warn(
-            f"Text {late.index[0]!r} starts at position {late.iloc[0]}, so models read it without "
-            f"its first words. That goes for {counted(len(late), 'text')} in all. Add those "
-            "words, with an empty time."
-        )

@@ -12,7 +12,7 @@ from syntaxlens.core.files import explaining_write_errors
 from syntaxlens.core.ownership import delete_ours
 from syntaxlens.formats.data_sets import DATA_SETS, credit, fetch, present
 
-_QUICK_TO_REMAKE = ("sentences", "scores", "precision", "lexicons", "hashes")
+_QUICK_TO_REMAKE = ("sentences", "scores", "interventions", "precision", "lexicons", "hashes")
 
 
 def list_data(*, data: PathLike | None = None) -> pd.DataFrame:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from syntaxlens.core import Names, Options, as_list, option, require_choice
+from syntaxlens.core import Names, Options, SyntaxLensError, as_list, option, require_choice
 from syntaxlens.core.executor import Scheduler
+from syntaxlens.core.options import flag
 from syntaxlens.models.options import Layers, Machine, ModelSettings, layer_numbers
 from syntaxlens.statistics.options import Statistics
 
@@ -131,12 +133,51 @@ class PrimingOptions(Sampling):
     Attributes:
         method: context, learning or cosine; auto takes what suits the model.
         learning_rate: The step on the prime. Default: 0.1 for sp, 0.01 for srn.
-        by: structure, or layer for the blocks of a causal transformer that carry the effect.
+        by: structure, item, or layer for the blocks of a causal transformer that carry it.
+        label: The condition column. Each condition gets its effect, and differences are tested.
     """
 
     method: str = option("auto", choices=("auto", "context", "learning", "cosine"))
     learning_rate: float | None = option(None, bounds=(0, 1e6))
-    by: str = option("structure", choices=("structure", "layer"))
+    by: str = option("structure", choices=("structure", "item", "layer"))
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class ReadingOptions(Options):
+    """For `reading_times`.
+
+    Attributes:
+        log: Regress the logarithm of time. Effects are still given in ms.
+        fit_on: Fit the regression on this condition, such as the fillers, and predict the others.
+        conditions: Contrast only these, as in A,B for B less A.
+        mixed: Also fit mixed models, with R's lmerTest.
+        predict: A file of other stimuli, for which to predict the effects.
+        predict_text: Its sentence column, if the name is unusual. Several are regions.
+        predict_label: Its condition column, if the name is unusual.
+        predict_group: Its item column, if the name is unusual.
+        observed: A table of people's effects on those stimuli.
+    """
+
+    PANEL = "Predicted and observed effects"
+
+    log: bool = False
+    fit_on: Names = option(None, typed=list[str])
+    conditions: Names = option(None, typed=str)
+    mixed: bool = False
+    predict: Any = option(None, typed=str)
+    predict_text: Names = option(None, typed=list[str])
+    predict_label: str | None = None
+    predict_group: str | None = None
+    observed: Any = option(None, typed=str)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("observed", "predict_text", "predict_label", "predict_group"):
+            if self.predict is None and getattr(self, name) is not None:
+                raise SyntaxLensError(
+                    f"{flag(name)} goes with other stimuli. Name their file with --predict."
+                )
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ class _WithGradient(torch.autograd.Function):
         return product(states.detach())
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return context.product.backwards(gradient.contiguous()), None
 
 

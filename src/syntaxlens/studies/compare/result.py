@@ -7,6 +7,7 @@ import pandas as pd
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.report.html import Page
 from syntaxlens.report.latex import to_latex
+from syntaxlens.report.saving import Content
 from syntaxlens.report.style import Figure
 from syntaxlens.statistics.intervals import FOLD_OVERLAP, interval_columns
 from syntaxlens.studies.compare import figures
@@ -92,7 +93,7 @@ class Comparison(Findings):
         }
         return {"results": self.table, **others}
 
-    def _files(self) -> dict[str, str]:
+    def _files(self) -> dict[str, Content]:
         return {**super()._files(), "results.tex": to_latex(main_table(self.table), 3, CAPTION)}
 
     def _preview(self) -> None:

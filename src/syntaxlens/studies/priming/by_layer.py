@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +14,10 @@ from syntaxlens.models.options import ModelSettings, chosen_layers
 from syntaxlens.models.transformer.precision import form_for
 from syntaxlens.models.transformer.scoring import TransformerScorer
 from syntaxlens.registry import Model, load_encoder, load_transformer
-from syntaxlens.statistics.design import codes
-from syntaxlens.statistics.intervals import grouped_mean
 from syntaxlens.stimuli.primes import PrimingSet
 from syntaxlens.stimuli.sentence import Sentence
 from syntaxlens.studies.priming.cosines import prime_target_cosines
+from syntaxlens.studies.priming.tables import row_effects, summed_effect, with_interval
 
 ALL = "all"
 
@@ -43,20 +41,18 @@ def layer_table(
         falls = _falls(scorer, pairs, layers)
         encoder = load_encoder(models[name], replace(settings, layers=layers, precision="exact"))
         cosines = {
-            site.layer: values[:, 0, 0] - values[:, 1, 0] + values[:, 1, 1] - values[:, 0, 1]
+            site.layer: row_effects(values).sum(axis=1)
             for site, values in prime_target_cosines(encoder, name, pairs)
         }
         for layer, effects in zip([*layers, ALL], falls.T, strict=True):
-            cosine = _mean("cosine", cosines[layer], pairs) if layer in cosines else {}
-            effect = _mean("effect", effects, pairs)
+            cosine = (
+                with_interval("cosine", summed_effect(cosines[layer], pairs))
+                if layer in cosines
+                else {}
+            )
+            effect = with_interval("effect", summed_effect(effects, pairs))
             rows.append({"model": name, "layer": layer, "n": len(falls), **effect, **cosine})
     return pd.DataFrame(rows)
-
-
-def _mean(name: str, values: Array, pairs: PrimingSet) -> dict[str, Any]:
-    mean = grouped_mean(values, codes(pairs.targets), codes(pairs.primes))
-    (low,), (high,) = mean.interval() if mean.groups > 1 else ([np.nan], [np.nan])
-    return {name: mean.value[0], f"{name}_low": low, f"{name}_high": high}
 
 
 def _falls(scorer: TransformerScorer, pairs: PrimingSet, layers: list[int]) -> Array:

@@ -1,7 +1,7 @@
 """`prime`: does a sentence make one of the same structure easier?"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -19,14 +19,13 @@ from syntaxlens.models.options import ModelSettings
 from syntaxlens.models.protocols import AnyEncoder, AnyScorer, HasSeparator, HasUntrained, Learner
 from syntaxlens.registry import Model, Models, by_name, find_scorer, load_encoder
 from syntaxlens.report.saving import figure_format, save_figure
-from syntaxlens.statistics.design import codes
-from syntaxlens.statistics.intervals import grouped_mean
-from syntaxlens.stimuli.primes import PrimingSet, read_priming
+from syntaxlens.stimuli.primes import PrimingSet, read_conditions
 from syntaxlens.stimuli.sentence import Sentence
 from syntaxlens.studies.options import PrimingOptions
 from syntaxlens.studies.priming.by_layer import layer_table
 from syntaxlens.studies.priming.cosines import prime_target_cosines
-from syntaxlens.studies.priming.figures import priming_by_layer
+from syntaxlens.studies.priming.figures import odds_ratios, priming_by_layer
+from syntaxlens.studies.priming.tables import item_table, row_effects, structure_table
 
 _Measured = Iterator[tuple[str, str, Array]]
 """A variant, a measure, and its values for each (row, prime, target)."""
@@ -34,7 +33,7 @@ _Measured = Iterator[tuple[str, str, Array]]
 
 @public
 def prime(
-    stimuli: TableSource,
+    stimuli: TableSource | Sequence[TableSource],
     models: Models,
     *,
     figure: PathLike | None = None,
@@ -48,98 +47,93 @@ def prime(
     it; both give ln P(target) in nats. `cosine` compares sentence vectors.
 
     Args:
-        stimuli: A table of `prime_a, prime_b, target_a, target_b`, or a Prime-LM file.
+        stimuli: A table of `prime_a, prime_b, target_a, target_b`, where `a` and `b` may be any two
+            names, or a Prime-LM file. Several tables are conditions.
         models: Any models that `score` or `compare` takes.
-        figure: With `by="layer"`, an `.svg`, `.pdf` or `.png` file in which to draw the effects.
+        figure: An `.svg`, `.pdf` or `.png` file in which to draw the odds ratios, or the layers.
 
     Returns:
-        A row for each model, variant and structure, with the effect and its 95% interval. With
-        `by="layer"`, a row for each model and block, and one for `all`.
+        A row for each model, variant, condition and structure, with the effect, the odds ratio and
+        their 95% intervals; then a row for each difference between conditions. With `by="layer"`,
+        a row for each model and block, and one for `all`.
 
     Example:
         >>> sl.prime("primes.csv", "my-sp")["structure"].tolist()
         ['a', 'b']
     """
-    if options.by == "layer":
-        return _by_layer(stimuli, models, figure, options, file, settings)
     if figure is not None:
-        raise SyntaxLensError(
-            "--figure draws the effects by layer. Add --by layer, or leave it out."
+        figure_format(claim_file(figure))
+    sets = read_conditions(stimuli, file, options.every, options.label)
+    if options.by == "layer":
+        table = _by_layer(sets, models, options, settings)
+    else:
+        table = _by_structure(sets, models, options, settings, draws=figure is not None)
+    if "effect_low" in table and table["effect_low"].isna().any():
+        warn(
+            "Intervals resample primes and targets, so they are left empty where a condition has "
+            "only one."
         )
-    pairs, learning_rate = read_priming(stimuli, file, options.every), options.learning_rate
+    if figure is not None:
+        save_figure((priming_by_layer if options.by == "layer" else odds_ratios)(table), figure)
+    return table
+
+
+def _by_structure(
+    sets: Mapping[str, PrimingSet],
+    models: Models,
+    options: PrimingOptions,
+    settings: ModelSettings,
+    *,
+    draws: bool,
+) -> pd.DataFrame:
     plans = {
         name: _plan(name, model, options.method, settings)
         for name, model in by_name(models).items()
     }
-    if learning_rate is not None and all(how != "learning" for how, _ in plans.values()):
+    methods, rate = {how for how, _ in plans.values()}, options.learning_rate
+    if rate is not None and "learning" not in methods:
         raise SyntaxLensError(
             "--learning-rate applies to trained networks, and none is primed by learning here. "
             "Leave it out."
         )
-    rows = []
+    if draws and (options.by == "item" or "context" not in methods):
+        raise SyntaxLensError(
+            "--figure draws the odds ratios of priming by context, or the effects with --by layer. "
+            "Use a language model without --by item, or leave it out."
+        )
+    tables, table_of = [], item_table if options.by == "item" else structure_table
     for name, (how, model) in plans.items():
-        if how == "learning":
-            measured = _by_learning(
-                model, name, pairs, model.priming_rate if learning_rate is None else learning_rate
+        effects: dict[tuple[str, str], dict[str, Array]] = {}
+        for condition, pairs in sets.items():
+            if how == "learning":
+                measured = _by_learning(
+                    model, name, pairs, model.priming_rate if rate is None else rate
+                )
+            else:
+                measured = (_by_context if how == "context" else _by_cosine)(model, name, pairs)
+            for variant, measure, values in measured:
+                effects.setdefault((variant, measure), {})[condition] = row_effects(values)
+        for (variant, measure), its in effects.items():
+            table, named = (
+                table_of(sets, its, by_context=how == "context"),
+                {"model": name, "variant": variant, "measure": measure},
             )
-        else:
-            measured = (_by_context if how == "context" else _by_cosine)(model, name, pairs)
-        rows += [
-            {
-                "model": name,
-                "variant": variant,
-                "measure": measure,
-                **_effect(values, pairs, structure),
-            }
-            for (variant, measure, values), structure in product(measured, (0, 1))
-        ]
-    table = pd.DataFrame(rows)
-    for kind in ("targets", "primes"):
-        if table[f"n_{kind}"].min() < 2:
-            warn(f"Intervals resample {kind}, and there is only one, so they are left empty.")
-            break
-    return table
+            tables.append(table.assign(**named)[[*named, *table]])
+    return pd.concat(tables, ignore_index=True)
 
 
 def _by_layer(
-    stimuli: TableSource,
-    models: Models,
-    figure: PathLike | None,
-    options: PrimingOptions,
-    file: TableOptions,
-    settings: ModelSettings,
+    sets: Mapping[str, PrimingSet], models: Models, options: PrimingOptions, settings: ModelSettings
 ) -> pd.DataFrame:
     if options.method not in ("auto", "context") or options.learning_rate is not None:
         raise SyntaxLensError(
             "--by layer primes by context. Leave out --method and --learning-rate."
         )
-    if figure is not None:
-        figure_format(claim_file(figure))
-    table = layer_table(read_priming(stimuli, file, options.every), by_name(models), settings)
-    if table["effect_low"].isna().any():
-        warn(
-            "Intervals resample primes and targets, and there is only one, so they are left empty."
-        )
-    if figure is not None:
-        save_figure(priming_by_layer(table), figure)
-    return table
-
-
-def _effect(values: Array, pairs: PrimingSet, structure: int) -> dict[str, Any]:
-    targets = np.array([both[structure] for both in pairs.targets], object)
-    differences = values[:, structure, structure] - values[:, 1 - structure, structure]
-    primes = codes(map(tuple, pairs.primes))
-    effect = grouped_mean(differences, targets, primes)
-    (low,), (high,) = effect.interval() if effect.groups > 1 else ([np.nan], [np.nan])
-    return {
-        "structure": pairs.structures[structure],
-        "n": len(targets),
-        "effect": effect.value[0],
-        "effect_low": low,
-        "effect_high": high,
-        "n_targets": len(set(targets)),
-        "n_primes": int(primes.max()) + 1,
-    }
+    tables = [
+        layer_table(pairs, by_name(models), settings).assign(**{"condition": name} if name else {})
+        for name, pairs in sets.items()
+    ]
+    return pd.concat(tables, ignore_index=True)
 
 
 def _plan(name: str, model: Model, method: str, settings: ModelSettings) -> tuple[str, Any]:

@@ -1,36 +1,37 @@
 """`reading_times`: does a model's surprisal predict how long people take?"""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import (
-    SyntaxLensError,
-    collecting_notes,
-    counted,
-    note,
-    public,
-    warn,
-    written_down,
-)
+from syntaxlens.core import collecting_notes, counted, note, public, warn, written_down
+from syntaxlens.core.arrays import Array
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource
-from syntaxlens.models.calling import describe, score_words
+from syntaxlens.models.calling import describe
 from syntaxlens.models.options import Machine
 from syntaxlens.models.protocols import AnyScorer
 from syntaxlens.registry import Models, load_scorers
 from syntaxlens.report.record import run_record
-from syntaxlens.statistics.design import codes
-from syntaxlens.statistics.intervals import FOLD_OVERLAP, interval_columns
-from syntaxlens.statistics.regression import held_out_gain
-from syntaxlens.stimuli.options import TrialColumns
-from syntaxlens.stimuli.sentence import Sentence
-from syntaxlens.stimuli.trials import read_times
+from syntaxlens.report.result import caveat_table
+from syntaxlens.stimuli.options import Exclusions, Target, TrialColumns
+from syntaxlens.stimuli.trial_texts import Texts
+from syntaxlens.stimuli.trials import Trials, read_trials
+from syntaxlens.studies.options import ReadingOptions
+from syntaxlens.studies.reading import design, mixed
+from syntaxlens.studies.reading.effects import Contrast, effects_of, item_effects_of
+from syntaxlens.studies.reading.fitting import Fit, fit, require_enough
+from syntaxlens.studies.reading.other_stimuli import read_other_stimuli, with_observed
+from syntaxlens.studies.reading.predictors import (
+    CONTROLS,
+    SURPRISALS,
+    with_controls,
+    with_surprisal,
+)
 from syntaxlens.studies.reading.result import ReadingTimes
-
-_LAGS = ("", "_lag1", "_lag2")
-_FEWEST_TRAINING_WORDS = 30
+from syntaxlens.studies.reading.trial_table import trial_table
 
 
 @public
@@ -39,123 +40,160 @@ def reading_times(
     models: Models,
     *,
     columns: TrialColumns,
+    exclusions: Exclusions,
+    options: ReadingOptions,
+    target: Target,
     file: TableOptions,
     machine: Machine,
 ) -> ReadingTimes:
-    """Regress reading time on corrected surprisal, over length, frequency and spillover.
+    """Regress reading time on corrected surprisal, and set predicted effects beside people's.
 
     Args:
         table: A file or DataFrame with a row for each word, or for each reading of a word.
         models: Hugging Face ids or folders, trained networks or `Scorer` objects.
 
     Returns:
-        Each model's held-out gain and slope, and every word's predictors.
+        Each model's held-out gain and slope, the effects in ms, and every word's predictors.
 
     Example:
         >>> sl.reading_times("times.csv", "my-sp", time="rt").table["n_texts"].tolist()
         [8]
     """
     with collecting_notes() as notes:
-        words, source = read_times(table, columns, file)
-        words = _with_spillover(words, ["length", "frequency"])
-        usable = words.notna().all(axis=1)
-        _require_enough(words[usable], source["source"])
+        predicts = options.predict is not None
+        other = read_other_stimuli(options, columns, file, target) if predicts else None
+        trials = read_trials(table, columns, file, exclusions, Target() if predicts else target)
+        units, texts = design.units_of(trials, options), _with_times(trials)
+        contrasts, regions = design.contrasts_of(trials, options)
+        require_enough(_fitted(units, _complete([texts.words], CONTROLS)), trials.source["source"])
+        no_mixed = mixed.what_r_lacks() if options.mixed else ""
         scorers = load_scorers(models, machine)
-        frames = [
-            _with_spillover(_scored(scorer, name, words, file.join), ["surprisal_corrected"])
-            for name, scorer in scorers.items()
-        ]
-        for frame in frames:  # every model is judged on the same words
-            usable &= frame.notna().all(axis=1)
-        _require_enough(words[usable], source["source"])
-        note(
-            f"Analysing {usable.sum():,} of {counted(len(words), 'word')}: those with a time and "
-            "two scored words before them."
-        )
-        rows = []
-        for frame in frames:
-            rows.append(_regress(frame, usable))
-            if rows[-1]["measure"] != "causal":
-                warn(
-                    f"{rows[-1]['model']} sees the words to come, which a reader cannot. Its gain "
-                    "is no evidence about prediction."
-                )
-    facts = {name: describe(scorer) for name, scorer in scorers.items()}
+        fits, units = _regressions(scorers, texts, trials, units, options)
+        caveats = list(design.trial_caveats(trials.rows, units))
+        frames = [words for words, _ in fits]
+        if other:
+            frames = [
+                with_surprisal(one, name, other.texts, other.stimuli.place)
+                for name, one in scorers.items()
+            ]
+            units = other.units.assign(has_predictors=_complete(frames, CONTROLS + SURPRISALS))
+            contrasts, regions = other.contrasts, other.regions
+        effects, by_item = pd.DataFrame(), pd.DataFrame()
+        if contrasts:
+            units = units if "region" in units else units.assign(region=design.WHOLE_TEXT)
+            effects, by_item = _effects([one for _, one in fits], frames, units, contrasts, regions)
+            caveats += design.contrast_caveats(units, contrasts, regions)
+        if other and other.observed is not None:
+            effects, by_item = with_observed(effects, by_item, other.observed)
+        by_trial, fitted_in_r = pd.DataFrame(), pd.DataFrame()
+        if columns.participant or columns.sentence or columns.label or options.mixed:
+            by_trial = trial_table(trials, fits, log=options.log)
+        if options.mixed and not no_mixed:
+            fitted_in_r, no_mixed = mixed.mixed_models(by_trial, effects)
     record = run_record(
         "reading-times",
-        options=written_down(columns, file, machine),
-        input=source,
-        models=facts,
+        options=written_down(columns, exclusions, _by_name(options), target, file, machine),
+        input=trials.source,
+        **(other.sources if other else {}),
+        models={name: describe(scorer) for name, scorer in scorers.items()},
         notes=notes,
     )
     return ReadingTimes(
-        table=pd.DataFrame(rows), run=record, words=pd.concat(frames, ignore_index=True)
+        table=pd.DataFrame([one.summary for _, one in fits]),
+        run=record,
+        caveats=caveat_table([*caveats, *[("mixed models", no_mixed)] * bool(no_mixed)]),
+        words=pd.concat([_as_saved(words) for words, _ in fits], ignore_index=True),
+        effects=effects,
+        item_effects=by_item,
+        trials=by_trial,
+        exclusions=design.exclusion_table(trials.rows),
+        mixed=fitted_in_r,
+        _attachments={"analysis.R": mixed.analysis_script()} if len(by_trial) else {},
     )
 
 
-def _require_enough(words: pd.DataFrame, source: object) -> None:
-    sizes = words.groupby("group").size()
-    if (
-        len(sizes) < 2
-        or sizes.sum() - sizes.max() < _FEWEST_TRAINING_WORDS
-        or words["time"].nunique() < 2
-    ):
-        raise SyntaxLensError(
-            f"{source} has {counted(len(words), 'usable word')} in {counted(len(sizes), 'text')}. "
-            f"Holding out a text must leave at least {_FEWEST_TRAINING_WORDS} words, with times "
-            "that vary. Add texts, or check --group and --time."
-        )
+def _by_name(options: ReadingOptions) -> ReadingOptions:
+    tables: dict[str, Any] = {
+        name: "a DataFrame"
+        for name, value in vars(options).items()
+        if isinstance(value, pd.DataFrame)
+    }
+    return replace(options, **tables)
 
 
-def _with_spillover(words: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Add the values of the two words before, never from another text or across a gap."""
-    added = {}
-    for name in names:
-        for lag in (1, 2):
-            before = words.groupby("group")[[name, "position"]].shift(lag)
-            added[name + _LAGS[lag]] = before[name].where(
-                words["position"] - before["position"] == lag
+def _with_times(trials: Trials) -> Texts:
+    words, rows = trials.texts.words.copy(), trials.rows
+    kept = rows[rows["excluded"] == ""].groupby("word_row")["time"]
+    words.insert(4, "time", kept.mean())
+    words.insert(5, "readings", kept.count().reindex(words.index, fill_value=0))
+    return trials.texts._replace(words=with_controls(words))
+
+
+def _complete(frames: list[pd.DataFrame], names: list[str]) -> Array:
+    return np.all([frame[names].notna().all(axis=1) for frame in frames], axis=0)
+
+
+def _fitted(units: pd.DataFrame, has_predictors: Array) -> pd.DataFrame:
+    return units[units["is_fitted"] & has_predictors[units["word_row"]]]
+
+
+def _regressions(
+    scorers: dict[str, AnyScorer],
+    texts: Texts,
+    trials: Trials,
+    units: pd.DataFrame,
+    options: ReadingOptions,
+) -> tuple[list[tuple[pd.DataFrame, Fit]], pd.DataFrame]:
+    """Each model's words and fit. Also marks, in the trials and units, which were analysed."""
+    groups, rows = texts.words.groupby("text")["group"].first(), trials.rows
+    frames = [
+        with_surprisal(scorer, name, texts, lambda at: f"Text {groups[at]!r}")
+        for name, scorer in scorers.items()
+    ]
+    known = _complete(frames, CONTROLS + SURPRISALS)  # every model is judged on the same words
+    require_enough(fitted := _fitted(units, known), trials.source["source"])
+    rows["has_predictors"] = known[rows["word_row"]]
+    rows["analysed"] = (
+        rows["has_predictors"] & (rows["excluded"] == "") & design.is_fitted(rows, rows, options)
+    )
+    everything = (
+        counted(len(rows), "trial") if "participant" in rows else counted(len(known), "word")
+    )
+    note(
+        f"Analysing {len(fitted):,} of {everything}: those "
+        f"{'in --fit-on ' * bool(options.fit_on)}with "
+        "a time and two scored words before them."
+    )
+    fits = []
+    for words in frames:
+        fits.append((words, found := fit(words, fitted, log=options.log)))
+        residuals = pd.Series(found.residuals).groupby(fitted["word_row"].to_numpy()).mean()
+        words["analysed"], words["residual"] = words.index.isin(residuals.index), residuals
+        if found.summary["measure"] != "causal":
+            warn(
+                f"{found.summary['model']} sees the words to come, which a reader cannot. Its gain "
+                "is no evidence about prediction."
             )
-    return words.assign(**added)
+    return fits, units.assign(has_predictors=known[units["word_row"]])
 
 
-def _scored(scorer: AnyScorer, name: str, words: pd.DataFrame, join: str) -> pd.DataFrame:
-    # Each row is a region of its text. It may hold several words, as in phrase-by-phrase reading.
-    texts, places, rows = [], [], []
-    for group, cells in words.groupby("group", sort=False)["word"]:
-        text, start = Sentence.of(*cells, join=join), 1
-        rows += cells.index[text.word_regions].tolist()
-        for part in text.split() if getattr(scorer, "sentence_level", False) else [text]:
-            texts.append(part)
-            places.append(f"Text {group!r}, from word {start}")
-            start += len(part.words)
-    scores = score_words(scorer, name, texts, places.__getitem__)
-    sums = {
-        column: np.bincount(rows, np.concatenate([getattr(scored, column) for scored in scores]))
-        for column in ("surprisal", "surprisal_corrected", "unknown")
-    }
-    added = words.assign(**{**sums, "unknown": sums["unknown"] > 0})
-    return added.assign(model=name, measure=scores[0].measure)[["model", "measure", *added.columns]]
-
-
-def _regress(frame: pd.DataFrame, usable: pd.Series) -> dict[str, Any]:
-    """Also adds the columns `analysed` and `residual` to `frame`."""
-    analysed = frame[usable]
-    controls = analysed[[name + lag for name in ("length", "frequency") for lag in _LAGS]].to_numpy(
-        float
+def _effects(
+    fits: list[Fit],
+    frames: list[pd.DataFrame],
+    units: pd.DataFrame,
+    contrasts: list[Contrast],
+    regions: list[str],
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    effects, by_item = (
+        pd.concat(
+            [table_of(*one, units, contrasts, regions) for one in zip(fits, frames, strict=True)],
+            ignore_index=True,
+        )
+        for table_of in (effects_of, item_effects_of)
     )
-    surprisals = analysed[["surprisal_corrected" + lag for lag in _LAGS]].to_numpy(float)
-    fit = held_out_gain(analysed["time"].to_numpy(), controls, surprisals, codes(analysed["group"]))
-    frame["analysed"], frame["residual"] = usable, pd.Series(fit.residuals, analysed.index)
-    row = {
-        "model": analysed["model"].iloc[0],
-        "measure": analysed["measure"].iloc[0],
-        "n": len(analysed),
-    }
-    for name, estimate, inflation in (
-        ("gain", fit.log_likelihood, FOLD_OVERLAP),
-        ("ms_per_bit", fit.total_slope, 1),
-    ):
-        row |= {key: value[0] for key, value in interval_columns(name, estimate, inflation).items()}
-    slopes = {f"ms_per_bit_lag{lag}": slope for lag, slope in enumerate(fit.slopes)}
-    return {**row, **slopes, "n_texts": analysed["group"].nunique()}
+    return effects, by_item
+
+
+def _as_saved(words: pd.DataFrame) -> pd.DataFrame:
+    last = ["sentence"] * ("sentence" in words)
+    return words[[*words.columns.drop(["text", *last]), *last]]

@@ -1,0 +1,145 @@
+"""Reading times and ratings with simulated people. Usage: people.py coverage [RUNS] | scale"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import syntaxlens as sl
+
+SLOPE, WORDS, VERB = 25, 8, 4
+NAMES = np.array(["a", "the", "baker", "pilot", "cabinet", "remembered"])
+
+
+class Digits:
+    """Gives the word `baker7` seven bits."""
+
+    def __init__(self):
+        self.seen = []
+
+    def score(self, sentences):
+        self.seen += sentences
+        return [sl.WordScores([int(word[-1]) for word in words]) for words in sentences]
+
+
+def maze_like(generator, *, people, items, fillers, bits=3, extra=0):
+    """People and items vary in speed, slope and effect. In `b`, the verb has `bits` more."""
+    person, item, position = np.indices((people, items + fillers, WORDS)).reshape(3, -1)
+    is_b, is_filler = ((person + item) % 2 == 1) & (item < items), item >= items
+    surprisals = generator.integers(1, 10, (items + fillers, WORDS))
+    surprisals[:items, VERB] = 5
+    added = np.zeros((2, *surprisals.shape), int)
+    added[1, :items, VERB] = bits + generator.integers(-1, 2, items)
+    stems = generator.choice(NAMES, surprisals.shape)
+    words = np.char.add(stems, (surprisals + added).astype(str))
+    sentences = np.array([list(map(" ".join, side)) for side in words], object)
+
+    def varying(spread):
+        return sum(generator.normal(0, spread, unit.max() + 1)[unit] for unit in (person, item))
+
+    times = (
+        700 + varying(60) + (SLOPE + varying(4)) * (surprisals + added)[1 * is_b, item, position]
+    )
+    times += is_b * (position == VERB) * (extra + varying(30)) + generator.normal(0, 60, len(item))
+    regions = np.select(
+        [is_filler, position == VERB, position == VERB + 1], ["NA", "verb", "next"], ""
+    )
+    table = {
+        "person": np.char.add("p", person.astype(str)),
+        "item": np.char.add("i", item.astype(str)),
+        "condition": np.select([is_filler, is_b], ["filler", "b"], "a"),
+        "sentence": sentences[1 * is_b, item],
+        "position": position,
+        "word": words[1 * is_b, item, position],
+        "region": regions,
+        "rt": times.round(1),
+    }
+    return pd.DataFrame(table)
+
+
+def rated(generator, *, people, items):
+    """A sentence's true rating correlates with its log-probability at 0.6."""
+    bits = generator.integers(1, 10, (items, 6))
+    standard = (30 - bits.sum(axis=1)) / np.sqrt(40)
+    true = 0.6 * standard + 0.8 * generator.standard_normal(items)
+    person, item = np.indices((people, items)).reshape(2, -1)
+    leaning = generator.normal(0, [[1], [0.3]], (2, people))
+    rating = true[item] + leaning[0, person] + leaning[1, person] * standard[item]
+    sentences = np.array([" ".join(f"the{value}" for value in row) for row in bits], object)
+    noise = generator.normal(0, 0.5, len(item))
+    return pd.DataFrame(
+        {"person": person, "item": item, "sentence": sentences[item], "rating": rating + noise}
+    )
+
+
+def coverage(runs, people=24, items=24):
+    """The share of intervals that hold the true value."""
+    from syntaxlens.core import quietly
+
+    def holds(row, name, truth):
+        return row[f"{name}_low"] <= truth <= row[f"{name}_high"]
+
+    found = []
+    roles = {
+        "participant": "person",
+        "sentence": "sentence",
+        "label": "condition",
+        "region": "region",
+    }
+    with tempfile.NamedTemporaryFile("w", suffix=".csv") as counts, quietly():
+        listed = (f"{name}{n},{10 ** (7 - len(name) // 2)}" for name in NAMES for n in range(1, 10))
+        print("word,count", *listed, sep="\n", file=counts, flush=True)
+        for generator in map(np.random.default_rng, range(runs)):
+            table = maze_like(generator, people=people, items=items, fillers=items, extra=40)
+            result = sl.reading_times(
+                table, Digits(), fit_on="filler", frequency=counts.name, **roles
+            )
+            table = rated(generator, people=people, items=2 * items)
+            judged = sl.ratings(table, Digits(), participant="person", frequency=counts.name)
+            found.append(
+                {
+                    "slope": holds(result.table.iloc[0], "ms_per_bit", SLOPE),
+                    "observed effect": holds(result.effects.iloc[0], "observed", 3 * SLOPE + 40),
+                    "predicted effect": holds(result.effects.iloc[0], "predicted", 3 * SLOPE),
+                    "correlation": holds(judged.table.iloc[0], "r", 0.6),
+                }
+            )
+    return pd.DataFrame(found).mean()
+
+
+def scale(sizes):
+    """The Maze file, repeated with new participants. Its scores are in the cache."""
+    from common import DATA, GPT2, command, report
+
+    maze = pd.read_csv(
+        DATA / "maze" / "trials_byWord.tsv", sep="\t", dtype=str, keep_default_na=False
+    )
+    options = "--participant workerid --sentence sentence --label condition --region Region"
+    options += " --fit-on filler --range 200,5000 --keep correct=yes"
+    with tempfile.TemporaryDirectory() as folder:
+        for size in (len(maze), *sizes):
+            with (path := Path(folder, "trials.tsv")).open("w") as file:
+                for copy, start in enumerate(range(0, size, len(maze))):
+                    rows = maze.head(size - start).assign(workerid=maze["workerid"] + f"-{copy}")
+                    rows.to_csv(file, sep="\t", index=False, header=not copy)
+            seconds, peak, _ = command(
+                "reading-times", path, "-m", GPT2, "--out", Path(folder, "out"), *options.split()
+            )
+            report(f"{size:,} trials", f"{seconds:.1f} s; {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    numbers = list(map(int, sys.argv[2:]))
+    if sys.argv[1:2] == ["scale"]:
+        scale(numbers or (100_000, 1_000_000, 5_000_000))
+    else:
+        for people, items in ((8, 10), (24, 24)):
+            print(
+                people,
+                "people,",
+                items,
+                "items:",
+                coverage(*numbers or [500], people, items).to_dict(),
+            )

@@ -1,0 +1,62 @@
+"""Commands that set a model beside people."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import syntaxlens as sl
+from syntaxlens.cli import options as o
+from syntaxlens.cli.output import show, show_answer
+from syntaxlens.core.ownership import will_read
+from syntaxlens.formats.options import TableOptions
+from syntaxlens.models.options import Machine
+from syntaxlens.stimuli.options import Exclusions, RatingColumns, Target, TrialColumns
+from syntaxlens.studies.options import ReadingOptions
+
+
+@o.taking(TrialColumns, Exclusions, ReadingOptions, Target, TableOptions, Machine)
+def reading_times(
+    table: Annotated[Path, o.argument("A table with a row for each word, or for each trial.")],
+    models: o.Scorers,
+    out: o.OutFolder,
+    overwrite: o.Overwrite = False,
+    **options: Any,
+) -> None:
+    """Test whether surprisal predicts reading times, and the effects of your conditions.
+
+    Example: syntaxlens reading-times times.tsv -m openai-community/gpt2 --time rt --out results
+    """
+    from syntaxlens.report.saving import claim_results
+    from syntaxlens.studies.reading.result import FILES, FILES_FOR_TRIALS, reading_summary
+
+    for path in filter(None, (table, options["predict"], options["observed"])):
+        will_read(Path(path).expanduser())
+    more = ("participant", "sentence", "label", "mixed", "predict", "range", "keep")
+    names = FILES + FILES_FOR_TRIALS * any(map(options.get, more))
+    claim_results(out, "reading-times", names, overwrite=overwrite)
+    result = sl.reading_times(table, models, **options)
+    result.save(out, overwrite=overwrite)
+    show(reading_summary(result.table))
+    show_answer(result, out)
+
+
+@o.taking(RatingColumns, TableOptions, Machine)
+def ratings(
+    table: Annotated[Path, o.argument("A table with a row for each sentence, or for each rating.")],
+    models: o.Scorers,
+    out: o.OutFolder,
+    overwrite: o.Overwrite = False,
+    **options: Any,
+) -> None:
+    """Correlate models with people's acceptability ratings or preferences.
+
+    Example: syntaxlens ratings ratings.csv -m openai-community/gpt2 --rating rating --out results
+    """
+    from syntaxlens.report.saving import claim_results
+    from syntaxlens.studies.ratings.result import FILES, rating_summary
+
+    will_read(table.expanduser())
+    claim_results(out, "ratings", FILES, overwrite=overwrite)
+    result = sl.ratings(table, models, **options)
+    result.save(out, overwrite=overwrite)
+    show(rating_summary(result.table), fold_constants=True)
+    show_answer(result, out)

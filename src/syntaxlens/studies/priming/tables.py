@@ -1,0 +1,113 @@
+"""From each row's scores to effects, odds ratios, and differences between conditions."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from syntaxlens.core.arrays import Array
+from syntaxlens.statistics.design import codes
+from syntaxlens.statistics.intervals import (
+    Estimate,
+    bounds_of,
+    difference_of_means,
+    grouped_mean,
+    holm,
+)
+from syntaxlens.stimuli.primes import PrimingSet
+
+BOTH = "both"
+_Row = dict[str, Any]
+
+
+def row_effects(values: Array) -> Array:
+    """From (row, prime, target) to (row, structure): after its own prime, less after the other."""
+    return values[:, [0, 1], [0, 1]] - values[:, [1, 0], [0, 1]]
+
+
+def with_interval(name: str, estimate: Estimate) -> _Row:
+    (low,), (high,) = bounds_of(estimate)
+    return {name: estimate.value[0], f"{name}_low": low, f"{name}_high": high}
+
+
+def summed_effect(effects: Array, pairs: PrimingSet) -> Estimate:
+    return grouped_mean(effects, codes(pairs.targets), codes(pairs.primes))
+
+
+def _odds_ratio(logarithm: Estimate, *, by_context: bool) -> _Row:
+    """Only probabilities after a prime are what an experiment's odds ratio compares."""
+    columns = with_interval("odds_ratio", logarithm).items()
+    return {
+        name: np.exp(np.minimum(value, 700)) if by_context else np.nan for name, value in columns
+    }
+
+
+def structure_table(
+    sets: Mapping[str, PrimingSet], effects: Mapping[str, Array], *, by_context: bool
+) -> pd.DataFrame:
+    rows = []
+    for condition, pairs in sets.items():
+        primes, total = codes(pairs.primes), summed_effect(effects[condition].sum(axis=1), pairs)
+        for side, structure in enumerate(pairs.structures):
+            targets = codes(both[side] for both in pairs.targets)
+            rows.append(
+                {
+                    "structure": structure,
+                    "n": len(targets),
+                    **with_interval(
+                        "effect", grouped_mean(effects[condition][:, side], targets, primes)
+                    ),
+                    "n_targets": int(targets.max()) + 1,
+                    "n_primes": int(primes.max()) + 1,
+                    **_odds_ratio(total, by_context=by_context),
+                    **({"condition": condition} if condition else {}),
+                }
+            )
+    table = pd.DataFrame([*rows, *_differences(sets, effects, by_context)])
+    return (
+        table.assign(p_adjusted=holm(table["p_value"].to_numpy())) if "p_value" in table else table
+    )
+
+
+def _differences(
+    sets: Mapping[str, PrimingSet], effects: Mapping[str, Array], by_context: bool
+) -> Iterator[_Row]:
+    """In the two structures' summed effect. Targets and primes that both have are paired."""
+    for first, second in combinations(sets, 2):
+        targets = codes(sets[first].targets + sets[second].targets)
+        primes = codes(sets[first].primes + sets[second].primes)
+        values = np.concatenate([effects[first], effects[second]]).sum(axis=1)
+        gap = difference_of_means(
+            values, np.arange(len(values)) >= len(effects[first]), targets, primes
+        )
+        yield {
+            "structure": BOTH,
+            "n": len(values),
+            **with_interval("effect", gap),
+            "n_targets": int(targets.max()) + 1,
+            "n_primes": int(primes.max()) + 1,
+            **_odds_ratio(gap, by_context=by_context),
+            "condition": f"{second} - {first}",
+            "p_value": gap.p_against_zero()[0] if gap.groups > 1 else np.nan,
+        }
+
+
+def item_table(
+    sets: Mapping[str, PrimingSet], effects: Mapping[str, Array], *, by_context: bool
+) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "item": pairs.items[row],
+            "structure": pairs.structures[side],
+            "effect": effect,
+            "odds_ratio": np.exp(min(effects[condition][row].sum(), 700)) if by_context else np.nan,
+            "prime": pairs.primes[row][side],
+            "other_prime": pairs.primes[row][1 - side],
+            "target": pairs.targets[row][side],
+            **({"condition": condition} if condition else {}),
+        }
+        for condition, pairs in sets.items()
+        for (row, side), effect in np.ndenumerate(effects[condition])
+    )

@@ -1,0 +1,1 @@
+"""Does a model find acceptable what people do?"""

@@ -1,0 +1,57 @@
+"""Three ways from a sentence's probability to its acceptability, and two that need no model."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from syntaxlens.core.arrays import Array
+from syntaxlens.models.calling import score_words
+from syntaxlens.models.protocols import AnyScorer
+from syntaxlens.stimuli.frequencies import unigram_log_probabilities
+from syntaxlens.stimuli.options import RatingColumns
+from syntaxlens.stimuli.ratings import Rated
+from syntaxlens.stimuli.sentence import Sentence
+from syntaxlens.stimuli.trial_texts import word_by_word
+
+PREDICTORS = ["log-probability", "mean", "slor"]
+BASELINES = ["shortness", "word frequency"]
+
+
+class Judged:
+    """The distinct sentences, each after its context."""
+
+    def __init__(self, rated: Rated, named: RatingColumns, join: str) -> None:
+        listed = rated.sentences
+        sides = ["sentence", *["against"] * (named.against is not None)]
+        pairs = [
+            pair for side in sides for pair in zip(listed["context"], listed[side], strict=True)
+        ]
+        numbers, distinct = pd.factorize(pd.Series(pairs))
+        self._numbers = numbers.reshape(len(sides), -1)
+        rows = listed["row"].to_numpy()[np.unique(numbers, return_index=True)[1] % len(listed)]
+        self._places = list(map(rated.table.place, rows))
+        self._texts = [Sentence.of(*filter(None, pair), join=join) for pair in distinct]
+        alone = (word_by_word(Sentence.of(text)) for _, text in distinct)
+        words = [[one[span] for span in one.regions] for one in alone]
+        chances = unigram_log_probabilities(
+            {word for its in words for word in its}, named.frequency, named.language
+        )
+        self._lengths = np.array(list(map(len, words)))
+        self._unigram = np.array([sum(map(chances.__getitem__, its)) for its in words])
+
+    def _by_sentence(self, *columns: Array) -> Array:
+        first, *against = np.column_stack(columns)[self._numbers]
+        return first - against[0] if against else first
+
+    def baselines(self) -> Array:
+        return self._by_sentence(-1.0 * self._lengths, self._unigram)
+
+    def predictors(self, scorer: AnyScorer, name: str) -> tuple[Array, str]:
+        """In nats, with NaN where a word has no probability; and the model's measure."""
+        masks = [np.array(text.word_regions) == len(text.regions) - 1 for text in self._texts]
+        scores = score_words(scorer, name, self._texts, self._places.__getitem__)
+        bits = [one.surprisal[mask].sum() for one, mask in zip(scores, masks, strict=True)]
+        total = -math.log(2) * np.array(bits)
+        slor = (total - self._unigram) / self._lengths
+        return self._by_sentence(total, total / self._lengths, slor), scores[0].measure

@@ -1,0 +1,59 @@
+"""What reading time is regressed on: for each word, and for the two before it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from syntaxlens.language.normalising import normalise
+from syntaxlens.models.calling import score_words
+from syntaxlens.models.protocols import AnyScorer
+from syntaxlens.stimuli.sentence import Sentence
+from syntaxlens.stimuli.trial_texts import Texts
+
+_LAGS = ("", "_lag1", "_lag2")
+CONTROLS = [name + lag for name in ("length", "frequency") for lag in _LAGS]
+SURPRISALS = ["surprisal_corrected" + lag for lag in _LAGS]
+
+
+def with_controls(words: pd.DataFrame) -> pd.DataFrame:
+    lengths = words["word"].map(lambda word: len(normalise(word)))
+    return _with_spillover(words.assign(length=lengths), ["length", "frequency"])
+
+
+def _with_spillover(words: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Add the values of the two words before, never from another text or across a gap."""
+    added = {}
+    for name in names:
+        for lag in (1, 2):
+            before = words.groupby("text")[[name, "position"]].shift(lag)
+            added[name + _LAGS[lag]] = before[name].where(
+                words["position"] - before["position"] == lag
+            )
+    return words.assign(**added)
+
+
+def with_surprisal(
+    scorer: AnyScorer, name: str, texts: Texts, place: Callable[[int], str]
+) -> pd.DataFrame:
+    """Each distinct text is scored once. `place` names a text."""
+    distinct, places = dict[Sentence, int](), list[str]()
+    order, rows, first_row = list[int](), list[int](), 0
+    for number, text in enumerate(texts.sentences):
+        rows += [first_row + region for region in text.word_regions]
+        first_row, start = first_row + len(text.regions), 1
+        for part in text.split() if getattr(scorer, "sentence_level", False) else [text]:
+            if part not in distinct:
+                places.append(f"{place(number)}, from word {start}")
+            order.append(distinct.setdefault(part, len(distinct)))
+            start += len(part.words)
+    scores = score_words(scorer, name, list(distinct), places.__getitem__)
+    sums = {
+        column: np.bincount(
+            rows, np.concatenate([getattr(scores[at], column) for at in order]), len(texts.words)
+        )
+        for column in ("surprisal", "surprisal_corrected", "unknown")
+    }
+    words = texts.words.assign(**{**sums, "unknown": sums["unknown"] > 0})
+    words = words.assign(model=name, measure=scores[0].measure)[["model", "measure", *words]]
+    return _with_spillover(words, ["surprisal_corrected"])

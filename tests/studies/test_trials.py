@@ -1,0 +1,311 @@
+"""`reading_times` on trials: who read what, what is left out, and the effects in ms."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+
+import syntaxlens as sl
+from people import Digits, maze_like
+from syntaxlens.core import limits
+
+BY_TRIAL = {"participant": "person", "sentence": "sentence", "label": "condition"}
+OPTIONS = {**BY_TRIAL, "region": "region", "fit_on": "filler"}
+PREDICTORS = [
+    name + lag
+    for name in ("surprisal_corrected", "length", "frequency")
+    for lag in ("", "_lag1", "_lag2")
+]
+
+
+@pytest.fixture
+def trials():
+    return maze_like(np.random.default_rng(0), people=8, items=8, fillers=10)
+
+
+def run(table, model=None, **options):
+    return sl.reading_times(table, model or Digits(), **{**OPTIONS, **options})
+
+
+def two_way(statistic, rows):
+    """The interval, by refitting without each participant and each item."""
+    each = [
+        [statistic(rows[rows[unit] != name]) for name in rows[unit].unique()]
+        for unit in ("participant", "item")
+    ]
+    variance = sum((len(values) - 1) * np.var(values) for values in each)
+    half = stats.t.ppf(0.975, min(map(len, each)) - 1) * np.sqrt(variance)
+    return [statistic(rows) + side * half for side in (0, -1, 1)]
+
+
+def regression(rows):
+    return sm.OLS(rows["response"], sm.add_constant(rows[PREDICTORS])).fit()
+
+
+def contrast(rows, column="time"):
+    return np.diff([rows.loc[rows["condition"] == name, column].mean() for name in "ab"]).item()
+
+
+def test_the_slope_and_the_effects_equal_refitting_without_each_person_and_item(trials):
+    result = run(trials.sample(frac=0.9, random_state=1))
+    rows, effect = result.trials, result.effects.iloc[0]
+    fillers = rows.query("condition == 'filler' and position > 1")
+    assert result.table["n"].item() == len(fillers)
+    assert result.table.loc[0, "ms_per_bit":"ms_per_bit_high"].tolist() == pytest.approx(
+        two_way(lambda some: regression(some).params[PREDICTORS[:3]].sum(), fillers)
+    )
+    verbs = rows.query("region == 'verb'")
+    assert effect["contrast"] == "b - a" and effect["region"] == "verb"
+    assert effect["observed":"observed_high"].tolist() == pytest.approx(two_way(contrast, verbs))
+    verbs = verbs.assign(
+        slow=regression(fillers).predict(sm.add_constant(verbs[PREDICTORS], has_constant="add"))
+    )
+    value, low, high = two_way(lambda some: contrast(some, "slow"), verbs)
+    assert effect["predicted"] == pytest.approx(value)
+    assert effect["predicted_low"] < low < high < effect["predicted_high"]
+
+
+def test_a_fit_to_logarithms_is_given_in_ms(trials):
+    plain, logged = run(trials), run(trials, log=True)
+    fillers = logged.trials.query("analysed")
+    assert fillers["response"].tolist() == pytest.approx(np.log(fillers["time"]).tolist())
+    slope = regression(fillers).params[PREDICTORS[:3]].sum()
+    assert logged.table.loc[0, ["log_per_bit", "ms_per_bit"]].tolist() == pytest.approx(
+        [slope, slope * fillers["time"].mean()]
+    )
+    assert fillers["predicted"].mean() == pytest.approx(fillers["time"].mean(), rel=0.005)
+    assert logged.effects["observed"].equals(plain.effects["observed"])
+    assert logged.effects["predicted"][0] == pytest.approx(plain.effects["predicted"][0], rel=0.2)
+
+
+def test_missing_rows_change_no_context_and_each_text_is_scored_once(trials):
+    whole, model = run(trials), Digits()
+    gappy = run(trials[trials["position"] != 2].assign(position=lambda t: t["position"] + 1), model)
+    assert gappy.words[PREDICTORS].equals(whole.words[PREDICTORS])
+    assert sorted(map(" ".join, model.seen)) == sorted(set(trials["sentence"]))
+
+
+def test_the_order_of_rows_and_the_way_of_saving_change_nothing(trials, write):
+    saved = trials[::-1].to_csv(sep=";", decimal=",", index=False).encode("utf-16")
+    found, expected = run(write("t.csv", saved)), run(trials)
+    for name in ("table", "effects", "item_effects"):
+        pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name))
+
+
+def test_a_target_column_gives_the_regions(trials):
+    trials["verb"] = np.where(trials["condition"] == "filler", np.nan, 5)
+    aligned = run(trials, region=None, target="verb", spillover=1).effects
+    assert aligned["region"].tolist() == ["target", "target+1"]
+    pd.testing.assert_frame_equal(
+        aligned.drop(columns="region"), run(trials).effects.drop(columns="region")
+    )
+
+
+def test_phrases_and_unspaced_text_are_found_in_their_sentence(trials):
+    trials["position"] //= 2
+    keys = ["person", "item", "condition", "sentence", "position"]
+    phrases = trials.groupby(keys, as_index=False).agg({"word": " ".join, "rt": "sum"})
+    words = run(phrases, region=None).words
+    assert words["surprisal"].tolist() == [
+        sum(int(w[-1]) for w in p.split()) for p in words["word"]
+    ]
+    unspaced = phrases.assign(
+        **{name: phrases[name].str.replace(" ", "") for name in ("word", "sentence")}
+    )
+    assert run(unspaced, region=None).words["word"].equals(words["word"].str.replace(" ", ""))
+
+
+def test_every_exclusion_is_counted(trials, tmp_path):
+    trials["correct"] = np.where(trials["person"] == "p3", "no", "Yes")
+    trials.loc[[0, 1, 2, 3], "rt"] = np.nan, 5, 152_000, 5000
+    result = run(trials, keep="correct=yes", range="200,5000")
+    counts = result.exclusions["rows"]
+    assert counts[:4].tolist() == [1, len(trials) // 8, 1, 1] and counts.sum() == len(trials)
+    assert (
+        counts.iloc[-1] == result.table["n"].item() and result.table["n_participants"].item() == 7
+    )
+    assert "No trials are left of 1 participant, after the exclusions: 'p3'." in set(
+        result.caveats["text"]
+    )
+    page = (result.save(tmp_path) / "report.html").read_text()
+    assert "144 where correct is not Yes; 1 where the time is under 200; 1 where" in page
+    saved = pd.read_csv(tmp_path / "trials.csv")
+    assert len(saved) == len(trials) and set(trials) <= set(saved)
+    assert saved["excluded"].notna().sum() == counts[:4].sum()
+
+
+def test_without_participants_readers_are_averaged_with_a_warning(trials):
+    result = run(trials.rename(columns={"person": "subject"}), participant=None)
+    assert "Add --participant subject." in " ".join(result.run["notes"])
+    assert result.table["n"].item() == 10 * 6
+    assert result.table["ms_per_bit"].item() == pytest.approx(
+        run(trials).table["ms_per_bit"].item()
+    )
+
+
+def test_a_condition_in_one_item_gets_no_interval(trials):
+    result = run(trials[(trials["condition"] != "b") | (trials["item"] == "i0")])
+    assert result.effects[["observed_low", "predicted_low"]].isna().all(axis=None)
+    assert "'b' occurs in one item only" in " ".join(result.caveats["text"])
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (
+            lambda t: t.assign(word=t["word"].mask(t.index == 11, "zebra")),
+            {},
+            "row 12: the word is 'zebra'.*position 3",
+        ),
+        (
+            lambda t: t.assign(position=t["position"].mask(t.index == 7, 99)),
+            {},
+            "row 8: .* no word at position 99",
+        ),
+        (
+            lambda t: t.assign(person=t["person"].mask(t.index == 4, "")),
+            {},
+            "row 5: 'person' is empty",
+        ),
+        (lambda t: t, {"range": "0.2,5"}, "none of the 1,152 rows is left.*over 5"),
+        (lambda t: t, {"range": "5000"}, "as in 200,5000"),
+        (lambda t: t, {"keep": "person=nobody"}, "'nobody', which no row has"),
+        (lambda t: t, {"keep": "person"}, "correct=yes"),
+        (lambda t: t, {"fit_on": "fillers"}, "Choose from"),
+        (lambda t: t, {"label": None}, "needs conditions"),
+        (lambda t: t, {"conditions": "a"}, "needs two conditions"),
+        (lambda t: t.assign(region=t["condition"]), {}, "no region occurs in two"),
+        (lambda t: t.assign(rt=t["rt"].mask(t.index == 9, 0)), {"log": True}, "cannot be logged"),
+        (lambda t: t, {"observed": "effects.csv"}, "--predict"),
+    ],
+)
+def test_bad_trials_are_refused_before_scoring(trials, change, options, message):
+    with pytest.raises(sl.SyntaxLensError, match=message):
+        run(change(trials), model := Digits(), **options)
+    assert not model.seen
+
+
+def test_trials_have_a_limit_of_their_own(trials, monkeypatch):
+    assert (
+        limits.TRIALS.rows >= 5e6
+        and limits.TRIALS.cells >= 13 * 5e6
+        and limits.TRIALS.bytes >= 150 * 5e6
+    )
+    monkeypatch.setattr(limits, "TRIALS", limits.TRIALS._replace(rows=1000))
+    with pytest.raises(sl.SyntaxLensError, match="more than 1,000 rows"):
+        run(trials)
+
+
+@pytest.mark.parametrize(
+    ("bits", "extra", "said"),
+    [
+        (3, 0, "the right direction, and a size that cannot be told from people's"),
+        (3, 400, "the right direction, but only 20% of the size"),
+        (-3, 400, "the wrong direction"),
+        (0, 400, "no clear effect, and clearly short of people's"),
+        (-3, 75, "faster reading"),
+    ],
+)
+def test_the_answer_leads_with_direction_and_size(bits, extra, said):
+    table = maze_like(
+        np.random.default_rng(1), people=24, items=24, fillers=20, bits=bits, extra=extra
+    )
+    answer = run(table).answer
+    assert said in " ".join(answer[:2]) and "improves" in answer[-1]
+    assert ("No effect is clear in people" in answer[0]) == (extra == 75)
+
+
+@pytest.fixture
+def others(trials):
+    rows = trials.query("condition != 'filler'").drop_duplicates(["item", "condition"])
+    return rows[["item", "condition", "sentence"]].assign(verb=4)
+
+
+def published(**changes):
+    row = {
+        "contrast": "a − b",
+        "region": "target",
+        "observed": -300,
+        "observed_low": -340,
+        "observed_high": -260,
+    }
+    return pd.DataFrame([row]).assign(**changes)
+
+
+def test_other_stimuli_get_the_same_predictions_beside_published_effects(trials, others):
+    aligned = {"predict": others, "target": "verb", "target_base": 0, "region": None}
+    effect = (result := run(trials, observed=published(), **aligned)).effects.iloc[0]
+    assert effect["predicted"] == pytest.approx(-run(trials).effects["predicted"][0])
+    assert effect[["contrast", "observed", "observed_high"]].tolist() == ["a - b", -300, -260]
+    assert "came from another task" in result.answer[0] and "but only" in result.answer[1]
+    by_item = pd.concat([published(item=f"i{n}", observed=-270 - 5 * n) for n in range(8)])
+    result = run(trials, observed=by_item, **aligned)
+    interval = stats.ttest_1samp(by_item["observed"], 0).confidence_interval()
+    assert result.effects.loc[0, ["observed_low", "observed_high"]].tolist() == pytest.approx(
+        interval
+    )
+    assert result.item_effects["observed"].tolist() == by_item["observed"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"contrast": "GPE"}, "row 1: the contrast is not one.*'b - a'"),
+        ({"region": "0"}, "the region is none of 'target'"),
+        ({"item": "i99"}, "no such item"),
+        ({"observed": 0}, "outside its interval"),
+    ],
+)
+def test_bad_published_effects_are_refused(trials, others, change, message):
+    with pytest.raises(sl.SyntaxLensError, match=message):
+        run(trials, predict=others, target="verb", observed=published(**change))
+
+
+@pytest.mark.parametrize("name", ["sp", "sp-left", "srn", "gpt2", "bert"])
+def test_every_kind_of_scorer_gets_effects(trials, trained, transformer, name):
+    model = trained.get(name) or transformer(name, "wordpiece" if name == "bert" else "bpe")
+    names = dict(
+        zip(
+            "123456789",
+            ["the", "a", "baker", "judge", "gave", "sent", "map", "book", "to"],
+            strict=True,
+        )
+    )
+    for column in ("word", "sentence"):
+        trials[column] = trials[column].str.replace(
+            r"[a-z]+(\d)", lambda m: names[m[1]], regex=True
+        )
+    assert np.isfinite(run(trials, model).effects.loc[:, "observed":"predicted_high"]).all(
+        axis=None
+    )
+
+
+def test_without_r_the_report_says_how_to_get_it(trials, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda _: None)
+    result = run(trials, mixed=True)
+    assert result.mixed.empty and "r-cran-lmertest" in result.caveats["text"].iloc[-1]
+
+
+@pytest.mark.slow
+def test_users_text_stays_data_in_r_and_in_the_report(trials, lmer, tmp_path):
+    names = {"a": '=a"); stop("', "b": "`b` <b>é\\"}
+    trials = trials.assign(condition=trials["condition"].replace(names), response="NA", model='x"')
+    result = sl.reading_times(trials, {"-m $(x)": Digits()}, mixed=True, **OPTIONS)
+    slope, effect, _ = (row for _, row in result.mixed.iterrows())
+    assert slope["model"] == "-m $(x)" and effect["term"] == f"{names['b']} - {names['a']}"
+    assert slope["low"] < result.table["ms_per_bit"].item() < slope["high"]
+    assert effect["estimate"] == pytest.approx(result.effects["observed"][0], abs=1)
+    assert "participant" in effect["formula"] and "item" in effect["formula"]
+    folder = result.save(tmp_path / "my results")
+    assert "<b>" not in (page := (folder / "report.html").read_text()) and "Mixed models" in page
+    assert all(warning in page.replace("&#39;", "'") for warning in result.mixed["warning"])
+    before = (folder / "mixed.csv").rename(tmp_path / "before.csv")
+    lmer(folder / "analysis.R")
+    np.testing.assert_allclose(
+        *(pd.read_csv(path)["estimate"] for path in (before, folder / "mixed.csv"))
+    )
+    assert "analysis.R" in json.loads((folder / "run.json").read_text())["files"]
