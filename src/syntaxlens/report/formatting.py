@@ -11,14 +11,16 @@ def number(value: float, digits: int = 2) -> str:
     return "" if pd.isna(value) else f"{value:z.{digits}f}".replace("-", "−")
 
 
+def with_interval(value: float, low: float, high: float, digits: int = 2) -> str:
+    """`0.91 [0.88, 0.94]`."""
+    bounds = "" if pd.isna(low) else f" [{number(low, digits)}, {number(high, digits)}]"
+    return number(value, digits) + bounds
+
+
 def interval_column(table: pd.DataFrame, name: str, digits: int = 2) -> pd.Series:
-    """`0.91 [0.88, 0.94]`, from a column and its `_low` and `_high` where it has them."""
+    """From a column, and its `_low` and `_high` where it has them."""
     cells = table.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy(float)
-    texts = [
-        number(value, digits)
-        + ("" if pd.isna(low) else f" [{number(low, digits)}, {number(high, digits)}]")
-        for value, low, high in cells
-    ]
+    texts = [with_interval(value, low, high, digits) for value, low, high in cells]
     return pd.Series(texts, table.index, dtype=object)
 
 

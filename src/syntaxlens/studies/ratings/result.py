@@ -134,9 +134,14 @@ class Ratings(Result):
 
     def _disagreements(self) -> Iterator[Section]:
         names = short_names(self.table["model"].unique())
+        liked = (
+            "prefers the sentence to the one it is against"
+            if "against" in self.sentences
+            else "likes the sentence"
+        )
         about = (
-            "SLOR less the rating, both in standard deviations. Above 0, the model likes the "
-            "sentence more than people do."
+            f"SLOR less the rating, both in standard deviations. Above 0, the model {liked} more "
+            "than people do."
         )
         for model, rows in self.sentences.dropna(subset="disagreement").groupby(
             "model", sort=False

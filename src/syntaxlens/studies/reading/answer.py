@@ -136,7 +136,7 @@ def conversion(run: Mapping[str, Any]) -> str:
 
 def slope_findings(table: pd.DataFrame, fit_on: Names) -> Iterator[str]:
     names = short_names(table["model"].unique())
-    where = f" in {' and '.join(as_list(fit_on))}" if fit_on else ""
+    where = f" in the condition {' and '.join(as_list(fit_on))}" if fit_on else ""
     for _, row in table.iterrows():
         verb = "improves" if row["gain_low"] > 0 else "is not shown to improve"
         yield (

@@ -3,8 +3,15 @@
 from dataclasses import dataclass, field
 
 import pandas as pd
+from scipy.stats import pearsonr
 
-from syntaxlens.report.formatting import interval_column, number, p_value, short_names
+from syntaxlens.report.formatting import (
+    interval_column,
+    number,
+    p_value,
+    short_names,
+    with_interval,
+)
 from syntaxlens.report.html import Page, Section, figure_files
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure
@@ -119,8 +126,9 @@ class ReadingTimes(Result):
                 f"{name} (ms)": interval_column(effects, name, 0)
                 for name in ("observed", "predicted")
             },
-            **{"the model gets": [answer.verdict(row) for _, row in effects.iterrows()]},
         )
+        if any(verdicts := [answer.verdict(row) for _, row in effects.iterrows()]):
+            shown["the model gets"] = verdicts
         if len(self.item_effects) and self.item_effects["observed"].notna().any():
             r = {key: _correlation(rows) for key, rows in self.item_effects.dropna().groupby(keys)}
             shown["r over items"] = [
@@ -147,17 +155,17 @@ class ReadingTimes(Result):
             estimate=interval_column(named, "estimate", 4 if is_logged else 1),
             df=[number(value, 1) for value in mixed["df"]],
             p=mixed["p_value"].map(p_value),
-            formula=mixed["formula"],
-            warning=mixed["warning"],
         )
         text = [
             f"Fitted by analysis.R with lmerTest, in {'log ms' if is_logged else 'ms'}, with "
-            "Satterthwaite's degrees of freedom. The p-values are not adjusted."
+            "Satterthwaite's degrees of freedom. The p-values are not adjusted.",
+            *(f"Formula: {formula}" for formula in mixed["formula"].unique() if formula),
         ]
         if warned := int((mixed["warning"] != "").sum()):
+            shown["warning"] = mixed["warning"]
             text.append(
-                f"R had something to say about {warned} of these {len(mixed)} fits; see the last "
-                "column. A singular fit has estimated some variance as 0."
+                f"R gave a warning for {warned} of these {len(mixed)} fits, in the last column. A "
+                "singular fit has estimated some variance as 0."
             )
         return Section("Mixed models", text, table=shown)
 
@@ -165,4 +173,7 @@ class ReadingTimes(Result):
 def _correlation(rows: pd.DataFrame) -> str:
     varies = rows[["observed", "predicted"]].std().min() > 1e-3
     is_enough = varies and len(rows) >= _FEWEST_ITEMS_TO_CORRELATE
-    return number(rows["observed"].corr(rows["predicted"])) if is_enough else ""
+    if not is_enough:
+        return ""
+    found = pearsonr(rows["observed"], rows["predicted"])
+    return with_interval(found.statistic, *found.confidence_interval())
