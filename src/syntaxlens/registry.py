@@ -210,7 +210,7 @@ def load_encoder(model: Model, settings: ModelSettings) -> AnyEncoder:
         if kind.encoder:
             return kind.encoder(source, settings)
         raise SyntaxLensError(f"{name_of(model)} gives no sentence vectors. Use another model.")
-    if isinstance(model, Encoder):
+    if isinstance(model, Encoder | SiteEncoder):
         return model
     raise SyntaxLensError(f"{name_of(model)} has no encode() method, so it cannot embed sentences.")
 

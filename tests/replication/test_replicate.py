@@ -1,11 +1,19 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import syntaxlens as sl
-from syntaxlens.replication.claims import above
-from syntaxlens.replication.dennis_mehay import centre_embedding
+from syntaxlens.models.lexicons.encoder import RandomLexicon
+from syntaxlens.replication.claims import Claim, Evidence, Lead, judged, overall
+from syntaxlens.replication.dennis_mehay import centre_embedding, frames, perplexity
+from syntaxlens.replication.kelly.lexicons import Rotated
+from syntaxlens.replication.kelly.pooling import Pooled
 from syntaxlens.replication.kelly.verdicts import Comparisons
+
+SMALL = "too small to matter"
 
 
 @pytest.mark.parametrize(
@@ -14,11 +22,40 @@ from syntaxlens.replication.kelly.verdicts import Comparisons
         ([(1, 2), (0.1, 3)], "holds"),
         ([(1, 2), (-1, 3)], "inconclusive"),
         ([(1, 2), (-2, -1)], "fails"),
+        ([(1, 2), (0.01, 0.05)], SMALL),
+        ([(-0.05, -0.01)], SMALL),
+        ([(-1, 3), (-0.5, 0.05)], SMALL),
+        ([(-1, -0.01)], "fails"),
+        ([(-1, -0.01)] + [(1, 2)] * 20, "inconclusive"),  # one of many may look behind by chance
         ([(float("nan"),) * 2], "inconclusive"),
     ],
 )
 def test_verdicts_follow_the_intervals(intervals, expected):
-    assert above(intervals) == expected
+    leads = [Lead((low + high) / 2, low, high) for low, high in intervals]
+    assert judged(leads, margin=0.1)[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("each", "expected"),
+    [
+        (["holds", "inconclusive"], "holds"),
+        (["holds", "fails"], "mixed"),
+        (["holds", SMALL], "mixed"),
+        (["fails", SMALL], "fails"),
+        ([SMALL, "inconclusive"], SMALL),
+        (["inconclusive"] * 2, "inconclusive"),
+    ],
+)
+def test_the_overall_verdict(each, expected):
+    assert overall(each) == expected
+
+
+def test_the_finding_names_each_data_set_that_counts():
+    parts = [("A", "holds"), ("B", "holds"), ("C", "inconclusive")]
+    evidence = [Evidence(*part, "") for part in parts] + [Evidence("D", "fails", "", counts=False)]
+    row = Claim("", "", evidence, "").row()
+    assert row["verdict"] == "holds"
+    assert row["finding"] == "It holds for A and B. There is too little data to tell for C."
 
 
 @pytest.mark.parametrize(("two_levels", "expected"), [(0.5, "holds"), (1.0, "fails")])
@@ -37,21 +74,70 @@ def test_a_centre_embedding_verdict_follows_its_measurement(two_levels, expected
     assert verdicts["The simple recurrent network can learn two levels"] != expected
 
 
-def test_a_claimed_winner_is_judged_by_its_paired_interval(stimuli):
+def planted(stimuli, seed=0, shift=9):
     class Planted:
         def encode(self, sentences):
-            noise = np.random.default_rng(0).normal(size=(len(sentences), 4))
-            knowing = noise + 9 * np.array([[sentence in datives] for sentence in sentences])
+            noise = np.random.default_rng(seed).normal(size=(len(sentences), 4))
+            knowing = noise + shift * np.array([[sentence in datives] for sentence in sentences])
             return {"noise": noise, "knowing": knowing, "twin": 2 * knowing}
 
     datives = set(stimuli.loc[stimuli["condition"] == "PO", "sentence"])
-    result = sl.compare(stimuli, {"m": Planted()}, conditions="PO,DO", resamples=9)
+    return sl.compare(
+        stimuli, {"m": Planted(), "GloVe": Planted()}, conditions="PO,DO", resamples=1
+    )
+
+
+def test_a_claimed_winner_is_judged_by_its_paired_interval(stimuli):
+    found = Comparisons({"the data": Pooled([planted(stimuli, seed) for seed in range(4)])}, False)
     matches = [("knowing", "noise"), ("noise", "knowing"), ("knowing", "twin")]
-    verdicts = [
-        Comparisons(result, result).beats("accuracy", "", "", [(("m", a), ("m", b), "PO")]).verdict
-        for a, b in matches
-    ]
-    assert verdicts == ["holds", "fails", "inconclusive"]
+    rows = [found.beats("dprime", "", "", [(("m", a), ("m", b), "PO")]).row() for a, b in matches]
+    assert [row["verdict"] for row in rows] == ["holds", "fails", SMALL]
+    assert rows[1]["measured"].startswith("m's knowing is ahead of m's noise, by ")
+    with_glove = found.beats("dprime", "", "", [(("m", "knowing"), ("GloVe", "noise"), "PO")])
+    assert with_glove.row()["provisional"] and not rows[0]["provisional"]
+
+
+def test_the_seeds_spread_widens_the_interval(stimuli):
+    runs, match = [planted(stimuli, shift=s) for s in (1, 3, 9)], (("m", "knowing"), ("m", "noise"))
+    each = [run.difference(*match).iloc[0] for run in runs]
+    alike = Pooled([runs[0]] * 3).lead(*match, "PO", "dprime")
+    assert alike[:3] == pytest.approx(each[0][["dprime", "dprime_low", "dprime_high"]].tolist())
+    values, lead = [row["dprime"] for row in each], Pooled(runs).lead(*match, "PO", "dprime")
+    over_seeds = stats.t.ppf(0.975, 2) * stats.sem(values)
+    over_items = max(row["dprime_high"] - row["dprime"] for row in each)
+    assert lead.value == pytest.approx(np.mean(values))
+    assert over_seeds < lead.high - lead.value <= np.hypot(over_seeds, over_items)
+
+
+def test_rotating_a_lexicon_keeps_its_cosines():
+    lexicon, words = RandomLexicon(5, 0), ["a", "b", "c"]
+    before, after = lexicon.vectors(words), Rotated(lexicon, 300, 1).vectors(words)
+    assert after.shape == (3, 300) and np.all(after != 0)
+    assert after @ after.T == pytest.approx(before @ before.T, abs=1e-4)
+
+
+def test_both_readings_of_the_perplexity(tmp_path):
+    (corpus := tmp_path / "corpus.txt").write_text("The dog saw the cat. The cat ran.")
+    model, words = sl.train("sp", corpus, tmp_path / "sp"), ["the", "cat", "ran", "."]
+    rows = sl.inspect(model, "The cat ran.", top=50)
+    q = np.array(
+        [rows.query("word == @w and candidate == @w")["probability"].item() for w in words]
+    )
+    shares = perplexity.word_shares([corpus], 100)
+    found = perplexity.cross_entropies(["The cat ran."], model.path, shares)
+    assert found["weighted"] == pytest.approx([-np.log2(q) @ [0.3, 0.2, 0.1, 0.2]], rel=1e-4)
+    assert found["per-token"] == pytest.approx([-np.log2(q).mean()], rel=1e-4)
+
+
+@pytest.mark.parametrize("frame", frames.FRAMES[:4])
+def test_a_frames_two_versions_have_the_same_known_words(frame):
+    known = set(" ".join(frames._WORDS.values()).split()) - {"doctor", "nurse"}
+    items = list(frames.lexicalised(frame, known, 50, seed=0))
+    for item in items:
+        easier, harder = (sorted(re.findall(r"\w+", text.lower())) for text in item[:2])
+        assert easier == harder and item.easier != item.harder
+        assert not {"doctor", "nurse"} & set(easier)
+    assert len(set(items)) > 45
 
 
 def quick(cli, paper, data, out):
@@ -64,28 +150,26 @@ def quick(cli, paper, data, out):
         and "not evidence" in report
         and "Where this differs" in report
     )
-    assert list(claims) == [
-        "claim",
-        "published",
-        "measured",
-        "verdict",
-        "rule",
-    ] and claims.notna().all(axis=None)
-    assert set(claims["verdict"]) <= {"holds", "fails", "inconclusive"}
+    columns = ["claim", "published", "measured", "verdict", "rule", "source", "finding"]
+    assert list(claims) == [*columns, "provisional"] and claims.notna().all(axis=None)
+    assert set(claims["verdict"]) <= {"holds", "fails", SMALL, "mixed", "inconclusive"}
+    each = pd.read_csv(out / "verdicts.csv").query("counts").groupby("claim", sort=False)
+    assert each["verdict"].agg(overall).tolist() == claims["verdict"].tolist()
     return outcome
 
 
 @pytest.mark.slow
 def test_the_network_paper(cli, data, tmp_path):
     quick(cli, "network", data, tmp_path)
-    sizes = {"figure3": 25, "table1": 7, "table2": 11, "weights": 2, "contrasts": 4}
+    sizes = {"figure3": 25, "table1": 7, "table2": 11, "weights": 2, "contrasts": 8}
+    sizes |= {"frames": 20, "correlations": 4, "scaling": 2}
     tables = {name: pd.read_csv(tmp_path / f"{name}.csv") for name in sizes}
     tables["contrasts"].pop("note")
     assert {name: len(table.dropna()) for name, table in tables.items()} == sizes
     first = (tmp_path / "claims.csv").read_bytes()
     again = quick(cli, "network", data, tmp_path)
     assert (
-        again.err.count("Using the model kept") == 2
+        again.err.count("Using the model kept") == 4
         and (tmp_path / "claims.csv").read_bytes() == first
     )
 
@@ -94,8 +178,10 @@ def test_the_network_paper(cli, data, tmp_path):
 def test_the_embeddings_paper(cli, data, pretrained, tmp_path):
     for name in ("google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"):
         pretrained(name)
+    pretrained("openai-community/gpt2")
     quick(cli, "embeddings", data, tmp_path)
     sizes = {"table1": 16, "table2": 16, "table3": 24, "figure1": 3, "languages-best": 4}
+    sizes["priming"] = 24
     assert {name: len(pd.read_csv(tmp_path / f"{name}.csv").dropna()) for name in sizes} == sizes
 
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import syntaxlens as sl
 import tiny
 from syntaxlens import SyntaxLensError
 from syntaxlens.formats import decoding, running_text
@@ -141,3 +142,11 @@ def test_real_books_keep_their_words_and_paragraphs(data, name):
     )
     assert len(text.split()) == pytest.approx(words, rel=0.02)
     assert max(map(len, text.split("\n"))) > 500
+
+
+def test_long_sentences_are_broken_where_asked_and_no_word_is_lost(tmp_path):
+    info = sl.train(
+        "sp", ["a b c d e f g", "a b"], tmp_path / "sp", tokenized=True, longest_sentence=3
+    ).info
+    assert (info["corpus"]["tokens"], info["corpus"]["sentences"]) == (9, 4)
+    assert info["longest_sentence"] == 3

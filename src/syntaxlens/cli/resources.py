@@ -42,18 +42,21 @@ def replicate(
     overwrite: o.Overwrite = False,
     data: o.Data = None,
     quick: Annotated[bool, Option("--quick", help="A small trial run, not evidence.")] = False,
+    seed: Annotated[int, Option(help="Seed for everything random.")] = 0,
+    glove: Annotated[
+        Path | None, Option(help="For embeddings: a GloVe file. The paper's has 300 dimensions.")
+    ] = None,
 ) -> None:
     """Check a paper's tables and figures, and say what holds. Run it again to resume.
 
     Example: syntaxlens replicate network --quick --out network
     """
-    show(
-        sl.replicate(paper, out, data=data, quick=quick, overwrite=overwrite).claims[
-            ["verdict", "claim"]
-        ]
+    result = sl.replicate(
+        paper, out, data=data, quick=quick, seed=seed, glove=glove, overwrite=overwrite
     )
-    if quick:
-        say("This was a quick run, so these verdicts are not evidence.", "yellow")
+    show(result.claims[["source", "verdict", "claim"]])
+    for sentence in result.answer:
+        say(sentence)
     say(f"Open {out / 'report.html'}", "bold")
 
 

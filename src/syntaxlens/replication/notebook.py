@@ -23,14 +23,13 @@ class Notebook:
     out: Path
     data: PathLike | None
     quick: bool
+    seed: int = 0
+    glove: PathLike | None = None
     claims: list[Claim] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     models: dict[str, Any] = field(default_factory=dict)
-
-    def claim(self, claim: str, published: str, measured: str, verdict: str, rule: str) -> None:
-        self.claims.append(Claim(claim, published, measured, verdict, rule))
 
     def add(
         self,
@@ -51,15 +50,18 @@ class Notebook:
             Section(title, [text], figure=figure, figure_name=name, table=shown, style=style)
         )
 
-    def trained(self, name: str, kind: str, **options: Any) -> Path:
-        """A model trained on the novels, which is kept for the next run."""
+    def novels(self) -> list[Path]:
         folder = sl.get_data("novels", data=self.data)
-        corpus = sorted(folder.glob("*.txt*"))
-        if not corpus:
+        if not (corpus := sorted(folder.glob("*.txt*"))):
             raise SyntaxLensError(
                 f"{folder} holds no .txt or .txt.xz file. Fetch it with `syntaxlens data get "
                 "novels`."
             )
+        return corpus
+
+    def trained(self, name: str, kind: str, **options: Any) -> Path:
+        """A model trained on the novels, which is kept for the next run."""
+        corpus, options = self.novels(), {**options, "seed": self.seed}
         checksums = [remembered_sha256(path) for path in corpus]
         key = digest(FORMAT_VERSION, sl.__version__, kind, options, checksums)
         path = (cache_root() if cache_is_on() else self.out) / "models" / f"{name}-{key[:12]}"

@@ -81,7 +81,13 @@ def train(
         **given | _word_lists(recipe, file, tokenizer), seed=job.seed
     )
     read = partial(encode_corpus, corpus, options=file)
-    facts = {"kind": kind, "settings": asdict(settings), "tokenizer": asdict(tokenizer)}
+    facts: dict[str, Any] = {
+        "kind": kind,
+        "settings": asdict(settings),
+        "tokenizer": asdict(tokenizer),
+    }
+    if file.longest_sentence != CorpusOptions.longest_sentence:
+        facts["longest_sentence"] = file.longest_sentence
     stored = run_training(
         out, job, read, facts, lambda run: trainers[kind].train(run, settings), recipe.scheduler
     )

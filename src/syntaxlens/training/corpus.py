@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from syntaxlens.core import SyntaxLensError, counted, limits, note
+from syntaxlens.core import SyntaxLensError, counted, note
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.files import explaining_write_errors
 from syntaxlens.core.progress import progress
@@ -69,8 +69,8 @@ class Corpus:
 class _Sentences:
     """Turns passages into runs of whole sentences."""
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, tokenizer: Tokenizer, longest: int) -> None:
+        self.tokenizer, self.longest = tokenizer, longest
         self.types: dict[str, int] = {}
         self.extra_breaks = 0
 
@@ -109,12 +109,8 @@ class _Sentences:
         edges = np.concatenate([[-1], np.flatnonzero(stream == END), [len(stream)]])
         breaks = [
             position
-            for index in np.flatnonzero(np.diff(edges) > limits.LONGEST_SENTENCE + 1)
-            for position in range(
-                edges[index] + 1 + limits.LONGEST_SENTENCE,
-                edges[index + 1],
-                limits.LONGEST_SENTENCE,
-            )
+            for index in np.flatnonzero(np.diff(edges) > self.longest + 1)
+            for position in range(edges[index] + 1 + self.longest, edges[index + 1], self.longest)
         ]
         self.extra_breaks += len(breaks)
         return np.insert(stream, breaks, END) if breaks else stream
@@ -135,7 +131,8 @@ def tokenizer_of(options: CorpusOptions) -> Tokenizer:
 
 def encode_corpus(source: CorpusSource, path: Path, options: CorpusOptions) -> Corpus:
     """Read `source` once, writing its token ids to `path`. Stops between sentences."""
-    splitter, max_tokens = _Sentences(tokenizer_of(options)), options.max_tokens
+    splitter = _Sentences(tokenizer_of(options), options.longest_sentence)
+    max_tokens = options.max_tokens
     counts, starts, checksum = np.zeros(0, np.int64), array("q", [0]), hashlib.sha256()
     tokens = sentences = 0
     texts = passages(source, options.layout, options.tokenized, options.encoding)
@@ -176,6 +173,6 @@ def encode_corpus(source: CorpusSource, path: Path, options: CorpusOptions) -> C
     if splitter.extra_breaks:
         note(
             f"Made {counted(splitter.extra_breaks, 'extra break')} in sentences of over "
-            f"{limits.LONGEST_SENTENCE} tokens. No word was lost."
+            f"{splitter.longest} tokens. No word was lost."
         )
     return Corpus(path, types, counts, np.array(starts), sentences, checksum.hexdigest())

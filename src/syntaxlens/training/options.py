@@ -37,6 +37,7 @@ class CorpusOptions(WordingOptions):
         tokenized: A sentence a line, split at spaces; nothing else is done.
         layout: auto, or what a line is: paragraphs, sentences or wrapped.
         max_tokens: Stop reading here.
+        longest_sentence: Break a longer sentence into pieces of this many tokens.
     """
 
     PANEL = "Corpus"
@@ -44,6 +45,7 @@ class CorpusOptions(WordingOptions):
     tokenized: bool = False
     layout: str = option("auto", choices=LAYOUTS)
     max_tokens: int | None = option(None, bounds=(1,), typed="count")
+    longest_sentence: int = option(limits.LONGEST_SENTENCE, bounds=(2, limits.LONGEST_SENTENCE))
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ import pandas as pd
 from scipy.optimize import linprog
 
 import syntaxlens as sl
-from syntaxlens.replication.claims import Claim, verdict
+from syntaxlens.replication.claims import Claim, Evidence, verdict
 from syntaxlens.replication.figures import curves
 from syntaxlens.replication.notebook import Notebook
+from syntaxlens.report.formatting import number
 from syntaxlens.stimuli.recursive_languages import trials
 from syntaxlens.studies.structure.toy_training import small_network
 
@@ -39,7 +40,9 @@ def is_separable(depth: int, decay: float, context: str) -> bool:
 
 def run(notebook: Notebook) -> None:
     frames, sentences = [], 5000 if notebook.quick else 20_000
-    mirror = partial(sl.recursion, "mirror", depths=_DEPTHS, sentences=sentences)
+    mirror = partial(
+        sl.recursion, "mirror", depths=_DEPTHS, sentences=sentences, seed=notebook.seed
+    )
     for context, decay in product(("left", "both"), _DECAYS):
         separable = [is_separable(depth, decay, context) for depth in _DEPTHS]
         settings = {"context": context, "decay": decay}
@@ -94,63 +97,55 @@ def _claims(table: pd.DataFrame, weights: pd.DataFrame) -> list[Claim]:
             (table["model"] == model) & (table["context"] == context) & (table["depth"] == depth)
         ]
 
+    def claim(text: str, printed: str, held: bool, said: str, rule: str) -> Claim:
+        return Claim(text, printed, [Evidence("the toy language", verdict(held), said)], rule)
+
     def solved(tried: pd.DataFrame) -> str:
         decays = ", ".join(f"{decay:g}" for decay in tried.loc[tried["accuracy"] == 1, "decay"])
-        separable = f"separable at {int(tried['separable'].sum())} of {len(tried)} decays"
-        return (
-            f"Learned at decay {decays}; {separable}"
+        learned = (
+            f"It is learned at decay {decays}."
             if decays
-            else f"Best accuracy {tried['accuracy'].max():.2f}; {separable}"
+            else f"The best accuracy is {tried['accuracy'].max():.2f}."
         )
+        possible = f"{int(tried['separable'].sum())} of the {len(tried)} decays"
+        return f"{learned} Weights that get every verb right exist at {possible}."
 
-    one, two, both = rows("sp", "left", 1), rows("sp", "left", 2), rows("sp", "both", 2)
-    fast, srn = two[two["decay"] > math.log(2)], rows("srn", "left", 2)["accuracy"].item()
+    def never(text: str, tried: pd.DataFrame) -> Claim:
+        held = not tried["separable"].any() and tried["accuracy"].max() < 1
+        rule = "Holds if no decay tried gets every verb right, or could with any weights."
+        return claim(text, "Not learned", held, solved(tried), rule)
+
+    one, srn = rows("sp", "left", 1), rows("srn", "left", 2)["accuracy"].item()
     push = weights.set_index("input")["VBp less VBs"]
     inhibition = weights.set_index("input").loc["VBp", "to VBp"]
-    never = "Holds if no decay tried gets every verb right, or could with any weights."
     return [
-        Claim(
+        claim(
             "With left context, one level of centre embedding is learned",
             "Learned",
+            (one["accuracy"] == 1).any(),
             solved(one),
-            verdict((one["accuracy"] == 1).any()),
             "Holds if some decay gets every verb right.",
         ),
-        Claim(
-            "With left context, two levels are not learned",
-            "Not learned",
-            solved(two),
-            verdict(not two["separable"].any() and two["accuracy"].max() < 1),
-            never,
-        ),
-        Claim(
+        never("With left context, two levels are not learned", rows("sp", "left", 2)),
+        never(
             "With context on both sides, as the paper defines the network, two levels are not "
             "learned",
-            "Not learned",
-            solved(both),
-            verdict(not both["separable"].any() and both["accuracy"].max() < 1),
-            never,
+            rows("sp", "both", 2),
         ),
-        Claim(
-            "Decay faster than 2⁻ᵈ makes two levels possible",
-            "Stated as an exception",
-            solved(fast),
-            verdict(fast["separable"].any()),
-            "Holds if the left-context task is linearly separable at some decay above ln 2.",
-        ),
-        Claim(
+        claim(
             "A verb turns itself off through a negative weight",
             "VBp to VBp is negative",
-            f"VBp to VBp {inhibition:.1f}; push to the plural from VBp {push['VBp']:.1f}, from VBs "
-            f"{push['VBs']:.1f}",
-            verdict(inhibition < 0 and push["VBp"] < 0 < push["VBs"]),
+            inhibition < 0 and push["VBp"] < 0 < push["VBs"],
+            f"The plural verb's weight to itself is {number(inhibition, 1)}. It pushes towards "
+            f"the plural by {number(push['VBp'], 1)}, and the singular verb by "
+            f"{number(push['VBs'], 1)}.",
             "Holds if that weight is negative and each verb favours the other number.",
         ),
-        Claim(
+        claim(
             "The simple recurrent network can learn two levels",
             "Stated, from earlier work",
-            f"Accuracy {srn:.2f}",
-            verdict(srn == 1),
+            srn == 1,
+            f"Its accuracy is {srn:.2f}.",
             "Holds if it gets every verb right.",
         ),
     ]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import syntaxlens as sl
-from syntaxlens.replication.claims import Claim, verdict
+from syntaxlens.replication.claims import Claim, Evidence, verdict
 from syntaxlens.replication.dennis_mehay import published
 from syntaxlens.replication.figures import curves
 from syntaxlens.replication.notebook import Notebook
@@ -18,7 +18,9 @@ _FEWEST_WORDS = 100
 
 def run(notebook: Notebook) -> None:
     _figure3(notebook)
-    readout = sl.phrase_structure(published.GRAMMAR, sentences=10_000)
+    readout = sl.phrase_structure(
+        published.GRAMMAR, sentences=2000 if notebook.quick else 10_000, seed=notebook.seed
+    )
     _table1(notebook, readout[(readout["kind"] == "tag") & (readout["actual"] == 1)])
     _figure5(notebook, readout[(readout["kind"] == "depth") & (readout["n"] >= _FEWEST_WORDS)])
     notebook.differences.append(
@@ -26,6 +28,10 @@ def run(notebook: Notebook) -> None:
         "trained. Rules are chosen uniformly, and the readout is least squares. No value of "
         "Figure 5 is stated in the paper's text."
     )
+
+
+def _claim(text: str, printed: str, said: str, held: bool, rule: str) -> Claim:
+    return Claim(text, printed, [Evidence("the paper's toy corpus", verdict(held), said)], rule)
 
 
 def _figure3(notebook: Notebook) -> None:
@@ -42,12 +48,14 @@ def _figure3(notebook: Notebook) -> None:
     ]
     table = pd.DataFrame(rows, columns=["word", "candidate", "published", "measured"])
     gap = (table["published"] - table["measured"]).abs().max()
-    notebook.claim(
-        "Figure 3's distributions follow from its four sentences",
-        f"{len(table)} percentages",
-        f"Largest difference {gap:.1f} points",
-        verdict(gap <= 2),
-        "Holds if each is matched within 2 points.",
+    notebook.claims.append(
+        _claim(
+            "Figure 3's distributions follow from its four sentences",
+            f"{len(table)} percentages",
+            f"The largest difference is {gap:.1f} points.",
+            gap <= 2,
+            "Holds if each is matched within 2 points.",
+        )
     )
     text = "What could stand at each word of “we went to the cinema”. The table is in per cent."
     figure = distribution_map(found)
@@ -60,18 +68,18 @@ def _table1(notebook: Notebook, tags: pd.DataFrame) -> None:
     table = pd.DataFrame(columns).rename_axis("tag").reset_index()
     others = measured.drop("NNP")
     notebook.claims += [
-        Claim(
+        _claim(
             "Parts of speech can be read off the distributions",
             "0.95 to 1.00, proper nouns aside",
-            f"{others.min():.2f} to {others.max():.2f}",
-            verdict(others.min() >= 0.9),
+            f"The readout gives {others.min():.2f} to {others.max():.2f}.",
+            others.min() >= 0.9,
             "Holds if each is at least 0.9.",
         ),
-        Claim(
+        _claim(
             "Proper nouns are read off worst",
             "0.44",
-            f"{measured['NNP']:.2f}",
-            verdict(measured["NNP"] < others.min()),
+            f"The readout gives them {measured['NNP']:.2f}.",
+            measured["NNP"] < others.min(),
             "Holds if theirs is the lowest value.",
         ),
     ]
@@ -82,14 +90,16 @@ def _table1(notebook: Notebook, tags: pd.DataFrame) -> None:
 def _figure5(notebook: Notebook, depths: pd.DataFrame) -> None:
     for category, rows in depths.groupby("category"):
         steps = np.diff(rows["predicted"])
-        notebook.claim(
-            f"The readout tells {category} depths apart, less well as they deepen",
-            "Shown in Figure 5",
-            f"{', '.join(f'{value:.2f}' for value in rows['predicted'])} at depths 0 to "
-            f"{rows['actual'].max()}",
-            verdict((steps > 0).all() and steps[-1] < steps[0]),
-            f"Holds if the mean rises at each depth with {_FEWEST_WORDS} test words or more, "
-            "and by less at the last than the first.",
+        values = ", ".join(f"{value:.2f}" for value in rows["predicted"])
+        notebook.claims.append(
+            _claim(
+                f"The readout tells {category} depths apart, less well as they deepen",
+                "Shown in Figure 5",
+                f"It gives {values} at depths 0 to {rows['actual'].max()}.",
+                (steps > 0).all() and steps[-1] < steps[0],
+                f"Holds if the mean rises at each depth with {_FEWEST_WORDS} test words or more, "
+                "and by less at the last than the first.",
+            )
         )
     table = depths.drop(columns="kind").assign(published=np.nan)
     labels = {"actual": "Actual depth", "predicted": "Mean predicted depth"}

@@ -1,5 +1,6 @@
-"""Dennis & Mehay's large model: its negative weights, Table 2, and the same contrasts at scale."""
+"""Dennis & Mehay's large model, its negative weights, and the recurrent network that it rivals."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +9,20 @@ import pandas as pd
 import syntaxlens as sl
 from syntaxlens.formats.minimal_pairs import read_suites
 from syntaxlens.models.store import StoredModel
-from syntaxlens.replication.claims import FAILS, HOLDS, INCONCLUSIVE, by_intervals
-from syntaxlens.replication.dennis_mehay import published
+from syntaxlens.replication.claims import Claim, Evidence, verdict
+from syntaxlens.replication.dennis_mehay import perplexity, published, real_items
 from syntaxlens.replication.notebook import Notebook
-from syntaxlens.report.formatting import interval_column
 from syntaxlens.stimuli.stimulus_reader import read_stimuli
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
-    "small-run": {"learning_rate": 0.02, "decay": 0.01, "schedule": "constant"},
+    "small-run": {
+        "learning_rate": 0.02,
+        "decay": 0.01,
+        "schedule": "constant",
+        "longest_sentence": 60,
+    },
 }
-_BOTH = "Holds if both models' 95% intervals are above {0}; fails if either is below."
 
 
 def run(notebook: Notebook) -> None:
@@ -33,35 +37,48 @@ def run(notebook: Notebook) -> None:
         for item in read_suites(path)[0].items
         for regions in item.conditions.values()
     ]
-    words = [*published.PERPLEXITY, *read_stimuli(relatives).texts, *texts]
-    size = (
-        {"max_tokens": 300_000, "vocabulary": 2000}
-        if notebook.quick
-        else {"max_tokens": 27_000_000, "vocabulary": 10_000}
+    tokens, shared, vocabulary = (
+        (300_000, 50_000, 2000) if notebook.quick else (27_000_000, 5_000_000, 10_000)
     )
+    words: dict[str, Any] = {
+        "include_words": [*published.PERPLEXITY, *read_stimuli(relatives).texts, *texts],
+        "vocabulary": vocabulary,
+    }
     models = {
-        name: notebook.trained(f"sp-{name}", "sp", include_words=words, **size, **recipe)
+        name: notebook.trained(f"sp-{name}", "sp", max_tokens=tokens, **words, **recipe)
         for name, recipe in _SETTINGS.items()
     }
+    rivals = {
+        "left-context": notebook.trained(
+            "sp-left", "sp", max_tokens=shared, context="left", **words
+        ),
+        "recurrent": notebook.trained("srn", "srn", max_tokens=shared, **words),
+    }
     _weights(notebook, models)
-    _table2(notebook, models)
-    _at_scale(notebook, models, relatives, suites)
+    perplexity.run(notebook, models, perplexity.word_shares(notebook.novels(), tokens), vocabulary)
+    _scaling(notebook, rivals)
+    real_items.run(notebook, models | rivals, relatives, suites)
+    sizes = [notebook.models[name]["corpus"]["tokens"] for name in ("sp-default", "srn")]
     notebook.differences += [
         "The paper trained on 27M tokens of Gigaword newswire, which is not public. These models "
-        f"were trained on {notebook.models['sp-default']['corpus']['tokens']:,} tokens of novels, "
-        "with the test words forced into the vocabulary; some are rare or absent there.",
-        "The paper gives no settings for its large model, so there are two: “default” (rate 0.3 "
-        "falling to 0, decay 1) and “small-run” (the paper's settings for its toy corpora: rate "
-        "0.02, decay 0.01).",
-        "The paper's perplexities, near 2, are far below what its stated formula gives, so only "
-        "orderings are compared. With right context these are pseudo-perplexities.",
+        f"were trained on {sizes[0]:,} tokens of novels, with the test words forced into the "
+        "vocabulary; some are rare or absent there.",
+        "The paper gives no settings for its large model, so there are two. “Default” has a rate "
+        "of 0.3 falling to 0, and decay 1. “Small-run” has the paper's settings for its toy "
+        "corpora: rate 0.02 and decay 0.01. Those diverge on long sentences, so for that model "
+        "sentences were broken at 60 tokens.",
+        "The paper's formula for perplexity has two readings. Its claims are judged by the one "
+        "that weights each word by its corpus frequency, and the usual per-token one is our "
+        "extension. With right context, both are pseudo-perplexities.",
         "The paper's prose calls subject relatives harder, but its table, like the literature, "
         "has object relatives harder. The table is what is tested.",
+        "The paper trained no large recurrent network. Ours, and a single-layer network with left "
+        f"context, were both trained on the first {sizes[1]:,} tokens, to keep the run short.",
     ]
 
 
-def _weights(notebook: Notebook, models: dict[str, Path]) -> None:
-    rows = []
+def _weights(notebook: Notebook, models: Mapping[str, Path]) -> None:
+    rows, evidence = [], []
     for name, path in models.items():
         stored = StoredModel(path)
         negative = sum(
@@ -70,93 +87,49 @@ def _weights(notebook: Notebook, models: dict[str, Path]) -> None:
         units, held_out = len(stored.words), stored.manifest["held_out"]
         shares = published.NEGATIVE_SHARE, negative / (2 * units**2)
         rows.append((name, units, *shares, held_out["perplexity"], held_out["unigram_perplexity"]))
+        is_near = abs(shares[1] - shares[0]) <= 0.1
+        evidence.append(Evidence(f"the {name} model", verdict(is_near), f"{shares[1]:.0%} are."))
+    rule = "Holds if the share is within 10 points of it."
+    notebook.claims.append(
+        Claim("About 80% of the weights are negative", "About 80%", evidence, rule)
+    )
     columns = ["published_negative", "negative", "pseudo_perplexity", "unigram_perplexity"]
     table = pd.DataFrame(rows, columns=["model", "units", *columns])
-    near = (table["negative"] - published.NEGATIVE_SHARE).abs() <= 0.1
-    notebook.claim(
-        "About 80% of the weights are negative",
-        "About 80%",
-        "; ".join(f"{row.model} {row.negative:.0%}" for row in table.itertuples()),
-        _agreed(near.tolist()),
-        "Holds if both models are within 10 points of it; fails if neither is.",
-    )
     text = "The share of negative weights, and held-out perplexity."
     notebook.add("weights", "The large models", text, table)
 
 
-def _agreed(held: list[bool]) -> str:
-    return HOLDS if all(held) else INCONCLUSIVE if any(held) else FAILS
-
-
-def _table2(notebook: Notebook, models: dict[str, Path]) -> None:
-    scores = sl.score(list(published.PERPLEXITY), models, by="sentence")
-    table = pd.DataFrame(
-        {"sentence": published.PERPLEXITY.keys(), "published": published.PERPLEXITY.values()}
-    )
-    table = table.assign(
-        **{name: scores.loc[scores["model"] == name, "perplexity"].to_numpy() for name in models}
-    )
-    for claim, (easy, hard) in published.ORDERINGS.items():
-        notebook.claim(
-            f"Table 2: {claim[0].lower()}{claim[1:]}",
-            f"{table['published'][hard]:.2f} against {table['published'][easy]:.2f}",
-            "; ".join(
-                f"{name} {table[name][hard]:,.0f} against {table[name][easy]:,.0f}"
-                for name in models
-            ),
-            _agreed([table[name][hard] > table[name][easy] for name in models]),
-            "Holds if both models order the pair so; fails if neither does.",
-        )
-    text = "One pair of sentences for each contrast, so there are no intervals."
-    notebook.add("table2", "Table 2: perplexity of the eleven sentences", text, table)
-
-
-def _embedded_and_branching(path: Path) -> pd.DataFrame:
-    """Each item as it stands, and with the same words rearranged to branch to the right."""
+def _scaling(notebook: Notebook, rivals: Mapping[str, Path]) -> None:
     rows = []
-    for item in read_suites(path)[0].items:
-        article, first, that, second_article, second, inner, outer = item.conditions[
-            "plaus"
-        ].values()
-        branching = [article, second, inner, second_article, first, that, outer]
+    for name, path in rivals.items():
+        stored = StoredModel(path)
+        held_out, tokens = stored.manifest["held_out"], stored.manifest["corpus"]["tokens"]
         rows.append(
-            {
-                "right-branching": " ".join(branching),
-                "centre-embedded": " ".join(item.conditions["plaus"].values()),
-            }
+            (
+                name,
+                len(stored.words),
+                tokens,
+                held_out["perplexity"],
+                held_out["unigram_perplexity"],
+            )
         )
-    return pd.DataFrame(rows)
-
-
-def _at_scale(
-    notebook: Notebook, models: dict[str, Path], relatives: Path, suites: list[Path]
-) -> None:
-    pairs = _embedded_and_branching(suites[0])
-    tests = {
-        "Object relatives are harder than subject relatives (SAP items)": sl.condition_effects(
-            relatives, models, conditions="RC_Subj,RC_Obj"
-        ),
-        (
-            "Centre embedding is harder than right branching with the same words (SyntaxGym items)"
-        ): sl.condition_effects(pairs, models, wide=list(pairs)),
-    }
-    for claim, result in tests.items():
-        measured, held = by_intervals(result.table, result.table["model"], "effect", unit=" bits")
-        measured += f"; {result.table['n'].min()} items"
-        notebook.claim(claim, "Implied by Table 2", measured, held, _BOTH.format(0))
-    effects = pd.concat([result.table for result in tests.values()], ignore_index=True)
-    shown = effects[["model", "contrast", "n"]].assign(bits=interval_column(effects, "effect"))
-    text = "By-item differences in the whole sentence's surprisal, with 95% t intervals."
-    notebook.add("contrasts", "The same contrasts on more items", text, effects, shown=shown)
-
-    accuracy = sl.suite(suites, models)
-    plain = accuracy[accuracy["suite"] == accuracy["suite"].iloc[0]]
-    notebook.claim(
-        "On real words, verbs are matched to their subjects across one embedding (SyntaxGym)",
-        "Implied by the centre-embedding result",
-        *by_intervals(plain, plain["model"], "accuracy", 0.5),
-        _BOTH.format(0.5),
+    columns = ["model", "units", "tokens", "perplexity", "unigram_perplexity"]
+    table = pd.DataFrame(rows, columns=columns)
+    single, recurrent = table["perplexity"]
+    said = (
+        f"With {table['units'][1]:,} units, its held-out perplexity is {recurrent:.0f}. The "
+        f"single-layer network with left context reaches {single:.0f} on the same text."
     )
-    shown = accuracy[["model", "suite", "n"]].assign(accuracy=interval_column(accuracy, "accuracy"))
-    text = "The plausible order of the two verbs should be the less surprising."
-    notebook.add("syntaxgym", "SyntaxGym's centre-embedding suites", text, accuracy, shown=shown)
+    notebook.claims.append(
+        Claim(
+            "The simple recurrent network does not scale to a large vocabulary",
+            "Argued, not tested",
+            [Evidence("the novels, on today's computers", verdict(recurrent >= single), said)],
+            "Fails if it predicts held-out text better than the single-layer network does from "
+            "the same context, vocabulary and training text.",
+        )
+    )
+    text = (
+        "Both see only the words before. They share their vocabulary, training and held-out text."
+    )
+    notebook.add("scaling", "The single-layer network beside the recurrent one", text, table)

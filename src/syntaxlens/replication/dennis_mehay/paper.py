@@ -8,10 +8,10 @@ TITLE = (
     "A Single Layer Network Model of Center Embedding and Hierarchical Phrase Structure in "
     "Sentence Processing"
 )
-DATA = ("novels", "sap", "syntaxgym")
+DATA = ("novels", "sap", "syntaxgym", "maze")
 TABLES = (
     *("centre-embedding", "inhibition", "figure3", "table1", "figure5", "weights", "table2"),
-    *("contrasts", "syntaxgym"),
+    *("correlations", "frames", "scaling", "contrasts", "syntaxgym", "maze"),
 )
 
 

@@ -37,12 +37,11 @@ PERPLEXITY = {
     "If when the baby is crying, the mother gets upset, the father will help, so the grandmother can rest easy.": 3.24,
     "Because if when the baby is crying, the mother gets upset, the father will help, the grandmother can rest easily.": 4.00,
 }
-# Each ordering in that table: the easier sentence's index, and the harder one's.
+# Each ordering in that table: its printed pairs, as the easier sentence's index and the harder's.
 ORDERINGS = {
-    "An object relative is harder than a subject relative (reporter)": (0, 1),
-    "An object relative is harder than a subject relative (coach)": (2, 3),
-    "A subject question is harder than an object question": (5, 4),
-    "A doubly embedded relative is harder than a singly embedded one": (6, 7),
-    "A doubly embedded modifier is harder than a singly embedded one": (8, 9),
-    "A triply embedded modifier is harder than a doubly embedded one": (9, 10),
+    "An object relative is harder than a subject relative": [(0, 1), (2, 3)],
+    "A subject question is harder than an object question": [(5, 4)],
+    "A doubly embedded relative is harder than a singly embedded one": [(6, 7)],
+    "A doubly embedded modifier is harder than a singly embedded one": [(8, 9)],
+    "A triply embedded modifier is harder than a doubly embedded one": [(9, 10)],
 }

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 import pandas as pd
 
 import syntaxlens as sl
-from syntaxlens.replication.claims import Claim, by_intervals
+from syntaxlens.replication.claims import EXTENSION, Claim, Evidence, Lead, judged, margin_rule
 from syntaxlens.replication.figures import curves
+from syntaxlens.replication.kelly.verdicts import MARGINS
 from syntaxlens.replication.notebook import Notebook
-from syntaxlens.report.formatting import interval_column
+from syntaxlens.report.formatting import in_words, interval_column
 from syntaxlens.studies.compare.findings import MEAN, with_sites
 
 _LANGUAGES = {"de": "German", "fi": "Finnish", "tr": "Turkish"}
@@ -18,7 +20,10 @@ _TRANSFORMERS = {
     "XLM-R": "FacebookAI/xlm-roberta-base",
 }
 _WITHIN, _TRANSFER = "within the language", "from English"
-_FEATS = {_WITHIN: "separate voice in", _TRANSFER: "carry an English voice probe over to"}
+_CLAIMS = {
+    _WITHIN: "Multilingual layers separate voice in other languages",
+    _TRANSFER: "A voice probe trained on English carries over to other languages",
+}
 
 
 def run(notebook: Notebook, english: pd.DataFrame) -> None:
@@ -31,10 +36,10 @@ def run(notebook: Notebook, english: pd.DataFrame) -> None:
         stimuli = sl.contrast("voice", folder / f"{code}_pud-ud-test.conllu")
         if notebook.quick:
             stimuli = stimuli.groupby("condition").sample(25, random_state=0)
-        # Only the intervals are used here, so a few permutations are enough.
+        options: dict[str, Any] = {"resamples": 1, "seed": notebook.seed}  # only intervals are used
         results = {
-            _WITHIN: sl.compare(stimuli, models, resamples=19),
-            _TRANSFER: sl.compare(english, models, test=stimuli, resamples=19),
+            _WITHIN: sl.compare(stimuli, models, **options),
+            _TRANSFER: sl.compare(english, models, test=stimuli, **options),
         }
         for setting, result in results.items():
             tables.append(
@@ -55,7 +60,7 @@ def run(notebook: Notebook, english: pd.DataFrame) -> None:
             results[_WITHIN]
             .difference((name, "pieces:relative"), (name, "words:relative"))
             .head(1)
-            .assign(language=f"{language}, {name}")
+            .assign(language=language, model=name.removesuffix(" inputs"))
             for name in inputs
         ]
     table, best = pd.concat(tables, ignore_index=True), pd.concat(bests, ignore_index=True)
@@ -64,29 +69,34 @@ def run(notebook: Notebook, english: pd.DataFrame) -> None:
     )
     notebook.differences.append(
         "The other languages go beyond the paper. Their labels come by rule from UD PUD, with "
-        "about 40 to 50 passives each, so intervals are wide. “Inputs” are a transformer's input "
-        "embeddings used as a lexicon; a word's vector is the sum of its pieces."
+        "few passives, so intervals are wide, and they use one seed. “Inputs” are a "
+        "transformer's input embeddings used as a lexicon; a word's vector is the sum of its "
+        "pieces."
     )
     _sections(notebook, table, best)
 
 
 def _claims(best: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Claim]:
-    for (setting, language), rows in best.groupby(["setting", "language"], sort=False):
-        yield Claim(
-            f"Beyond the paper: multilingual layers {_FEATS[setting]} {language}",
-            "Not tested",
-            *by_intervals(rows, rows["model"] + " " + rows["best"] + ":", "accuracy", 0.5),
-            "Holds if each model's 95% interval, with its layer chosen on other data, is above "
-            "0.5; fails if any is below.",
-        )
-    measured, held = by_intervals(gaps, gaps["language"], "accuracy")
+    margin = MARGINS["accuracy"]
+
+    def by_language(table: pd.DataFrame, threshold: float, sentence: str) -> Iterator[Evidence]:
+        for language, rows in table.groupby("language", sort=False):
+            leads = [Lead.of_row(row, "accuracy", threshold) for _, row in rows.iterrows()]
+            each = interval_column(rows, "accuracy") + " for " + rows["model"]
+            yield Evidence(
+                language, judged(leads, margin)[0], sentence.format(in_words(list(each)))
+            )
+
+    for setting, rows in best.groupby("setting", sort=False):
+        evidence = by_language(rows, 0.5, "With the layer chosen on other data, accuracy is {}.")
+        rule = margin_rule("the models' accuracies less 0.5", f"{margin:g}")
+        yield Claim(_CLAIMS[setting], "Not tested", list(evidence), rule, EXTENSION)
     yield Claim(
-        "Beyond the paper: composing sub-word pieces separates voice better than composing words",
+        "Composing sub-word pieces separates voice better than composing words",
         "Suggested, not tested",
-        f"Pieces less words, relative position: {measured}",
-        held,
-        "Holds if each paired 95% interval of the accuracy difference is above 0; fails if any "
-        "is below.",
+        list(by_language(gaps, 0, "With relative position, pieces change the accuracy by {}.")),
+        margin_rule("the paired differences in accuracy", f"{margin:g}"),
+        EXTENSION,
     )
 
 

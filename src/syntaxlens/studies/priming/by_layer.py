@@ -38,7 +38,7 @@ def layer_table(
         note("Effects by layer are small differences, so they are measured in float32.")
     rows = []
     for name, (scorer, layers) in plans.items():
-        falls = _falls(scorer, pairs, layers)
+        falls = falls_by_row(scorer, pairs, layers)
         encoder = load_encoder(models[name], replace(settings, layers=layers, precision="exact"))
         cosines = {
             site.layer: row_effects(values).sum(axis=1)
@@ -55,7 +55,7 @@ def layer_table(
     return pd.DataFrame(rows)
 
 
-def _falls(scorer: TransformerScorer, pairs: PrimingSet, layers: list[int]) -> Array:
+def falls_by_row(scorer: TransformerScorer, pairs: PrimingSet, layers: list[int]) -> Array:
     """(rows, layers and all), summed over the two structures."""
     machine, pretrained = scorer.machine, scorer.pretrained
     weights = pretrained.identity() if machine.cache else ""

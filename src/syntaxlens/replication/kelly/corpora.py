@@ -1,0 +1,78 @@
+"""The five public sets of labelled sentences that stand in for the paper's two."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+import syntaxlens as sl
+from syntaxlens.core import PathLike
+from syntaxlens.stimuli.options import Columns
+from syntaxlens.stimuli.stimulus_reader import read_stimuli
+
+COMPLETIONS, TYPED_DATIVES, TREEBANK_DATIVES = (
+    "the completions",
+    "the typed datives",
+    "the treebank datives",
+)
+TYPED_VOICE, TREEBANK_VOICE = "the typed transitives", "the treebank voices"
+_CODES = {"P": "PO", "D": "DO", "O": "other"}
+
+
+class Corpus(NamedTuple):
+    sentences: pd.DataFrame
+    """With the columns sentence, condition and item."""
+    options: dict[str, Any]
+    """For `compare`."""
+    about: str
+
+
+def read_corpora(data: PathLike | None) -> dict[str, Corpus]:
+    typed, treebank = sl.get_data("typed-priming", data=data), sl.get_data("ewt", data=data)
+    datives = _typed(typed / "ASP3_double_checked.csv", "ispo", "PO", "DO", item="surveyID")
+    transitives = _typed(
+        typed / "ASP1_double_checked90.csv",
+        "isactive.checked",
+        "active",
+        "passive",
+        item="T_verb",
+        participant="surveyID",
+    )
+    by_rule = "sentences of UD English-EWT, labelled by rule and grouped by document"
+    return {
+        COMPLETIONS: Corpus(
+            _completions(data),
+            {"conditions": list(_CODES.values())},
+            "sentence completions from another priming study, grouped by prompt",
+        ),
+        TYPED_DATIVES: Corpus(
+            datives,
+            {"conditions": ["PO", "DO"]},
+            "picture descriptions that people typed after a prime, grouped by participant. Their "
+            "labels are noisy, and all that was coded as not PO counts as DO",
+        ),
+        TREEBANK_DATIVES: Corpus(
+            sl.contrast("dative", treebank), {"conditions": list(_CODES.values())}, by_rule
+        ),
+        TYPED_VOICE: Corpus(
+            transitives,
+            {"balance": True, "participant": "participant"},
+            "picture descriptions that people typed after a prime, grouped by participant and by "
+            "verb",
+        ),
+        TREEBANK_VOICE: Corpus(sl.contrast("voice", treebank), {"balance": True}, by_rule),
+    }
+
+
+def _completions(data: PathLike | None) -> pd.DataFrame:
+    file = sl.get_data("completions", data=data) / "coded_results_exp1.csv"
+    read = read_stimuli(file, Columns(["prime", "completion"], "code", "prime", list(_CODES)))
+    labels = [_CODES[code] for code in read.labels]
+    return pd.DataFrame({"sentence": read.texts, "condition": labels, "item": read.groups})
+
+
+def _typed(file: PathLike, code: str, one: str, zero: str, **groupings: str) -> pd.DataFrame:
+    """The responses that the study's authors could code."""
+    read = read_stimuli(file, Columns("clear_responses", code, "surveyID", ["1", "0"]))
+    labels = [one if label == "1" else zero for label in read.labels]
+    groups = {role: read.cells(read.table.column(role, name)) for role, name in groupings.items()}
+    return pd.DataFrame({"sentence": read.texts, "condition": labels, **groups})
