@@ -84,13 +84,14 @@ def lexicalised(frame: Frame, vocabulary: Container[str], count: int, seed: int)
     generator = np.random.default_rng(seed)
     slots = sorted({slot for _, slot, *_ in Formatter().parse(frame.easier) if slot})
     known = {kind: [w for w in words.split() if w in vocabulary] for kind, words in _WORDS.items()}
-    if min(map(len, known.values())) < 4:
+    kinds = [slot.rstrip("234") for slot in slots]
+    if any(len(known[kind]) < max(kinds.count(kind), 2) for kind in kinds):
         raise SyntaxLensError(
             "The corpus lacks too many common English words to fill Table 2's frames. Fetch it "
             "again with `syntaxlens data get novels`."
         )
     for _ in range(count):
         decks = {kind: iter(generator.permutation(words)) for kind, words in known.items()}
-        words = {slot: str(next(decks[slot.rstrip("234")])) for slot in slots}
+        words = {slot: str(next(decks[kind])) for slot, kind in zip(slots, kinds, strict=True)}
         easier, harder = (text.format_map(words) for text in frame[:2])
         yield Item(easier, harder, words["noun"], words[frame.verb])

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import syntaxlens as sl
-from syntaxlens.core import PathLike
+from syntaxlens.core import PathLike, note
+from syntaxlens.formats.table_reader import read_table
 from syntaxlens.stimuli.options import Columns
 from syntaxlens.stimuli.stimulus_reader import read_stimuli
 
@@ -72,7 +73,10 @@ def _completions(data: PathLike | None) -> pd.DataFrame:
 
 def _typed(file: PathLike, code: str, one: str, zero: str, **groupings: str) -> pd.DataFrame:
     """The responses that the study's authors could code."""
-    read = read_stimuli(file, Columns("clear_responses", code, "surveyID", ["1", "0"]))
-    labels = [one if label == "1" else zero for label in read.labels]
-    groups = {role: read.cells(read.table.column(role, name)) for role, name in groupings.items()}
-    return pd.DataFrame({"sentence": read.texts, "condition": labels, **groups})
+    table = read_table(file, expected=[code])
+    columns = {"sentence": "clear_responses", "condition": code, **groupings}
+    rows = pd.DataFrame(table.rows)[[table.column(role, name) for role, name in columns.items()]]
+    rows = rows.set_axis(list(columns), axis=1)
+    coded = rows.assign(condition=rows["condition"].map({"1": one, "0": zero})).dropna()
+    note(f"{file}: {len(coded):,} of the {len(rows):,} responses were coded by its authors.")
+    return coded
