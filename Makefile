@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint docs
 
 install: .venv/.installed
 
@@ -10,6 +10,9 @@ demo: install
 
 test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+docs: .venv/.installed-dev
+	$(BIN)/mkdocs build --strict
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ from .models.protocols import Scorer as Scorer
 from .models.protocols import WordScores as WordScores
 from .replication.call import replicate as replicate
 from .replication.result import Replication as Replication
+from .studies.check.call import check as check
 from .studies.compare.call import compare as compare
 from .studies.compare.region_result import RegionComparison as RegionComparison
 from .studies.compare.result import Comparison as Comparison
@@ -24,6 +25,7 @@ from .studies.ratings.call import ratings as ratings
 from .studies.ratings.result import Ratings as Ratings
 from .studies.reading.call import reading_times as reading_times
 from .studies.reading.result import ReadingTimes as ReadingTimes
+from .studies.run.call import run as run
 from .studies.structure.call import phrase_structure as phrase_structure
 from .studies.structure.call import recursion as recursion
 from .studies.structure.call import sample_grammar as sample_grammar

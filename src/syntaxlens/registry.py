@@ -48,7 +48,7 @@ from syntaxlens.training.srn import SRN
 
 Model = PathLike | Encoder | Scorer
 Models = Model | Sequence[Model] | Mapping[str, Model]
-_INPUT_EMBEDDINGS = "embeddings:"
+INPUT_EMBEDDINGS = "embeddings:"
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,12 @@ class Kind:
 
 
 def _find_input_embeddings(model: PathLike) -> Pretrained | None:
-    if not (name := os.fspath(model)).startswith(_INPUT_EMBEDDINGS):
+    if not (name := os.fspath(model)).startswith(INPUT_EMBEDDINGS):
         return None
-    source = locate(name.removeprefix(_INPUT_EMBEDDINGS))[1]
+    source = locate(name.removeprefix(INPUT_EMBEDDINGS))[1]
     if not isinstance(source, Pretrained):
         raise SyntaxLensError(
-            f"{_INPUT_EMBEDDINGS} goes before a transformer only. Remove it from {name!r}."
+            f"{INPUT_EMBEDDINGS} goes before a transformer only. Remove it from {name!r}."
         )
     return source
 

@@ -1,5 +1,6 @@
 """Commands about surprisal."""
 
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,11 +9,12 @@ from typer import Option
 
 import syntaxlens as sl
 from syntaxlens.cli import options as o
-from syntaxlens.cli.output import check_files, emit
-from syntaxlens.core import SyntaxLensError, note, require_choice
+from syntaxlens.cli.output import check_files, emit, point_to
+from syntaxlens.core import SyntaxLensError, note, quietly, require_choice
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import Machine, ModelSettings
 from syntaxlens.stimuli.options import Columns, Target
+from syntaxlens.studies.commands import claim_folder_for
 from syntaxlens.studies.options import PrimingOptions, ScoreOptions, SuiteOptions
 
 _effect_option = partial(Option, rich_help_panel=Target.PANEL)
@@ -29,6 +31,8 @@ def score(
     models: o.Scorers,
     by: Annotated[str, Option(help="word, region or sentence.")] = "word",
     out: o.OutTable = None,
+    report: o.Report = None,
+    overwrite: o.Overwrite = False,
     effects: Annotated[
         Path | None, _effect_option(help="Write each contrast's mean paired difference here.")
     ] = None,
@@ -51,6 +55,8 @@ def score(
 
     require_choice("--by", by, _ON_A_TERMINAL)
     check_files(out, effects, item_effects, figure=figure)
+    if report:
+        claim_folder_for("score", report, [stimuli], overwrite=overwrite)
     more = {name: options.pop(name) for name in ("layers", "predictors", "language")}
     if effects or item_effects or figure:
         if more["layers"] or more["predictors"]:
@@ -68,16 +74,15 @@ def score(
             save_figure(result.figure(), figure)
         for line in [*result.answer, *("Caveat: " + result.caveats["text"])]:
             note(line)
-    elif corrected:
-        raise SyntaxLensError(
-            "--corrected applies to --effects and --figure. Scores always include both values."
-        )
-    else:
-        table = sl.score(stimuli, models, by=by, **more, **options)
+    if report or not (effects or item_effects or figure):
+        saved = {"report": report, "overwrite": overwrite, "corrected": corrected}
+        with quietly() if effects or item_effects or figure else nullcontext():
+            table = sl.score(stimuli, models, by=by, **saved, **more, **options)
     added = [*["layer"] * bool(more["layers"]), *ScoreOptions(**more).predictor_names]
     emit(
         table, out, on_terminal=["model", "measure", "sentence_index", *_ON_A_TERMINAL[by], *added]
     )
+    point_to(report)
 
 
 @o.taking(SuiteOptions, TableOptions, Machine)
@@ -87,6 +92,8 @@ def suite(
     ],
     models: o.Scorers,
     out: o.OutTable = None,
+    report: o.Report = None,
+    overwrite: o.Overwrite = False,
     **options: Any,
 ) -> None:
     """Run SyntaxGym suites, or minimal pairs such as BLiMP.
@@ -94,11 +101,12 @@ def suite(
     Example: syntaxlens suite mvrr.json passive_1.jsonl -m openai-community/gpt2
     """
     check_files(out)
-    table = sl.suite(files, models, **options)
+    table = sl.suite(files, models, report=report, overwrite=overwrite, **options)
     emit(table, out, on_terminal=[name for name in table if "unknown" not in name])
     if options["by"] == "suite" and not options["label"] and table["suite"].nunique() > 1:
         for model, accuracies in table.groupby("model", sort=False)["accuracy"]:
             note(f"{model}: mean accuracy {accuracies.mean():.3f} over {len(accuracies)} suites.")
+    point_to(report)
 
 
 @o.taking(PrimingOptions, TableOptions, ModelSettings)
@@ -112,6 +120,8 @@ def prime(
     ],
     models: o.Models,
     out: o.OutTable = None,
+    report: o.Report = None,
+    overwrite: o.Overwrite = False,
     figure: Annotated[
         Path | None, Option(help="Draw the odds ratios, or the layers: .svg, .pdf or .png.")
     ] = None,
@@ -122,6 +132,7 @@ def prime(
     Example: syntaxlens prime pairs.csv -m openai-community/gpt2
     """
     check_files(out, figure=figure)
-    table = sl.prime(stimuli, models, figure=figure, **options)
+    table = sl.prime(stimuli, models, figure=figure, report=report, overwrite=overwrite, **options)
     filled = table.dropna(axis=1, how="all")
     emit(table, out, on_terminal=[name for name in filled if not name.startswith("n_")])
+    point_to(report)

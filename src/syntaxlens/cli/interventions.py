@@ -8,9 +8,9 @@ from typer import Option
 import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import show, show_answer
-from syntaxlens.core.ownership import will_read
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.stimuli.options import Columns, Target
+from syntaxlens.studies.commands import claim_folder_for
 from syntaxlens.studies.options import InterventionOptions
 
 
@@ -30,11 +30,9 @@ def intervene(
 
     Example: syntaxlens intervene items.csv -m openai-community/gpt2 --target verb --out results
     """
-    from syntaxlens.report.saving import claim_results
-    from syntaxlens.studies.intervene.result import FILES, shown_summary
+    from syntaxlens.studies.intervene.result import shown_summary
 
-    will_read(stimuli.expanduser())
-    claim_results(out, "intervene", FILES, overwrite=overwrite)
+    claim_folder_for("intervene", out, [stimuli], overwrite=overwrite)
     result = sl.intervene(stimuli, models, **options)
     result.save(out, overwrite=overwrite)
     show(shown_summary(result.summary), fold_constants=True)

@@ -11,7 +11,15 @@ from typing import Annotated
 import typer
 
 from syntaxlens import __version__
-from syntaxlens.cli import difficulty, interventions, people, representations, resources, training
+from syntaxlens.cli import (
+    difficulty,
+    interventions,
+    people,
+    representations,
+    resources,
+    training,
+    whole_study,
+)
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.ownership import guarding
 from syntaxlens.core.progress import printable
@@ -35,6 +43,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         difficulty.suite,
     ],
     "Does that match what people did?": [people.reading_times, people.ratings],
+    "A whole study": [whole_study.check, whole_study.run],
     "Train and examine models": [
         training.train,
         training.inspect,

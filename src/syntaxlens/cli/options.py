@@ -82,6 +82,9 @@ Overwrite = Annotated[
         "--overwrite", help="Replace other results, or files with the same names, in that folder."
     ),
 ]
+Report = Annotated[
+    Path | None, Option(help="Also save the tables, a report and a record in this folder.")
+]
 OutFile = Annotated[Path, Option("--out", "-o", help="The file to write.")]
 OutTable = Annotated[
     Path | None, Option("--out", "-o", help="Write the table here: .csv, .tsv or .xlsx.")

@@ -113,3 +113,9 @@ def show_answer(result: "Result", out: Path) -> None:
     for caveat in result.caveats["text"]:
         say(f"Caveat: {caveat}", "yellow")
     say(f"\nOpen {out / 'report.html'}", "bold")
+
+
+def point_to(report: Path | None) -> None:
+    """On stderr, since stdout may hold a table."""
+    if report:
+        note(f"Open {report / 'report.html'}")

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import show, show_answer
-from syntaxlens.core.ownership import will_read
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import Machine
 from syntaxlens.stimuli.options import Exclusions, RatingColumns, Target, TrialColumns
+from syntaxlens.studies.commands import claim_folder_for
 from syntaxlens.studies.options import ReadingOptions
 
 
@@ -25,14 +25,10 @@ def reading_times(
 
     Example: syntaxlens reading-times times.tsv -m openai-community/gpt2 --time rt --out results
     """
-    from syntaxlens.report.saving import claim_results
-    from syntaxlens.studies.reading.result import FILES, FILES_FOR_TRIALS, reading_summary
+    from syntaxlens.studies.reading.result import reading_summary
 
-    for path in filter(None, (table, options["predict"], options["observed"])):
-        will_read(Path(path).expanduser())
-    more = ("participant", "sentence", "label", "mixed", "predict", "range", "keep")
-    names = FILES + FILES_FOR_TRIALS * any(map(options.get, more))
-    claim_results(out, "reading-times", names, overwrite=overwrite)
+    inputs = [table, options["predict"], options["observed"]]
+    claim_folder_for("reading-times", out, inputs, options, overwrite=overwrite)
     result = sl.reading_times(table, models, **options)
     result.save(out, overwrite=overwrite)
     show(reading_summary(result.table))
@@ -51,11 +47,9 @@ def ratings(
 
     Example: syntaxlens ratings ratings.csv -m openai-community/gpt2 --rating rating --out results
     """
-    from syntaxlens.report.saving import claim_results
-    from syntaxlens.studies.ratings.result import FILES, rating_summary
+    from syntaxlens.studies.ratings.result import rating_summary
 
-    will_read(table.expanduser())
-    claim_results(out, "ratings", FILES, overwrite=overwrite)
+    claim_folder_for("ratings", out, [table], overwrite=overwrite)
     result = sl.ratings(table, models, **options)
     result.save(out, overwrite=overwrite)
     show(rating_summary(result.table), fold_constants=True)

@@ -9,10 +9,11 @@ import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import check_files, show, show_answer, show_comparison
 from syntaxlens.core import SyntaxLensError
-from syntaxlens.core.ownership import claim_file, will_read
+from syntaxlens.core.ownership import claim_file
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.stimuli.options import Columns, Target
+from syntaxlens.studies.commands import claim_folder_for
 from syntaxlens.studies.options import CompareOptions
 
 
@@ -39,11 +40,7 @@ def compare(
 
     Example: syntaxlens compare items.xlsx -m google-bert/bert-base-uncased -m random --out results
     """
-    from syntaxlens.report.saving import claim_results
-    from syntaxlens.studies.compare.findings import FILES
-
-    will_read(stimuli.expanduser())
-    claim_results(out, "compare", FILES, overwrite=overwrite)
+    claim_folder_for("compare", out, [stimuli], overwrite=overwrite)
     result = sl.compare(stimuli, models, test=test, **options)
     result.save(out, overwrite=overwrite)
     if isinstance(result, sl.RegionComparison):

@@ -8,6 +8,7 @@ from syntaxlens.core.errors import (
     SyntaxLensError,
     counted,
     excerpt,
+    in_words,
     listing,
     suggestion,
 )

@@ -10,6 +10,7 @@ import inspect
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, TypeVar
@@ -20,6 +21,8 @@ from syntaxlens.core.ownership import guarding
 
 Names = str | Sequence[str] | None
 _Result = TypeVar("_Result")
+current_call: ContextVar[tuple[str, dict[str, Any]] | None] = ContextVar("call", default=None)
+"""The innermost public call under way: its name, and its arguments other than the defaults."""
 
 
 def as_list(names: Names, *, commas: bool = False) -> list[str]:
@@ -125,12 +128,24 @@ def public(function: Callable[..., _Result]) -> Callable[..., _Result]:
             name: plain_number(name, value, offered.parameters[name].annotation)
             for name, value in offered.bind(*arguments, **keywords).arguments.items()
         }
+        chosen = {
+            name: value
+            for name, value in given.items()
+            if not (
+                type(value) is type(default := offered.parameters[name].default)
+                and value == default
+            )
+        }
         built = {
             name: group(**{e.name: given.pop(e.name) for e in fields(group) if e.name in given})
             for name, group in groups.items()
         }
-        with guarding():
-            return function(**given, **built)
+        token = current_call.set((function.__name__, chosen))
+        try:
+            with guarding():
+                return function(**given, **built)
+        finally:
+            current_call.reset(token)
 
     described = "".join(f"\n    {entry.name}: {about}" for entry, about, _ in entries)
     call.__doc__ = (inspect.getdoc(function) or "").replace(

@@ -19,6 +19,7 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 _SECONDS_BETWEEN_UPDATES = 0.05
 _console = Console(stderr=True, highlight=False)
 _hushed = ContextVar("hushed", default=False)
+_silenced = ContextVar("silenced", default=False)
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
 
 
@@ -28,7 +29,9 @@ def printable(text: str) -> str:
 
 
 def _is_quiet() -> bool:
-    return _hushed.get() or os.environ.get("SYNTAXLENS_QUIET", "") not in ("", "0")
+    return (
+        _hushed.get() or _silenced.get() or os.environ.get("SYNTAXLENS_QUIET", "") not in ("", "0")
+    )
 
 
 def shows_bars() -> bool:
@@ -57,18 +60,23 @@ def warn(message: str) -> None:
     """Say that a result may mislead. Quiet mode does not hide warnings."""
     for notes in _collectors.get():
         notes.append(f"Warning: {message}")
-    _console.print(Text.assemble(("Warning: ", "bold yellow"), printable(message)), soft_wrap=True)
+    if not _silenced.get():
+        _console.print(
+            Text.assemble(("Warning: ", "bold yellow"), printable(message)), soft_wrap=True
+        )
 
 
 @contextmanager
-def collecting_notes() -> Iterator[list[str]]:
-    """Keep a copy of every note and warning, for the record of a run."""
+def collecting_notes(*, silently: bool = False) -> Iterator[list[str]]:
+    """Keep a copy of every note and warning. `silently` leaves it to the caller to show them."""
     notes: list[str] = []
     token = _collectors.set((*_collectors.get(), notes))
+    silence = _silenced.set(silently or _silenced.get())
     try:
         yield notes
     finally:
         _collectors.reset(token)
+        _silenced.reset(silence)
 
 
 @contextmanager

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from syntaxlens.report.formatting import in_words, with_interval
+from syntaxlens.core import in_words
+from syntaxlens.report.formatting import with_interval
 from syntaxlens.statistics.intervals import t_quantile
 
 HOLDS, FAILS, NEGLIGIBLE, MIXED, INCONCLUSIVE = (

@@ -7,6 +7,7 @@ from types import ModuleType
 
 import pandas as pd
 
+from syntaxlens.core import in_words
 from syntaxlens.formats.data_sets import credit
 from syntaxlens.replication.claims import (
     EXTENSION,
@@ -17,7 +18,6 @@ from syntaxlens.replication.claims import (
     NEGLIGIBLE,
     PAPER,
 )
-from syntaxlens.report.formatting import in_words
 from syntaxlens.report.html import Page, Section
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure

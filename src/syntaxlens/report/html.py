@@ -5,6 +5,7 @@ import html
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import jinja2
 import numpy as np
@@ -23,6 +24,19 @@ _SHAPES = (
 )
 
 
+class ShadedWord(NamedTuple):
+    text: str
+    is_spaced: bool
+    shade: float
+    """From 0 to 1."""
+    value: str
+
+
+class ShadedText(NamedTuple):
+    label: str
+    words: Sequence[ShadedWord]
+
+
 @dataclass
 class Section:
     title: str
@@ -33,12 +47,17 @@ class Section:
     table: pd.DataFrame | None = None
     scatter: pd.DataFrame | None = None
     """Columns x, y, condition and sentence; the sentence shows on hover."""
+    shaded: Sequence[ShadedText] = ()
+    link: tuple[str, str] | None = None
+    """A relative path, and the words that lead to it."""
+    picture: bytes = b""
+    """A figure that is already drawn, as SVG."""
     style: str = ""
     """`answer`, `caveats`, or `folded` for a table that opens on a click."""
 
     @cached_property
     def svg(self) -> bytes:
-        return rendered(self.figure, "svg") if self.figure else b""
+        return rendered(self.figure, "svg") if self.figure else self.picture
 
 
 @dataclass
@@ -46,6 +65,7 @@ class Page:
     title: str
     subtitle: str
     sections: list[Section] = field(default_factory=list)
+    is_index: bool = False
 
     def html(self) -> str:
         environment = jinja2.Environment(

@@ -9,8 +9,9 @@ import pandas as pd
 
 from syntaxlens.core import PathLike
 from syntaxlens.core.ownership import guarding, inputs_so_far
-from syntaxlens.report.html import Page, notebook_html
-from syntaxlens.report.saving import Content, save_folder
+from syntaxlens.report.html import Page, Section, notebook_html
+from syntaxlens.report.recipe import Recipe
+from syntaxlens.report.saving import STUDY_FILE, Content, save_folder
 from syntaxlens.report.style import Figure
 
 
@@ -28,6 +29,12 @@ class Result:
     _inputs: tuple[Path, ...] = field(default_factory=inputs_so_far)
     _attachments: Mapping[str, str] = field(default_factory=dict)
     """Further files to save, by name."""
+    _recipe: Recipe | None = field(default_factory=Recipe.of_current_call)
+    _checksums: dict[str, str] = field(init=False)
+    """Of the inputs, which may have changed by the time that the result is saved."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_checksums", self._recipe.checksums() if self._recipe else {})
 
     @property
     def answer(self) -> list[str]:
@@ -46,7 +53,7 @@ class Result:
         return self._figure()
 
     def save(self, out: PathLike, *, overwrite: bool = False) -> Path:
-        """Write the tables, `report.html`, `figures/` and `run.json`.
+        """Write the tables, `report.html`, `figures/`, `run.json` and `study.toml`.
 
         Args:
             out: The folder to write into. Earlier results of the same command are replaced.
@@ -60,10 +67,23 @@ class Result:
             >>> sl.compare("relatives.csv", "random", dimensions=16).save("results").name
             'results'
         """
-        record = {**self.run, "caveats": self.caveats.to_dict("records")}
+        record = {**self.run, "answer": self.answer, "caveats": self.caveats.to_dict("records")}
         files = {**self._page().files(), **self._files(), **self._attachments}
+        record["figure"] = next((name for name in files if name.endswith(".svg")), None)
+        if self._recipe:
+            recipe, folder = self._recipe.pinned(self.run["models"]), Path(out).expanduser()
+            record |= {"recipe": recipe.written(folder), "input_checksums": self._checksums}
+            files[STUDY_FILE] = recipe.study_file(folder)
         with guarding(self._inputs):
             return save_folder(out, files, record, overwrite=overwrite)
+
+    def _opening(self) -> list[Section]:
+        """The answer, and the caveats if there are any."""
+        caveats = Section("Caveats", points=list(self.caveats["text"]), style="caveats")
+        return [
+            Section("The answer", self.answer, style="answer"),
+            *[caveats] * bool(len(self.caveats)),
+        ]
 
     def _answer(self) -> list[str]:
         raise NotImplementedError

@@ -26,11 +26,11 @@ from syntaxlens.report.style import Figure, rendered
 Content: TypeAlias = str | bytes | pd.DataFrame
 _RECORD, _JOURNAL = "run.json", ".syntaxlens-saving.json"
 _UNLISTED = "generated-stimuli.csv"  # the demo of 0.1.0 wrote it, and recorded it as its input
-_ALWAYS = (_RECORD, "report.html")
+STUDY_FILE = "study.toml"
 
 
 def claim_results(
-    out: PathLike, command: str, names: Iterable[str], *, overwrite: bool
+    out: PathLike, command: str, names: Iterable[str], *, overwrite: bool, has_report: bool = True
 ) -> dict[str, str | None]:
     """Refuse a folder in which results cannot be saved. Returns what an earlier run left there."""
     folder = require_writable(out, folder=True)
@@ -39,7 +39,8 @@ def claim_results(
         name: checksum for name, checksum in files.items() if _is_unchanged(folder / name, checksum)
     }
     other = f"the results of `{earlier}`" if earlier not in (None, command) else ""
-    claim_folder(folder, [*_ALWAYS, *names], unchanged, overwrite=overwrite, earlier=other)
+    always = [_RECORD, *["report.html", STUDY_FILE] * has_report]
+    claim_folder(folder, [*always, *names], unchanged, overwrite=overwrite, earlier=other)
     return unchanged
 
 
@@ -72,7 +73,9 @@ def save_folder(
     out: PathLike, files: Mapping[str, Content], record: Mapping[str, Any], *, overwrite: bool
 ) -> Path:
     """Write everything aside first, then move it in. `run.json` goes last and marks a whole set."""
-    earlier = claim_results(out, _command_of(record), map(glob.escape, files), overwrite=overwrite)
+    earlier = claim_results(
+        out, _command_of(record), map(glob.escape, files), overwrite=overwrite, has_report=False
+    )
     out = Path(out).expanduser()
     with explaining_write_errors(out):
         out.mkdir(parents=True, exist_ok=True)

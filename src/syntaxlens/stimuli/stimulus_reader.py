@@ -38,8 +38,9 @@ def read_stimuli(
     options: TableOptions = TableOptions(),
     *,
     need_labels: bool = False,
+    is_draft: bool = False,
 ) -> Stimuli:
-    """Read stimuli, and say which columns were taken."""
+    """Read stimuli, and say which columns were taken. A draft may have empty cells."""
     texts, labels, slots = as_list(columns.text), as_list(columns.label), _wide_slots(columns.wide)
     turns, group, conditions = (
         as_list(columns.cycle, commas=True),
@@ -72,9 +73,11 @@ def read_stimuli(
     for option, chosen in (("--label", label_columns), ("--wide", text_columns if slots else [])):
         if twice := [column for column in chosen if chosen.count(column) > 1]:
             raise SyntaxLensError(f"{option} names {table.name(twice[0])!r} twice. Give it once.")
-    entries = _entries(
-        table, text_columns, label_columns, group_column, slot_labels, wants_labels, options.join
-    )
+    entries = _entries(table, text_columns, label_columns, group_column, slot_labels, options.join)
+    if not is_draft:
+        design = [*label_columns, *([] if group_column is None else [group_column])]
+        for row in dict.fromkeys(entry.row for entry in entries):
+            table.require_filled(row, text_columns * bool(slots) + design * wants_labels)
     if turns:
         entries = cycled(table, entries, turns)
     stimuli = Stimuli(
@@ -88,7 +91,9 @@ def read_stimuli(
     )
     if conditions is not None:
         stimuli = keep_conditions(stimuli, as_list(conditions, commas=True))
-    for entry in stimuli.entries:  # a row that --conditions leaves out may lack its text
+    for entry in (
+        () if is_draft else stimuli.entries
+    ):  # a row that --conditions leaves out may lack its text
         table.require_filled(entry.row, [] if entry.sentence.text else text_columns)
     if len(table.header) > 1 or table.path:
         _describe(stimuli, bool(slots))
@@ -97,7 +102,7 @@ def read_stimuli(
             "There is no item column, so each sentence is its own group. If some are versions of "
             "one item, name that column with --group."
         )
-    if need_labels and group is None and group_column is not None:
+    if (need_labels or is_draft) and group is None and group_column is not None:
         _check_guessed_items(stimuli, table.name(group_column))
     return stimuli
 
@@ -105,9 +110,7 @@ def read_stimuli(
 def stimuli_from_sentences(sentences: Sequence[str]) -> Stimuli:
     """Like `read_stimuli`, with nothing to choose and so nothing to say."""
     table = _table_of(sentences, [], TableOptions())
-    return Stimuli(
-        table, _entries(table, [0], [], None, [], False), ["sentence"], [], [0], [], None
-    )
+    return Stimuli(table, _entries(table, [0], [], None, []), ["sentence"], [], [0], [], None)
 
 
 def sentences_anywhere_in(source: StimulusSource, options: TableOptions) -> list[str]:
@@ -181,10 +184,8 @@ def _entries(
     label_columns: list[int],
     group_column: int | None,
     slot_labels: list[str],
-    need_labels: bool,
     join: str = "auto",
 ) -> list[Stimulus]:
-    design_columns = label_columns + ([] if group_column is None else [group_column])
     entries, skipped = [], 0
     for row, cells in enumerate(table.rows):
         regions = tuple(cells[column] for column in text_columns)
@@ -192,8 +193,6 @@ def _entries(
         if not any(regions) and not any(levels):
             skipped += 1
             continue
-        table.require_filled(row, text_columns if slot_labels else [])
-        table.require_filled(row, design_columns if need_labels else [])
         if broken := _SPREADSHEET_ERRORS.intersection(regions):
             raise SyntaxLensError(
                 f"{table.place(row)}: {min(broken)} is a spreadsheet's error, not text. Type the "

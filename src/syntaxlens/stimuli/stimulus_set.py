@@ -63,6 +63,10 @@ class Stimuli:
         pairs = zip(self.entries, self.texts, strict=True)
         return [sentence if entry.group is None else entry.group for entry, sentence in pairs]
 
+    @property
+    def group_columns(self) -> list[int]:
+        return [] if self.group_column is None else [self.group_column]
+
     def describe(self) -> dict[str, object]:
         """What was read, for the record of a run."""
         content = digest(self.texts, self.labels, self.groups)

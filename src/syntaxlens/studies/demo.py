@@ -1,10 +1,12 @@
 """`demo`: the main job, on stimuli that come with the package."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from syntaxlens.core import PathLike, note, public, warn
 from syntaxlens.formats.table_writer import to_csv
 from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
+from syntaxlens.report.recipe import Recipe
 from syntaxlens.report.saving import claim_results
 from syntaxlens.stimuli.demo_items import demo_stimuli
 from syntaxlens.studies.compare.call import compare
@@ -42,6 +44,10 @@ def demo(out: PathLike = "demo-out", *, overwrite: bool = False) -> Comparison:
             "There is no network to download BERT from, so the demo runs with random vectors alone."
         )
         models.remove(BERT)
-    result = replace(compare(stimuli, models), _attachments={_STIMULI: to_csv(stimuli)})
+    saved = Path(out).expanduser().absolute() / _STIMULI
+    recipe = Recipe("compare", {name: name for name in models}, {"stimuli": saved})
+    result = replace(
+        compare(stimuli, models), _attachments={_STIMULI: to_csv(stimuli)}, _recipe=recipe
+    )
     result.save(out, overwrite=overwrite)
     return result

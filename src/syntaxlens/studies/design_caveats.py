@@ -23,6 +23,14 @@ _NAMES_PEOPLE = re.compile(
 _NUMBERED_PERSON = re.compile(r"(?i)[a-z_ -]{1,12}\d+")
 
 
+def sees_ahead(model: str) -> tuple[str, str]:
+    return (
+        "pseudo",
+        f"{model} sees the words to come, so its scores are pseudo-probabilities. They are no "
+        "model of reading word by word.",
+    )
+
+
 def length_gaps(surface: Surface, design: Design, conditions: Sequence[str]) -> str:
     return "; ".join(
         f"{conditions[gap.condition]} averages {gap.inside:.1f} tokens and the rest "

@@ -62,6 +62,17 @@ class ScoreOptions(Options):
 
 
 @dataclass(frozen=True)
+class CheckOptions(Options):
+    """For `check`.
+
+    Attributes:
+        language: The language code for word frequencies.
+    """
+
+    language: str = "en"
+
+
+@dataclass(frozen=True)
 class InterventionOptions(Options):
     """For `intervene`.
 

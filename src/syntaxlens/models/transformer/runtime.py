@@ -15,6 +15,7 @@ import transformers
 from syntaxlens.core import SyntaxLensError, digest, listing
 from syntaxlens.core.cache import file_stamp
 from syntaxlens.core.executor import worker_threads
+from syntaxlens.core.memory import available_memory
 from syntaxlens.models.transformer.architectures import (
     auto_class,
     fuse_activations,
@@ -24,6 +25,7 @@ from syntaxlens.models.transformer.architectures import (
 )
 from syntaxlens.models.transformer.devices import choose_device, half_precision, is_out_of_memory
 from syntaxlens.models.transformer.forward import Loaded
+from syntaxlens.models.transformer.holding import held
 from syntaxlens.models.transformer.precision import Form, NoHalfPrecisionError
 from syntaxlens.models.transformer.pretrained import Pretrained, hub_model
 from syntaxlens.models.transformer.products import best_library
@@ -31,6 +33,8 @@ from syntaxlens.models.transformer.tuning import tuned, with_float32_stream
 
 _in_memory: dict[tuple[object, ...], Loaded] = {}
 """At most one model, by what it was loaded from and its form."""
+_BYTES_TO_LOAD = 16
+"""For each weight: float32, its tuned copy, and as much again to work in."""
 _in_use = threading.RLock()
 _this_thread = threading.local()
 _Derived = TypeVar("_Derived")
@@ -84,14 +88,22 @@ class Transformer:
         stamp = digest([file_stamp(path) for path in pretrained.files])
         device, seed = choose_device(self.device), self.untrained_seed
         source = (pretrained, device, seed, stamp)
-        forms: list[Form] = ["plain", "tuned"] if self.form == "either" else [self.form]
-        if self.form == "editable":
+        wanted, kept = self.form, held[-1].models if held else _in_memory
+        if held and wanted in ("either", "tuned", "editable"):
+            wanted = held[-1].form
+        forms: list[Form] = ["plain", "tuned"] if wanted == "either" else [wanted]
+        if wanted == "editable":
             forms = ["tuned" if best_library(device, torch.float32) == "onednn" else "plain"]
         for form in forms:
-            if (*source, form) in _in_memory:
-                return _in_memory[*source, form]
+            if (*source, form) in kept:
+                return kept[*source, form]
         _in_memory.clear()  # first, or two models would be in memory at once
-        _in_memory[*source, forms[0]] = loaded = _in_form(forms[0], pretrained, device, seed)
+        if kept and (
+            device.type != "cpu"
+            or _BYTES_TO_LOAD * pretrained.parameter_count() > available_memory()
+        ):
+            kept.clear()
+        kept[*source, forms[0]] = loaded = _in_form(forms[0], pretrained, device, seed)
         return loaded
 
 

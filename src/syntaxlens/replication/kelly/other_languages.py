@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 import syntaxlens as sl
+from syntaxlens.core import in_words
 from syntaxlens.replication.claims import EXTENSION, Claim, Evidence, Lead, judged, margin_rule
 from syntaxlens.replication.figures import curves
 from syntaxlens.replication.kelly.verdicts import MARGINS
 from syntaxlens.replication.notebook import Notebook
-from syntaxlens.report.formatting import in_words, interval_column
+from syntaxlens.report.formatting import interval_column
 from syntaxlens.studies.compare.findings import MEAN, with_sites
 
 _LANGUAGES = {"de": "German", "fi": "Finnish", "tr": "Turkish"}

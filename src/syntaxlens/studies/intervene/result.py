@@ -9,6 +9,7 @@ from syntaxlens import __version__
 from syntaxlens.core import SyntaxLensError, counted, listing
 from syntaxlens.report.formatting import interval_column, number, p_value, short_names
 from syntaxlens.report.html import Page, Section, figure_files
+from syntaxlens.report.record import models_in_words
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure
 from syntaxlens.studies.intervene import answer
@@ -167,7 +168,7 @@ class Interventions(Result):
         )
         return (
             f"We ran interchange interventions after Arora et al. (2024) with syntaxlens "
-            f"{__version__} (seed {run['seed']}) on {', '.join(run['models'])}. At the output of "
+            f"{__version__} (seed {run['seed']}) on {models_in_words(run)}. At the output of "
             "one block and the last token of one region, the base context's state was "
             f"{'; or '.join(ways[name] for name in methods)}. The effect is the rise in {measure}. "
             f"Directions and probes were found {held_out}. As a control, arbitrary words stood for "

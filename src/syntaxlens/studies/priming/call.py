@@ -2,29 +2,41 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import PathLike, SyntaxLensError, note, public, warn
+from syntaxlens.core import (
+    PathLike,
+    SyntaxLensError,
+    collecting_notes,
+    note,
+    public,
+    warn,
+    written_down,
+)
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.ownership import claim_file
 from syntaxlens.core.progress import progress
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.table_reader import TableSource
-from syntaxlens.models.calling import score_words
+from syntaxlens.models.calling import describe, score_words
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.models.protocols import AnyEncoder, AnyScorer, HasSeparator, HasUntrained, Learner
-from syntaxlens.registry import Model, Models, by_name, find_scorer, load_encoder
-from syntaxlens.report.saving import figure_format, save_figure
+from syntaxlens.registry import Model, Models, by_name, find_scorer, load_encoder, load_scorer
+from syntaxlens.report.record import run_record, sources_in_words
+from syntaxlens.report.result import caveat_table
+from syntaxlens.report.saving import claim_results, figure_format, save_figure
 from syntaxlens.stimuli.primes import PrimingSet, read_conditions
 from syntaxlens.stimuli.sentence import Sentence
 from syntaxlens.studies.options import PrimingOptions
 from syntaxlens.studies.priming.by_layer import layer_table
 from syntaxlens.studies.priming.cosines import prime_target_cosines
 from syntaxlens.studies.priming.figures import odds_ratios, priming_by_layer
+from syntaxlens.studies.priming.result import FILES, Priming, priming_caveats
 from syntaxlens.studies.priming.tables import item_table, row_effects, structure_table
 
 _Measured = Iterator[tuple[str, str, Array]]
@@ -37,6 +49,8 @@ def prime(
     models: Models,
     *,
     figure: PathLike | None = None,
+    report: PathLike | None = None,
+    overwrite: bool = False,
     options: PrimingOptions,
     file: TableOptions,
     settings: ModelSettings,
@@ -51,6 +65,8 @@ def prime(
             names, or a Prime-LM file. Several tables are conditions.
         models: Any models that `score` or `compare` takes.
         figure: An `.svg`, `.pdf` or `.png` file in which to draw the odds ratios, or the layers.
+        report: A folder in which to save the tables, a report and a record.
+        overwrite: Replace other results, or files with the same names, in that folder.
 
     Returns:
         A row for each model, variant, condition and structure, with the effect, the odds ratio and
@@ -63,33 +79,58 @@ def prime(
     """
     if figure is not None:
         figure_format(claim_file(figure))
-    sets = read_conditions(stimuli, file, options.every, options.label)
-    if options.by == "layer":
-        table = _by_layer(sets, models, options, settings)
-    else:
-        table = _by_structure(sets, models, options, settings, draws=figure is not None)
-    if "effect_low" in table and table["effect_low"].isna().any():
-        warn(
-            "Intervals resample primes and targets, so they are left empty where a condition has "
-            "only one."
-        )
+    if report is not None:
+        claim_results(report, "prime", FILES, overwrite=overwrite)
+    with collecting_notes() as notes:
+        sets = read_conditions(stimuli, file, options.every, options.label)
+        if options.by == "layer":
+            table = summary = _by_layer(sets, models, options, settings)
+            exact = replace(settings, precision="exact")
+            plans = {
+                name: ("layer", load_scorer(one, exact)) for name, one in by_name(models).items()
+            }
+        else:
+            plans = {
+                name: _plan(name, one, options.method, settings)
+                for name, one in by_name(models).items()
+            }
+            summary, items = _by_structure(sets, plans, options, draws=figure is not None)
+            table = summary if items is None else items
+        if "effect_low" in table and table["effect_low"].isna().any():
+            warn(
+                "Intervals resample primes and targets, so they are left empty where a condition "
+                "has only one."
+            )
     if figure is not None:
         save_figure((priming_by_layer if options.by == "layer" else odds_ratios)(table), figure)
+    if report is not None:
+        methods = sorted({how for how, _ in plans.values()})
+        record = run_record(
+            "prime",
+            options=written_down(options, file, settings),
+            input={
+                "source": sources_in_words(stimuli),
+                "rows": sum(len(one.primes) for one in sets.values()),
+            },
+            models={name: describe(model) for name, (_, model) in plans.items()},
+            methods=methods,
+            notes=notes,
+        )
+        caveats = caveat_table(priming_caveats(summary, methods))
+        Priming(table=table, summary=summary, run=record, caveats=caveats).save(
+            report, overwrite=overwrite
+        )
     return table
 
 
 def _by_structure(
     sets: Mapping[str, PrimingSet],
-    models: Models,
+    plans: Mapping[str, tuple[str, Any]],
     options: PrimingOptions,
-    settings: ModelSettings,
     *,
     draws: bool,
-) -> pd.DataFrame:
-    plans = {
-        name: _plan(name, model, options.method, settings)
-        for name, model in by_name(models).items()
-    }
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """And by item, if that is asked for."""
     methods, rate = {how for how, _ in plans.values()}, options.learning_rate
     if rate is not None and "learning" not in methods:
         raise SyntaxLensError(
@@ -101,7 +142,8 @@ def _by_structure(
             "--figure draws the odds ratios of priming by context, or the effects with --by layer. "
             "Use a language model without --by item, or leave it out."
         )
-    tables, table_of = [], item_table if options.by == "item" else structure_table
+    makers = [structure_table, *[item_table] * (options.by == "item")]
+    tables: list[list[pd.DataFrame]] = [[] for _ in makers]
     for name, (how, model) in plans.items():
         effects: dict[tuple[str, str], dict[str, Array]] = {}
         for condition, pairs in sets.items():
@@ -114,12 +156,12 @@ def _by_structure(
             for variant, measure, values in measured:
                 effects.setdefault((variant, measure), {})[condition] = row_effects(values)
         for (variant, measure), its in effects.items():
-            table, named = (
-                table_of(sets, its, by_context=how == "context"),
-                {"model": name, "variant": variant, "measure": measure},
-            )
-            tables.append(table.assign(**named)[[*named, *table]])
-    return pd.concat(tables, ignore_index=True)
+            named = {"model": name, "variant": variant, "measure": measure}
+            for made, table_of in zip(tables, makers, strict=True):
+                table = table_of(sets, its, by_context=how == "context")
+                made.append(table.assign(**named)[[*named, *table]])
+    summary, *items = (pd.concat(made, ignore_index=True) for made in tables)
+    return summary, items[0] if items else None
 
 
 def _by_layer(
@@ -152,7 +194,8 @@ def _plan(name: str, model: Model, method: str, settings: ModelSettings) -> tupl
         able.append("context")
     if method not in ("auto", *able):
         raise SyntaxLensError(f"{name} cannot be primed by {method}. Leave out --method.")
-    return able[0] if method == "auto" else method, scorer
+    how = able[0] if method == "auto" else method
+    return how, scorer.separating_regions() if isinstance(scorer, HasSeparator) else scorer
 
 
 def _measure(kind: str) -> str:
@@ -165,7 +208,6 @@ def _by_context(scorer: AnyScorer, name: str, pairs: PrimingSet) -> _Measured:
         for prime_and_target in product(primes, targets):
             sentences.append(Sentence.of(*prime_and_target, join=pairs.join))
             wanted.append([region == 1 for region in sentences[-1].word_regions])
-    scorer = scorer.separating_regions() if isinstance(scorer, HasSeparator) else scorer
     scores = score_words(scorer, name, sentences, lambda index: pairs.places[index // 4], wanted)
     bits = [scored.surprisal[mask].sum() for scored, mask in zip(scores, wanted, strict=True)]
     yield "context", _measure(scores[0].measure), -math.log(2) * np.reshape(bits, (-1, 2, 2))

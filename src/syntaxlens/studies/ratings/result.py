@@ -9,6 +9,7 @@ from syntaxlens import __version__
 from syntaxlens.core import counted
 from syntaxlens.report.formatting import interval_column, number, p_value, short_names
 from syntaxlens.report.html import Page, Section, figure_files
+from syntaxlens.report.record import models_in_words
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure
 from syntaxlens.studies.ratings.figures import rating_scatter
@@ -107,10 +108,7 @@ class Ratings(Result):
         return {"results": self.table, **{name: getattr(self, name) for name in _TABLES}}
 
     def _page(self) -> Page:
-        sections = [Section("The answer", self.answer, style="answer")]
-        if len(self.caveats):
-            sections.append(Section("Caveats", points=list(self.caveats["text"]), style="caveats"))
-        summary = rating_summary(self.table)
+        sections, summary = self._opening(), rating_summary(self.table)
         if len(self.participants):
             medians = self.participants.groupby(["model", "predictor"], sort=False)["r"].median()
             summary["median r of a participant"] = medians.map(number).to_numpy()
@@ -161,7 +159,7 @@ class Ratings(Result):
         return (
             f"With syntaxlens {__version__}, we scored each sentence"
             + ", after its context," * bool(options["context"])
-            + f" with {', '.join(self.run['models'])}. "
+            + f" with {models_in_words(self.run)}. "
             + f"For {', '.join(pseudo)}, the scores are pseudo-log-probabilities. "
             * bool(len(pseudo))
             + "The predictors were its log-probability, that divided by its number of words, and "

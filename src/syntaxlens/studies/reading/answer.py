@@ -10,6 +10,7 @@ import pandas as pd
 from syntaxlens import __version__
 from syntaxlens.core import Names, as_list, counted
 from syntaxlens.report.formatting import number, short_names
+from syntaxlens.report.record import models_in_words
 
 _MOST_EFFECTS_NAMED, _MOST_UNCLEAR_NAMED = 9, 3
 _SEES_AHEAD = " It sees the words to come, so this is no evidence about prediction by readers."
@@ -172,7 +173,7 @@ def methods(
         + f"{'Log reading' if options['log'] else 'Reading'} time was regressed on the length "
         "and log "
         "frequency of each word and of the two words before it, with and without their corrected "
-        f"surprisals from {', '.join(run['models'])}. The gain is the mean difference in Gaussian "
+        f"surprisals from {models_in_words(run)}. The gain is the mean difference in Gaussian "
         "log-likelihood, in nats a word, on items held out in up to ten folds. The ms per bit is "
         "the "
         f"sum of the three surprisal slopes{', at the mean time' * options['log']}. "

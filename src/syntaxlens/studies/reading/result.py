@@ -88,12 +88,7 @@ class ReadingTimes(Result):
         return {"results": self.table, **{name: getattr(self, name) for name in names}}
 
     def _page(self) -> Page:
-        sections, has_effects = (
-            [Section("The answer", self.answer, style="answer")],
-            bool(len(self.effects)),
-        )
-        if len(self.caveats):
-            sections.append(Section("Caveats", points=list(self.caveats["text"]), style="caveats"))
+        sections, has_effects = self._opening(), bool(len(self.effects))
         if has_effects:
             sections.append(self._effects_section())
         curves, summary = reading_time_curves(self.table, self.words), reading_summary(self.table)

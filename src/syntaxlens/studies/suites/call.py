@@ -1,6 +1,6 @@
 """`suite`: targeted syntactic evaluation with SyntaxGym and BLiMP files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import PathLike, SyntaxLensError, counted, listing, note, public
+from syntaxlens.core import (
+    PathLike,
+    SyntaxLensError,
+    collecting_notes,
+    counted,
+    listing,
+    note,
+    public,
+    written_down,
+)
 from syntaxlens.core.arrays import Array
 from syntaxlens.formats.decoding import files_in
 from syntaxlens.formats.formulas import Formula, Region, parse_formula
@@ -16,13 +25,18 @@ from syntaxlens.formats.minimal_pairs import PairColumns, read_suites
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.formats.suite_reader import Item, Suite
 from syntaxlens.language.normalising import tidy
-from syntaxlens.models.calling import Scores, score_words
+from syntaxlens.models.calling import Scores, describe, score_words
 from syntaxlens.models.options import Machine
+from syntaxlens.models.protocols import AnyScorer
 from syntaxlens.registry import Models, load_scorers
+from syntaxlens.report.record import run_record, sources_in_words
+from syntaxlens.report.result import caveat_table
+from syntaxlens.report.saving import claim_results
 from syntaxlens.statistics.intervals import proportion_interval
 from syntaxlens.stimuli.conditions import spelled_as
 from syntaxlens.stimuli.sentence import Sentence
 from syntaxlens.studies.options import SuiteOptions
+from syntaxlens.studies.suites.result import FILES, SuiteResults, suite_caveats
 
 
 class _Version(NamedTuple):
@@ -44,6 +58,8 @@ def suite(
     files: PathLike | Sequence[PathLike] | pd.DataFrame,
     models: Models,
     *,
+    report: PathLike | None = None,
+    overwrite: bool = False,
     options: SuiteOptions,
     file: TableOptions,
     machine: Machine,
@@ -53,6 +69,8 @@ def suite(
     Args:
         files: SyntaxGym suites, files of minimal pairs, folders of them, or a DataFrame of pairs.
         models: Hugging Face ids or folders, trained networks or `Scorer` objects.
+        report: A folder in which to save the tables, a report and a record.
+        overwrite: Replace other results, or files with the same names, in that folder.
 
     Returns:
         Accuracy on each suite with a Wilson interval or, with `by="item"`, each item's result.
@@ -61,6 +79,30 @@ def suite(
         >>> "accuracy_low" in sl.suite("agreement.json", "my-sp")
         True
     """
+    if report is not None:
+        claim_results(report, "suite", FILES, overwrite=overwrite)
+    with collecting_notes() as notes:
+        trials, scorers = _read(files, options, file), load_scorers(models, machine)
+        items = _by_item(trials, scorers, options)
+    table = items if options.by == "item" else _by_suite(items)
+    if report is not None:
+        suites = _by_suite(items)
+        record = run_record(
+            "suite",
+            options=written_down(options, file, machine),
+            input={"source": sources_in_words(files)},
+            models={name: describe(scorer) for name, scorer in scorers.items()},
+            notes=notes,
+        )
+        caveats = caveat_table(suite_caveats(suites, items))
+        result = SuiteResults(table=table, suites=suites, items=items, run=record, caveats=caveats)
+        result.save(report, overwrite=overwrite)
+    return table
+
+
+def _read(
+    files: PathLike | Sequence[PathLike] | pd.DataFrame, options: SuiteOptions, file: TableOptions
+) -> list[_Trial]:
     named = PairColumns(options.good, options.bad, options.label)
     kinds = (".json", ".jsonl"), (".csv", ".tsv", ".txt", ".xlsx")
     sources = [files] if isinstance(files, pd.DataFrame) else files_in(files, *kinds)
@@ -76,18 +118,23 @@ def suite(
             ]
     if not trials:
         raise SyntaxLensError("Every prediction is an equality. Leave out --skip-equalities.")
+    return trials
+
+
+def _by_item(
+    trials: list[_Trial], scorers: Mapping[str, AnyScorer], options: SuiteOptions
+) -> pd.DataFrame:
     sentences = [sentence for trial in trials for sentence in trial.sentences]
     texts = [sentence.text for sentence in sentences]
     wanted = [np.any(list(sentence.regions.values()), axis=0) for sentence in sentences]
     rows = []
-    for name, scorer in load_scorers(models, machine).items():
+    for name, scorer in scorers.items():
         scores = iter(score_words(scorer, name, texts, lambda at: sentences[at].place, wanted))
         rows += [
             {"model": name, **_outcome(trial, list(islice(scores, len(trial.sentences))), options)}
             for trial in trials
         ]
-    table = pd.DataFrame(rows)
-    return table if options.by == "item" else _by_suite(table)
+    return pd.DataFrame(rows)
 
 
 def _outcome(trial: _Trial, scores: list[Scores], options: SuiteOptions) -> dict[str, Any]:

@@ -1,9 +1,14 @@
 """`score` and `condition_effects`: how hard is each word, region or sentence?"""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from syntaxlens.core import (
+    PathLike,
     SyntaxLensError,
     collecting_notes,
     counted,
@@ -20,14 +25,16 @@ from syntaxlens.models.protocols import AnyScorer, Detail, DetailedScorer
 from syntaxlens.registry import Models, load_scorers
 from syntaxlens.report.record import run_record
 from syntaxlens.report.result import caveat_table
+from syntaxlens.report.saving import claim_results
 from syntaxlens.stimuli.frequencies import zipf_frequencies
 from syntaxlens.stimuli.options import Columns, Target
 from syntaxlens.stimuli.stimulus_reader import StimulusSource, read_stimuli
 from syntaxlens.stimuli.stimulus_set import Stimuli
-from syntaxlens.stimuli.targets import assign_regions
+from syntaxlens.stimuli.targets import Regions, assign_regions
 from syntaxlens.studies.options import UNITS, ScoreOptions
-from syntaxlens.studies.surprisal.caveats import effect_caveats
-from syntaxlens.studies.surprisal.effects import condition_profile, effect_tables, paired_contrasts
+from syntaxlens.studies.surprisal.caveats import effect_caveats, model_caveats
+from syntaxlens.studies.surprisal.effects import Effects, effects_of, paired_contrasts
+from syntaxlens.studies.surprisal.page import FILES, Surprisals
 from syntaxlens.studies.surprisal.result import ConditionEffects
 from syntaxlens.studies.surprisal.tables import Scored
 
@@ -38,6 +45,9 @@ def score(
     models: Models,
     *,
     by: str = "word",
+    report: PathLike | None = None,
+    overwrite: bool = False,
+    corrected: bool = False,
     columns: Columns,
     file: TableOptions,
     target: Target,
@@ -50,6 +60,10 @@ def score(
         stimuli: A file, a DataFrame or a list of sentences.
         models: Hugging Face ids or folders, trained networks or `Scorer` objects.
         by: A row for each `word`, `region` or `sentence`.
+        report: A folder in which to save the tables, a report and a record. Where items come in
+            several conditions, it has their effects too.
+        overwrite: Replace other results, or files with the same names, in that folder.
+        corrected: Base the report's effects on surprisal with the word-boundary correction.
 
     Returns:
         Each model's surprisals in bits, followed by the input's other columns.
@@ -61,8 +75,46 @@ def score(
     require_choice("--by", by, UNITS)
     if (predictors := options.predictor_names) and by != "word":
         raise SyntaxLensError(f"--predictors describe single words. Leave out --by {by}.")
-    read = read_stimuli(stimuli, columns, file)
-    regions, scorers = assign_regions(read, target), load_scorers(models, machine)
+    if report is not None:
+        claim_results(report, "score", FILES, overwrite=overwrite)
+    elif corrected:
+        raise SyntaxLensError(
+            "--corrected applies to --effects, --figure and --report. Scores always include both "
+            "values."
+        )
+    with collecting_notes() as notes:
+        read = read_stimuli(stimuli, columns, file)
+        regions, scorers = assign_regions(read, target), load_scorers(models, machine)
+        parts = _scored(read, regions, scorers, options)
+        table = pd.concat([part.table(by) for part in parts], ignore_index=True)
+        table = table.astype({"rank": "Int64"}) if "rank" in predictors else table
+        if report is None:
+            return table
+        # With --layers, each model is shown at the highest.
+        scored = replace(
+            parts[-1], scores={name: its for part in parts for name, its in part.scores.items()}
+        )
+        effects, caveats = _effects_if_any(scored, corrected=corrected)
+    given = {
+        **written_down(columns, file, target, options, machine),
+        "by": by,
+        "corrected": corrected,
+    }
+    Surprisals(
+        table=table,
+        run=_record(read, scorers, given, notes),
+        caveats=caveat_table([*caveats, *model_caveats(scored)]),
+        _scored=scored,
+        _effects=effects,
+    ).save(report, overwrite=overwrite)
+    return table
+
+
+def _scored(
+    read: Stimuli, regions: Regions, scorers: Mapping[str, AnyScorer], options: ScoreOptions
+) -> list[Scored]:
+    """One for each model and layer."""
+    predictors = options.predictor_names
     words = (word for sentence in read.sentences for word in sentence.words)
     frequencies = (
         zipf_frequencies(set(words), options.language) if "frequency" in predictors else {}
@@ -72,15 +124,43 @@ def score(
         name: Detail(_layers(name, scorer, options), uncertainty)
         for name, scorer in scorers.items()
     }
-    tables = [
-        Scored(read, regions, {name: scores}, predictors, frequencies, layer).table(by)
+    return [
+        Scored(read, regions, {name: scores}, predictors, frequencies, layer)
         for name, detail in details.items()
         for layer, scores in zip(
             detail.layers or [None], _scores(read, name, scorers[name], detail), strict=True
         )
     ]
-    table = pd.concat(tables, ignore_index=True)
-    return table.astype({"rank": "Int64"}) if "rank" in predictors else table
+
+
+def _effects_if_any(
+    scored: Scored, *, corrected: bool
+) -> tuple[Effects | None, list[tuple[str, str]]]:
+    """And the caveats that go with them, or with their absence."""
+    read = scored.stimuli
+    if scored.layer is not None:
+        said = (
+            "This report shows only each model's highest layer among those chosen, and no effects."
+        )
+        return None, [("layers", f"{said} results.csv has them all.")]
+    if not read.factor_names:
+        return None, []
+    try:
+        for entry in read.entries:
+            read.table.require_filled(entry.row, [*read.label_columns, *read.group_columns])
+        contrasts = paired_contrasts(read)
+    except SyntaxLensError as error:
+        return None, [("no effects", f"The conditions were not compared. {error}")]
+    return effects_of(scored, contrasts, corrected=corrected), list(
+        effect_caveats(read, scored.regions)
+    )
+
+
+def _record(
+    read: Stimuli, scorers: Mapping[str, AnyScorer], options: dict[str, Any], notes: list[str]
+) -> dict[str, Any]:
+    models = {name: describe(scorer) for name, scorer in scorers.items()}
+    return run_record("score", options=options, input=read.describe(), models=models, notes=notes)
 
 
 def _layers(name: str, scorer: AnyScorer, options: ScoreOptions) -> tuple[int, ...]:
@@ -123,23 +203,16 @@ def condition_effects(
         scorers = load_scorers(models, machine)
         scores = {name: _scores(read, name, scorer)[0] for name, scorer in scorers.items()}
         scored = Scored(read, regions, scores)
-        column = "surprisal_corrected" if corrected else "surprisal"
-        table, items = effect_tables(scored, contrasts, column)
-    record = run_record(
-        "score",
-        options={**written_down(columns, file, target, machine), "corrected": corrected},
-        input=read.describe(),
-        models={name: describe(scorer) for name, scorer in scorers.items()},
-        notes=notes,
-    )
+        effects = effects_of(scored, contrasts, corrected=corrected)
+    given = {**written_down(columns, file, target, machine), "corrected": corrected}
     return ConditionEffects(
-        table=table,
-        run=record,
-        caveats=caveat_table(effect_caveats(read, regions)),
-        profile=condition_profile(scored, column),
-        item_effects=items,
+        table=effects.table,
+        run=_record(read, scorers, given, notes),
+        caveats=caveat_table([*effect_caveats(read, regions), *model_caveats(scored)]),
+        profile=effects.profile,
+        item_effects=effects.items,
         _scored=scored,
-        _column=column,
+        _effects=effects,
     )
 
 

@@ -4,12 +4,15 @@ from itertools import compress
 
 import numpy as np
 
+from syntaxlens.core import counted
 from syntaxlens.language.tokenizer import Tokenizer
+from syntaxlens.report.formatting import short_names
 from syntaxlens.statistics.confounds import Surface
 from syntaxlens.statistics.design import Design, codes
 from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli
 from syntaxlens.stimuli.targets import Regions
 from syntaxlens.studies import design_caveats as shared
+from syntaxlens.studies.surprisal.tables import Scored
 
 
 def effect_caveats(stimuli: Stimuli, regions: Regions) -> shared.Caveats:
@@ -49,3 +52,16 @@ def effect_caveats(stimuli: Stimuli, regions: Regions) -> shared.Caveats:
             "generalise over items only. To allow for people, fit a mixed model to the scores.",
         )
     yield from shared.nesting(stimuli, design, "they may not be independent")
+
+
+def model_caveats(scored: Scored) -> shared.Caveats:
+    for model, name in short_names(list(scored.scores)).items():
+        scores = scored.scores[model]
+        if scores[0].measure != "causal":
+            yield shared.sees_ahead(name)
+        if unknown := sum(int(one.unknown.sum()) for one in scores):
+            yield (
+                "unknown words",
+                f"{name} does not know {counted(unknown, 'word')}. Their values are those of a "
+                "stand-in, or are left empty.",
+            )

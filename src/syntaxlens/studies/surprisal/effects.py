@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,18 @@ from syntaxlens.studies.surprisal.tables import Scored
 
 _WORDS_BEFORE = 2
 _NO_VARIATION = "no p or interval: every item gives the same difference, as copies of one item do"
+
+
+class Effects(NamedTuple):
+    table: pd.DataFrame
+    items: pd.DataFrame
+    profile: pd.DataFrame
+    column: str
+
+
+def effects_of(scored: Scored, contrasts: list[Term], *, corrected: bool) -> Effects:
+    column = "surprisal_corrected" if corrected else "surprisal"
+    return Effects(*_effect_tables(scored, contrasts, column), _profile(scored, column), column)
 
 
 def _regions(scored: Scored, column: str) -> Iterator[tuple[dict[str, str], Array]]:
@@ -50,7 +63,7 @@ def _kind(term: Term) -> str:
     return "simple" if term.within else "main" if len(term.factors) == 1 else "interaction"
 
 
-def effect_tables(
+def _effect_tables(
     scored: Scored, contrasts: list[Term], column: str
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each contrast's effect, and each item's share in it."""
@@ -80,7 +93,7 @@ def effect_tables(
     return table, pd.concat(items, ignore_index=True)
 
 
-def condition_profile(scored: Scored, column: str) -> pd.DataFrame:
+def _profile(scored: Scored, column: str) -> pd.DataFrame:
     """Each condition's mean in each region."""
     names, rows = list(map(CROSS.join, scored.stimuli.conditions)), []
     for where, by_item in _regions(scored, column):

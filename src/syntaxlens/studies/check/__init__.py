@@ -1,0 +1,1 @@
+"""Is a draft of the stimuli sound?"""

@@ -1,0 +1,87 @@
+"""Are the conditions matched: in the target word, and in each region's length and frequency?"""
+
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+
+from syntaxlens.core import counted, in_words
+from syntaxlens.language.normalising import bare_word
+from syntaxlens.statistics.confounds import length_confounds
+from syntaxlens.statistics.design import Design, codes
+from syntaxlens.stimuli.frequencies import zipf_frequencies
+from syntaxlens.stimuli.stimulus_set import Stimuli
+from syntaxlens.stimuli.targets import Regions
+from syntaxlens.studies.check.design import Finding, Items
+
+
+def words_in(stimuli: Stimuli, regions: Regions, region: int) -> list[list[str]]:
+    both = zip(stimuli.sentences, regions.of_words, strict=True)
+    return [list(compress(sentence.words, places == region)) for sentence, places in both]
+
+
+def per_item_or_once(kind: str, found: list[Finding], items: int, pattern: str) -> list[Finding]:
+    """What most items do is the design, and is said once."""
+    if len(found) <= max(items / 2, 1):
+        return found
+    said = (
+        f"{pattern} in {len(found):,} of {counted(items, 'item')}. For example: {found[0].message}"
+    )
+    return [Finding(kind, said)]
+
+
+def unlike_targets(stimuli: Stimuli, items: Items, regions: Regions) -> list[Finding]:
+    targets, found = ["".join(words) for words in words_in(stimuli, regions, 0)], []
+    for versions in items.values():
+        sentences = [at for its in versions.values() for at in its]
+        bare = [bare_word(targets[at]) for at in sentences]
+        if len(set(bare)) > 1:
+            listed = in_words([f"{targets[at]!r} in {stimuli.labels[at]}" for at in sentences[:8]])
+            rarest = min(reversed(range(len(bare))), key=lambda at: bare.count(bare[at]))
+            found.append(Finding("target", f"The target is {listed}.", sentences[rarest]))
+    return per_item_or_once(
+        "target", found, len(items), "The target word differs between conditions"
+    )
+
+
+def unmatched(
+    stimuli: Stimuli, regions: Regions, pairs: list[tuple[str, str]], language: str
+) -> Iterator[Finding]:
+    """Between each two conditions that are compared or, without items, each against the rest."""
+    places = {"the whole sentence": [sentence.words for sentence in stimuli.sentences]}
+    if regions.aligned_on_target or len(regions.names) > 1:
+        places |= {
+            f"region {name}": words_in(stimuli, regions, at)
+            for at, name in enumerate(regions.names)
+        }
+    zipf = zipf_frequencies(
+        {word for words in places["the whole sentence"] for word in words}, language
+    )
+    compared = [*map(list, pairs)] or [list(filter(None, dict.fromkeys(stimuli.labels)))]
+    labels, groups = np.array(stimuli.labels), np.array(stimuli.groups)
+    for where, written in places.items():
+        words = [[word for word in its if bare_word(word)] for its in written]
+        measures = {
+            ("length", "words"): [len(its) for its in words],
+            ("length", "letters"): [sum(len(bare_word(word)) for word in its) for its in words],
+            ("frequency", "Zipf"): [
+                np.mean([zipf[word] for word in its]) if its else np.nan for its in words
+            ],
+        }
+        for conditions in compared:
+            said = set()
+            for (kind, unit), listed in measures.items():
+                values = np.array(listed, float)
+                rows = np.isin(labels, conditions) & np.isfinite(values)
+                names = list(dict.fromkeys(labels[rows].tolist()))
+                if kind in said or len(names) < 2 or len(set(groups[rows])) < 3:
+                    continue
+                design = Design(codes(labels[rows].tolist()), codes(groups[rows].tolist()))
+                for gap in length_confounds(values[rows], design)[: 1 if len(names) == 2 else 4]:
+                    said.add(kind)
+                    other = repr(names[1 - gap.condition]) if len(names) == 2 else "the rest"
+                    yield Finding(
+                        kind,
+                        f"In {where}, {names[gap.condition]!r} averages {gap.inside:.1f} {unit} "
+                        f"and {other} {gap.outside:.1f}.",
+                    )

@@ -1,0 +1,1 @@
+"""A whole study from one file, and a recorded run done again."""
