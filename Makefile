@@ -12,7 +12,7 @@ test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 docs: .venv/.installed-dev
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

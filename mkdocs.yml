@@ -12,8 +12,7 @@ validation:
   anchors: warn
 markdown_extensions:
   - pymdownx.superfences
-  - pymdownx.snippets: { base_path: docs, check_paths: true }
-  - toc: { permalink: true }
+  - toc: { permalink: true, toc_depth: 2 }
 plugins:
   - search
   - mkdocstrings:

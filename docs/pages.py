@@ -31,7 +31,8 @@ def on_files(files, config):
         "commands.md": "\n".join(
             ["# Commands\n", *command_sections(get_command(app), "syntaxlens")]
         ),
-        "reference.md": "# Python reference\n\n" + "\n".join(map(_documented, sl.__all__)),
+        "reference.md": "# Python reference\n\n"
+        + "\n".join(map(_documented, sorted(sl.__all__, key=str.swapcase))),
     }
     for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md"):
         pages[name.replace("README", "index")] = (ROOT / name).read_text(encoding="utf-8")

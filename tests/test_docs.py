@@ -17,6 +17,7 @@ from typer.main import get_command
 
 import syntaxlens as sl
 from syntaxlens.cli.main import app
+from syntaxlens.studies.run.study_file import read_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -142,3 +143,14 @@ def with_the_examples_inputs(as_a_reader, cache, trained, request):
 def test_a_docstrings_example_runs(name, with_the_examples_inputs):
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"sl": sl}, name, None, 0)
     assert doctest.DocTestRunner().run(example) == (0, len(example.examples))
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*ROOT.glob("docs/gallery/*.toml"), ROOT / "examples" / "study.toml"],
+    ids=lambda path: path.name,
+)
+def test_a_study_file_is_sound_and_is_shown_as_it_is(path, data, monkeypatch):
+    monkeypatch.setenv("SYNTAXLENS_DATA", str(data))
+    assert read_study(path).analyses
+    assert path.read_text() in [block for page in PAGES for _, block in blocks(page, "toml")]

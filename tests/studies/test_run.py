@@ -136,7 +136,8 @@ def test_each_model_loads_once_and_a_changed_sentence_is_all_that_is_scored(
     (folder / "study.toml").write_text(
         'stimuli = "agreement.csv"\n[columns]\ntarget = "verb_position"\n[models]\n'
         + "".join(f"{name} = '{path}'\n" for name, path in models.items())
-        + '[analysis.score]\n[analysis.intervene]\nmethods = "swap"\n[analysis.compare]\nresamples = 0\n'
+        + '[analysis.score]\n[analysis.intervene]\nmethods = "swap"\n'
+        + "[analysis.compare]\nresamples = 0\n"
     )
     loads, load, scored, score = [], runtime._load, [], causal.causal_scores
     monkeypatch.setattr(

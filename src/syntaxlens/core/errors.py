@@ -7,7 +7,7 @@ from difflib import get_close_matches
 class SyntaxLensError(ValueError):
     """Something the user can put right. The message gives the place, the cause and the remedy.
 
-    Example:
+    Examples:
         >>> try:
         ...     sl.embed(["She ran."], "random", dimensions=1)
         ... except sl.SyntaxLensError as error:

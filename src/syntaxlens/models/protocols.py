@@ -35,7 +35,7 @@ class WordScores:
         entropy: Of the model's distribution at the word's first token, in bits.
         rank: That token's place in the distribution; the likeliest is 1.
 
-    Example:
+    Examples:
         >>> sl.WordScores([9.5, 3.25], unknown=[True, False]).measure
         'causal'
     """
@@ -62,7 +62,7 @@ class Detail(NamedTuple):
 class Encoder(Protocol):
     """A model of your own that gives sentence vectors.
 
-    Example:
+    Examples:
         >>> class Lengths:
         ...     def encode(self, sentences):
         ...         return {"letters": [[len(text)] for text in sentences]}
@@ -86,7 +86,7 @@ class Encoder(Protocol):
 class Scorer(Protocol):
     """A model of your own that gives words a surprisal.
 
-    Example:
+    Examples:
         >>> class Letters:
         ...     def score(self, sentences):
         ...         return [sl.WordScores([len(word) for word in words]) for words in sentences]

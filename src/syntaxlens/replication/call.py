@@ -52,7 +52,7 @@ def replicate(
     Returns:
         Each claim with its verdict, and the tables behind them.
 
-    Example:
+    Examples:
         >>> claims = sl.replicate("network", "network", data="data", quick=True).claims
         >>> sorted(set(claims["source"]))
         ['extension', 'paper']

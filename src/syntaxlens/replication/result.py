@@ -58,7 +58,7 @@ class Replication(Result):
         caveats: Each way in which this differs from the paper.
         run: The record of the run.
 
-    Example:
+    Examples:
         >>> "verdicts" in sl.replicate("network", "network", data="data", quick=True).tables
         True
     """

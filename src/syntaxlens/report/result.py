@@ -47,7 +47,7 @@ class Result:
         Returns:
             A Matplotlib figure, to restyle or save.
 
-        Example:
+        Examples:
             >>> sl.compare("relatives.csv", "random", dimensions=16).figure().savefig("grid.pdf")
         """
         return self._figure()
@@ -63,7 +63,7 @@ class Result:
         Returns:
             That folder.
 
-        Example:
+        Examples:
             >>> sl.compare("relatives.csv", "random", dimensions=16).save("results").name
             'results'
         """

@@ -25,7 +25,7 @@ def contrast(
     Returns:
         Each `sentence` that the rule covers, its `condition`, and its document as the `item`.
 
-    Example:
+    Examples:
         >>> sl.contrast("voice", "trees.conllu")["condition"].tolist()
         ['active', 'passive']
     """

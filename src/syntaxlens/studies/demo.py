@@ -28,7 +28,7 @@ def demo(out: PathLike = "demo-out", *, overwrite: bool = False) -> Comparison:
     Returns:
         The comparison.
 
-    Example:
+    Examples:
         >>> sl.demo("demo-out").table["condition"].unique().tolist()
         ['subject relative', 'object relative', 'complement']
     """

@@ -34,7 +34,7 @@ class SentenceEmbedder(TransformerMixin, BaseEstimator):
         device: `auto`, `cpu`, `cuda` or `mps`.
         cache: Keep vectors on disk for the next run.
 
-    Example:
+    Examples:
         >>> sl.SentenceEmbedder("random", variant="sum").fit_transform(["She ran."]).shape
         (1, 1024)
     """

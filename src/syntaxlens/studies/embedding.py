@@ -45,7 +45,7 @@ def embed(
         A dict with one float32 array for each variant of the model, its rows in input order. Its
         attribute `rows` is a table that says which row is which.
 
-    Example:
+    Examples:
         >>> sl.embed(["She ran.", "He sat."], "random")["relative"].shape
         (2, 1024)
         >>> sl.embed(["She ran."], "random", by="word").rows["word"].tolist()

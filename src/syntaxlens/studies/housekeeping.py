@@ -24,7 +24,7 @@ def list_data(*, data: PathLike | None = None) -> pd.DataFrame:
     Returns:
         Each set's name, credit and licence and, if it is here, its path.
 
-    Example:
+    Examples:
         >>> "blimp" in sl.list_data()["name"].tolist()
         True
     """
@@ -42,7 +42,7 @@ def get_data(name: str, *, data: PathLike | None = None) -> Path:
     Returns:
         The set's folder.
 
-    Example:
+    Examples:
         >>> sl.get_data("blimp", data="data").name
         'blimp'
     """
@@ -57,7 +57,7 @@ def list_cache() -> pd.DataFrame:
     Returns:
         Each section of the cache, with its size and its path.
 
-    Example:
+    Examples:
         >>> "sentences" in sl.list_cache()["section"].tolist()
         True
     """
@@ -77,7 +77,7 @@ def clear_cache(sections: str | Sequence[str] | None = None) -> None:
     Returns:
         Nothing.
 
-    Example:
+    Examples:
         >>> sl.clear_cache("sentences")
     """
     chosen = as_list(sections) or list(_QUICK_TO_REMAKE)

@@ -32,7 +32,7 @@ class TrainedModel:
         path: Its folder.
         info: The content of its `model.json`: settings, corpus, held-out perplexity.
 
-    Example:
+    Examples:
         >>> sl.train("hhm", ["Dogs bark."], "tiny", dimensions=8).info["corpus"]["tokens"]
         3
     """
@@ -61,7 +61,7 @@ def train(
     Returns:
         The model, which works wherever its path does.
 
-    Example:
+    Examples:
         >>> model = sl.train("sp", "corpus.txt", "left-sp", context="left")
         >>> sl.score(["The nurse gave a note."], model)["measure"].iloc[0]
         'causal'

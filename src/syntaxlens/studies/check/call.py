@@ -58,7 +58,7 @@ def check(
         The `row`, `item`, `kind` and `message` of each finding. The first two are empty where it
         concerns the whole sheet.
 
-    Example:
+    Examples:
         >>> sorted(set(sl.check("relatives.csv")["kind"]))
         ['power', 'read']
     """

@@ -49,7 +49,7 @@ def compare(
         The tables, the answer and its caveats. `save()` writes them with a report. With
         `by="region"` or a `target`, that is a `RegionComparison`.
 
-    Example:
+    Examples:
         >>> result = sl.compare("relatives.csv", "random", compose="sum,relative")
         >>> result.ranking["variant"].iloc[0]
         'relative'

@@ -37,7 +37,7 @@ class RegionComparison(Result):
         caveats: The `kind` and `text` of each caveat that applies to this data.
         run: The record of the run.
 
-    Example:
+    Examples:
         >>> result = sl.compare("relatives.csv", "random", target="verb_position", spillover=1)
         >>> result.best["region"].tolist()
         ['target', 'target+1']

@@ -29,7 +29,7 @@ class Comparison(Findings):
         caveats: The `kind` and `text` of each caveat that applies to this data.
         run: Versions, options, input hashes and model revisions; saved as `run.json`.
 
-    Example:
+    Examples:
         >>> result = sl.compare("relatives.csv", "random", dimensions=16)
         >>> len(result.sentences)
         48
@@ -45,7 +45,7 @@ class Comparison(Findings):
         Returns:
             For each condition, the difference in `accuracy` and `dprime`, with 95% intervals.
 
-        Example:
+        Examples:
             >>> result = sl.compare("relatives.csv", "random", dimensions=16)
             >>> result.difference(("random", "relative"), ("random", "sum"))["condition"].tolist()
             ['subject', 'object']

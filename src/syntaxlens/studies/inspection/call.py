@@ -65,7 +65,7 @@ def inspect(
     Returns:
         The candidates with their probabilities, or the neighbours at each level with their cosines.
 
-    Example:
+    Examples:
         >>> sl.inspect("my-hhm", "nurse", top=2)["level"].tolist()
         [1, 1, 2, 2]
     """
@@ -150,7 +150,7 @@ def export(model: PathLike, out: PathLike, *, level: int | None = None) -> Path:
     Returns:
         The path of that file.
 
-    Example:
+    Examples:
         >>> sl.export("my-hhm", "hhm.txt", level=1).name
         'hhm.txt'
     """

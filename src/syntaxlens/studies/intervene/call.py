@@ -65,7 +65,7 @@ def intervene(
     Returns:
         Each method's effect at each layer and region. `save()` writes them with a report.
 
-    Example:
+    Examples:
         >>> result = sl.intervene("agreement.csv", "openai-community/gpt2", target="verb_position")
         >>> result.table["region"].unique().tolist()[-2:]
         ['target-2', 'target-1']

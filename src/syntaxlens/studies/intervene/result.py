@@ -44,7 +44,7 @@ class Interventions(Result):
         caveats: The `kind` and `text` of each caveat that applies to this data.
         run: The record of the run.
 
-    Example:
+    Examples:
         >>> result = sl.intervene("agreement.csv", "openai-community/gpt2", target="verb_position")
         >>> result.summary["method"].tolist()
         ['swap', 'mean', 'probe', 'random']

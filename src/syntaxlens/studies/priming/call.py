@@ -73,7 +73,7 @@ def prime(
         their 95% intervals; then a row for each difference between conditions. With `by="layer"`,
         a row for each model and block, and one for `all`.
 
-    Example:
+    Examples:
         >>> sl.prime("primes.csv", "my-sp")["structure"].tolist()
         ['a', 'b']
     """

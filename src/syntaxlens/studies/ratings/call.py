@@ -49,7 +49,7 @@ def ratings(
     Returns:
         The correlations with their intervals, the differences between models, and each sentence.
 
-    Example:
+    Examples:
         >>> sl.ratings("ratings.csv", "my-sp").table["predictor"].tolist()
         ['log-probability', 'mean', 'slor']
     """

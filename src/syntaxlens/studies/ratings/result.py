@@ -46,7 +46,7 @@ class Ratings(Result):
         caveats: The `kind` and `text` of each caveat that applies to this data.
         run: The record of the run.
 
-    Example:
+    Examples:
         >>> "disagreement" in sl.ratings("ratings.csv", "my-sp").sentences
         True
     """

@@ -55,7 +55,7 @@ def reading_times(
     Returns:
         Each model's held-out gain and slope, the effects in ms, and every word's predictors.
 
-    Example:
+    Examples:
         >>> sl.reading_times("times.csv", "my-sp", time="rt").table["n_texts"].tolist()
         [8]
     """

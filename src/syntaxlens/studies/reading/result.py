@@ -58,7 +58,7 @@ class ReadingTimes(Result):
         caveats: The `kind` and `text` of each caveat that applies to this data.
         run: The record of the run.
 
-    Example:
+    Examples:
         >>> "residual" in sl.reading_times("times.csv", "my-sp").words
         True
     """

@@ -25,7 +25,7 @@ def run(study: PathLike, out: PathLike | None = None, *, overwrite: bool = False
         For a study, each `analysis` with its `command`, `status` and `folder`. For a record, each
         difference from the first run: its `analysis`, `kind`, `what`, `before` and `after`.
 
-    Example:
+    Examples:
         >>> sl.run("study.toml")["analysis"].tolist()
         ['check', 'layers', 'surprisal']
     """

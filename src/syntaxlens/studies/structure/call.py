@@ -55,7 +55,7 @@ def sample_grammar(
     Returns:
         A row for each word, with its `tag` and its depth in each kind of phrase.
 
-    Example:
+    Examples:
         >>> sl.sample_grammar("S -> N V  N -> dogs  V -> bark", 1)["tag"].tolist()
         ['N', 'V']
     """
@@ -86,7 +86,7 @@ def phrase_structure(
     Returns:
         The mean `predicted` value of each `category`, over test words with that `actual` value.
 
-    Example:
+    Examples:
         >>> sl.phrase_structure("grammar.txt", sentences=200)["kind"].unique().tolist()
         ['tag', 'depth']
     """
@@ -162,7 +162,7 @@ def recursion(
         For each depth, `accuracy` (the share of sentences with every word right) and
         `word_accuracy`.
 
-    Example:
+    Examples:
         >>> sl.recursion("mirror", depths=[1], sentences=5000)["accuracy"].tolist()
         [1.0]
     """

@@ -75,7 +75,7 @@ def suite(
     Returns:
         Accuracy on each suite with a Wilson interval or, with `by="item"`, each item's result.
 
-    Example:
+    Examples:
         >>> "accuracy_low" in sl.suite("agreement.json", "my-sp")
         True
     """

@@ -68,7 +68,7 @@ def score(
     Returns:
         Each model's surprisals in bits, followed by the input's other columns.
 
-    Example:
+    Examples:
         >>> sl.score(["The nurse left."], "my-sp")["word"].tolist()
         ['The', 'nurse', 'left.']
     """
@@ -192,7 +192,7 @@ def condition_effects(
     Returns:
         The effects in bits with their intervals, each condition's means, and the scores.
 
-    Example:
+    Examples:
         >>> effects = sl.condition_effects("relatives.csv", "my-sp", target="verb_position")
         >>> effects.table[["region", "contrast", "n"]].to_numpy().tolist()
         [['target', 'object - subject', 24]]

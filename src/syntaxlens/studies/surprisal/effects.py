@@ -110,18 +110,23 @@ def _profile(scored: Scored, column: str) -> pd.DataFrame:
 
 
 def drawn_values(scored: Scored, column: str) -> pd.DataFrame:
-    """For the figure: the first factor's means, and its differences from the first level.
+    """For the figure: one factor's means, and its differences from the first level.
 
+    That is the factor of `--wide` or `--cycle`, which an item's versions differ in, or the first.
     `panel` names the levels of the other factors, and `against` is empty for a mean.
     """
-    stimuli, cells = scored.stimuli, scored.stimuli.conditions
+    stimuli = scored.stimuli
+    drawn = -1 if len(stimuli.factor_names) > len(stimuli.label_columns) else 0
+    factors, *cells = (
+        (*one[drawn:], *one[:drawn]) for one in (stimuli.factor_names, *stimuli.conditions)
+    )
     scored = replace(scored, regions=with_words_before(stimuli, scored.regions, _WORDS_BEFORE))
     alone, first, rows = np.eye(len(cells)), dict[tuple[str, ...], int](), []
     levels = list(dict.fromkeys(cell[0] for cell in cells))
     for where, by_item in _regions(scored, column):
         for index in sorted(range(len(cells)), key=lambda index: levels.index(cells[index][0])):
             level, *others = cells[index]
-            panel = ", ".join(map(": ".join, zip(stimuli.factor_names[1:], others, strict=True)))
+            panel = ", ".join(map(": ".join, zip(factors[1:], others, strict=True)))
             line, base = (
                 {**where, "panel": panel, "level": level},
                 first.setdefault(tuple(others), index),

@@ -107,14 +107,21 @@ def _effects_found(model: str, rows: pd.DataFrame) -> str:
         return (
             f"For {model}, no effect is shown to differ from zero ({count} tested, Holm-adjusted)."
         )
-    named = " ".join(
-        f"In {row.region}, {row.contrast} is "
-        f"{with_interval(row.effect, row.effect_low, row.effect_high)} bits."
-        for row in clear.head(_MOST_NAMED).itertuples()
-    )
+    named = " ".join(map(_one_effect, clear.head(_MOST_NAMED).itertuples()))
     return (
         f"For {model}, {len(clear)} of {count} {'is' if len(clear) == 1 else 'are'} clear after "
         f"Holm's adjustment. {'The clearest follow. ' * (len(clear) > _MOST_NAMED)}{named}"
+    )
+
+
+def _one_effect(row: Any) -> str:
+    contrast, _, within = (
+        row.contrast.rpartition(" | ") if row.kind == "simple" else (row.contrast, "", "")
+    )
+    what = "interaction" if row.kind == "interaction" else "difference"
+    return (
+        f"At {row.region}{f', where {within}' * bool(within)}, the {what} “{contrast}” is "
+        f"{with_interval(row.effect, row.effect_low, row.effect_high)} bits."
     )
 
 

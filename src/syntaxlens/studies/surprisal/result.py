@@ -20,7 +20,7 @@ class ConditionEffects(Surprisals):
         caveats: The `kind` and `text` of each caveat that applies to this data.
         run: The record of the run.
 
-    Example:
+    Examples:
         >>> sl.condition_effects("relatives.csv", "my-sp").profile["condition"].tolist()
         ['subject', 'object']
     """
@@ -37,7 +37,7 @@ class ConditionEffects(Surprisals):
         Returns:
             What `score` would.
 
-        Example:
+        Examples:
             >>> len(sl.condition_effects("relatives.csv", "my-sp").scores("sentence"))
             48
         """
