@@ -4,6 +4,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # before NumPy loads: workers would fig
     os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
 
 import io
+import shutil
 import subprocess
 from collections import Counter
 from contextlib import contextmanager
@@ -93,15 +94,31 @@ def pretrained():
     return fetched
 
 
-@pytest.fixture(scope="session")
-def chromium():
-    import shutil
+@pytest.fixture
+def browser_page():
+    """In Chromium, offline. Any request, dialog or message on the console fails the test."""
+    from playwright.sync_api import sync_playwright
 
-    return (
+    chromium = (
         shutil.which("chromium")
         or shutil.which("google-chrome")
         or unavailable("Chromium is not installed")
     )
+    with sync_playwright() as playwright:
+        page = (
+            playwright.chromium.launch(executable_path=chromium)
+            .new_context(offline=True)
+            .new_page()
+        )
+        events = []
+        page.on(
+            "request",
+            lambda asked: asked.url.startswith(("data:", "file:")) or events.append(asked),
+        )
+        for kind in ("dialog", "pageerror", "console"):
+            page.on(kind, lambda event: events.append(event))
+        yield page
+    assert not events
 
 
 @pytest.fixture(scope="session")

@@ -43,46 +43,30 @@ def results(transformer, tmp_path_factory):
 
 
 @pytest.mark.slow
-def test_each_report_in_a_browser(results, chromium):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = (
-            playwright.chromium.launch(executable_path=chromium)
-            .new_context(offline=True)
-            .new_page()
-        )
-        events = []
-        page.on(
-            "request",
-            lambda asked: asked.url.startswith(("data:", "file:")) or events.append(asked),
-        )
-        for kind in ("dialog", "pageerror", "console"):
-            page.on(kind, lambda event: events.append(event))
-        for name in ["", *ANALYSES]:
-            page.goto((results / "index.html").as_uri())
-            if name:
-                page.locator(f"a[href='{name}/report.html']").click()
-                headings = page.locator("h2").all_inner_texts()
-                assert headings[0] == "The answer" and "Methods" in headings
-            assert page.locator("script").count() == 0 and HOSTILE[:20] in page.inner_text(
-                "body"
-            ), name
-            assert set(
-                page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
-            ) == {True}
-            page.set_viewport_size({"width": 700, "height": 900})  # about a printed page
-            page.emulate_media(media="print")
-            assert page.evaluate("document.documentElement.scrollWidth") <= 700, name
-            assert page.pdf().startswith(b"%PDF") and not events
-            page.emulate_media(media="screen")
-        page.goto((results / "effects" / "report.html").as_uri())
-        words = pd.read_csv(results / "effects" / "results.csv").query("sentence_index == 0")
-        spans = page.locator(".shaded").first.locator("span")
-        assert spans.all_inner_texts() == words["word"].tolist()
-        for span, bits in zip(spans.all(), words["surprisal"], strict=True):
-            assert span.get_attribute("title") == f"{bits:.1f} bits"
-            assert f"/ {min(bits / 20, 1):.2f})" in span.get_attribute("style")
+def test_each_report_in_a_browser(results, browser_page):
+    page = browser_page
+    for name in ["", *ANALYSES]:
+        page.goto((results / "index.html").as_uri())
+        if name:
+            page.locator(f"a[href='{name}/report.html']").click()
+            headings = page.locator("h2").all_inner_texts()
+            assert headings[0] == "The answer" and "Methods" in headings
+        assert page.locator("script").count() == 0 and HOSTILE[:20] in page.inner_text("body"), name
+        assert set(page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")) == {
+            True
+        }
+        page.set_viewport_size({"width": 700, "height": 900})  # about a printed page
+        page.emulate_media(media="print")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 700, name
+        assert page.pdf().startswith(b"%PDF")
+        page.emulate_media(media="screen")
+    page.goto((results / "effects" / "report.html").as_uri())
+    words = pd.read_csv(results / "effects" / "results.csv").query("sentence_index == 0")
+    spans = page.locator(".shaded").first.locator("span")
+    assert spans.all_inner_texts() == words["word"].tolist()
+    for span, bits in zip(spans.all(), words["surprisal"], strict=True):
+        assert span.get_attribute("title") == f"{bits:.1f} bits"
+        assert f"/ {min(bits / 20, 1):.2f})" in span.get_attribute("style")
 
 
 @pytest.mark.slow

@@ -32,43 +32,23 @@ def saved(transformer, tmp_path_factory):
 
 
 @pytest.mark.slow
-def test_the_report_in_a_browser(saved, chromium):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = (
-            playwright.chromium.launch(executable_path=chromium)
-            .new_context(offline=True)
-            .new_page()
-        )
-        events = []
-        page.on(
-            "request",
-            lambda request: (
-                events.append(request.url)
-                if not request.url.startswith(("data:", "file:"))
-                else None
-            ),
-        )
-        for kind in ("dialog", "pageerror", "console"):
-            page.on(kind, lambda event: events.append(event))
-        page.goto((saved[1] / "report.html").as_uri())
-        headings = page.locator("h2").all_inner_texts()
-        assert headings[:4] == ["The answer", "Caveats", "Layers", "Pairs of conditions"]
-        assert {"Signal and noise", "Most misclassified sentences", "Methods"} <= set(headings)
-        assert (
-            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
-        )
-        assert page.locator("script").count() == 0 and LABELS["PO"] in page.inner_text("body")
-        marks = page.locator(".map path")
-        assert marks.count() == 240
-        marks.last.hover()
-        assert "<img src=x" in page.locator(".map path:hover title").text_content()
-        page.set_viewport_size({"width": 400, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        page.emulate_media(media="print")
-        assert page.locator("details td").first.evaluate("cell => cell.checkVisibility()")
-        assert page.pdf().startswith(b"%PDF") and not events
+def test_the_report_in_a_browser(saved, browser_page):
+    page = browser_page
+    page.goto((saved[1] / "report.html").as_uri())
+    headings = page.locator("h2").all_inner_texts()
+    assert headings[:4] == ["The answer", "Caveats", "Layers", "Pairs of conditions"]
+    assert {"Signal and noise", "Most misclassified sentences", "Methods"} <= set(headings)
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
+    assert page.locator("script").count() == 0 and LABELS["PO"] in page.inner_text("body")
+    marks = page.locator(".map path")
+    assert marks.count() == 240
+    marks.last.hover()
+    assert "<img src=x" in page.locator(".map path:hover title").text_content()
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+    page.emulate_media(media="print")
+    assert page.locator("details td").first.evaluate("cell => cell.checkVisibility()")
+    assert page.pdf().startswith(b"%PDF")
 
 
 def test_labels_stay_text_in_figures_latex_csv_and_notebooks(saved):

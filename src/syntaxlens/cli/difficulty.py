@@ -11,11 +11,9 @@ import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import check_files, emit, point_to
 from syntaxlens.core import SyntaxLensError, note, quietly, require_choice
-from syntaxlens.formats.options import TableOptions
-from syntaxlens.models.options import Machine, ModelSettings
-from syntaxlens.stimuli.options import Columns, Target
-from syntaxlens.studies.commands import claim_folder_for
-from syntaxlens.studies.options import PrimingOptions, ScoreOptions, SuiteOptions
+from syntaxlens.stimuli.options import Target
+from syntaxlens.studies.commands import COMMANDS, claim_folder_for
+from syntaxlens.studies.options import ScoreOptions
 
 _effect_option = partial(Option, rich_help_panel=Target.PANEL)
 _ON_A_TERMINAL = {
@@ -25,7 +23,7 @@ _ON_A_TERMINAL = {
 }
 
 
-@o.taking(Columns, TableOptions, Target, ScoreOptions, Machine)
+@o.taking(*COMMANDS["score"].groups)
 def score(
     stimuli: o.Stimuli,
     models: o.Scorers,
@@ -85,7 +83,7 @@ def score(
     point_to(report)
 
 
-@o.taking(SuiteOptions, TableOptions, Machine)
+@o.taking(*COMMANDS["suite"].groups)
 def suite(
     files: Annotated[
         list[Path], o.argument("SyntaxGym JSON, files of minimal pairs, or folders of them.")
@@ -109,7 +107,7 @@ def suite(
     point_to(report)
 
 
-@o.taking(PrimingOptions, TableOptions, ModelSettings)
+@o.taking(*COMMANDS["prime"].groups)
 def prime(
     stimuli: Annotated[
         list[Path],

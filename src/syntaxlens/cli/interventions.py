@@ -8,13 +8,10 @@ from typer import Option
 import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import show, show_answer
-from syntaxlens.formats.options import TableOptions
-from syntaxlens.stimuli.options import Columns, Target
-from syntaxlens.studies.commands import claim_folder_for
-from syntaxlens.studies.options import InterventionOptions
+from syntaxlens.studies.commands import COMMANDS, claim_folder_for
 
 
-@o.taking(Columns, TableOptions, Target, InterventionOptions)
+@o.taking(*COMMANDS["intervene"].groups)
 def intervene(
     stimuli: Annotated[
         Path, o.argument("Items in two conditions, a SyntaxGym suite, or CausalGym's templates.")

@@ -6,14 +6,10 @@ from typing import Annotated, Any
 import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import show, show_answer
-from syntaxlens.formats.options import TableOptions
-from syntaxlens.models.options import Machine
-from syntaxlens.stimuli.options import Exclusions, RatingColumns, Target, TrialColumns
-from syntaxlens.studies.commands import claim_folder_for
-from syntaxlens.studies.options import ReadingOptions
+from syntaxlens.studies.commands import COMMANDS, claim_folder_for
 
 
-@o.taking(TrialColumns, Exclusions, ReadingOptions, Target, TableOptions, Machine)
+@o.taking(*COMMANDS["reading-times"].groups)
 def reading_times(
     table: Annotated[Path, o.argument("A table with a row for each word, or for each trial.")],
     models: o.Scorers,
@@ -35,7 +31,7 @@ def reading_times(
     show_answer(result, out)
 
 
-@o.taking(RatingColumns, TableOptions, Machine)
+@o.taking(*COMMANDS["ratings"].groups)
 def ratings(
     table: Annotated[Path, o.argument("A table with a row for each sentence, or for each rating.")],
     models: o.Scorers,

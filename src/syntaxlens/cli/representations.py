@@ -13,8 +13,7 @@ from syntaxlens.core.ownership import claim_file
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.stimuli.options import Columns, Target
-from syntaxlens.studies.commands import claim_folder_for
-from syntaxlens.studies.options import CompareOptions
+from syntaxlens.studies.commands import COMMANDS, claim_folder_for
 
 
 def demo(out: o.OutFolder = Path("demo-out"), overwrite: o.Overwrite = False) -> None:
@@ -25,7 +24,7 @@ def demo(out: o.OutFolder = Path("demo-out"), overwrite: o.Overwrite = False) ->
     show_comparison(sl.demo(out, overwrite=overwrite), out)
 
 
-@o.taking(Columns, TableOptions, Target, ModelSettings, CompareOptions)
+@o.taking(*COMMANDS["compare"].groups)
 def compare(
     stimuli: o.Stimuli,
     models: o.Models,

@@ -10,13 +10,10 @@ import syntaxlens as sl
 from syntaxlens.cli import options as o
 from syntaxlens.cli.output import check_files, emit, point_to, say, show
 from syntaxlens.core import note
-from syntaxlens.formats.options import TableOptions
-from syntaxlens.models.options import Machine
-from syntaxlens.stimuli.options import Columns, Target
-from syntaxlens.studies.options import CheckOptions
+from syntaxlens.studies.commands import COMMANDS
 
 
-@o.taking(Columns, TableOptions, Target, CheckOptions, Machine)
+@o.taking(*COMMANDS["check"].groups)
 def check(
     stimuli: o.Stimuli,
     models: Annotated[

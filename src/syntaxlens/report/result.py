@@ -78,11 +78,11 @@ class Result:
             return save_folder(out, files, record, overwrite=overwrite)
 
     def _opening(self) -> list[Section]:
-        """The answer, and the caveats if there are any."""
-        caveats = Section("Caveats", points=list(self.caveats["text"]), style="caveats")
+        caveats = list(self.caveats["text"])
+        nothing = [] if caveats else ["None of the checks raised a caveat."]
         return [
             Section("The answer", self.answer, style="answer"),
-            *[caveats] * bool(len(self.caveats)),
+            Section("Caveats", nothing, caveats, style="caveats"),
         ]
 
     def _answer(self) -> list[str]:

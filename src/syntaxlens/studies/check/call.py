@@ -20,6 +20,7 @@ from syntaxlens.models.options import Machine, ModelSettings
 from syntaxlens.registry import Models, by_name, find_scorer, load_encoder
 from syntaxlens.report.formatting import short_names
 from syntaxlens.report.record import run_record
+from syntaxlens.report.result import caveat_table
 from syntaxlens.report.saving import claim_results
 from syntaxlens.stimuli.options import Columns, Target
 from syntaxlens.stimuli.stimulus_reader import StimulusSource, read_stimuli
@@ -27,7 +28,7 @@ from syntaxlens.stimuli.stimulus_set import Stimuli
 from syntaxlens.stimuli.targets import Regions, assign_regions
 from syntaxlens.studies.check import design, matching, versions, with_models
 from syntaxlens.studies.check.design import Finding
-from syntaxlens.studies.check.result import FILES, Checked
+from syntaxlens.studies.check.result import FILES, LIMITS, Checked
 from syntaxlens.studies.options import CheckOptions
 
 _MARKER_WARNING = "which models will take for language"
@@ -120,7 +121,9 @@ def check(
         record = run_record(
             "check", options=given, input=read.describe(), models=described, notes=notes
         )
-        Checked(table=table, run=record, _stimuli=read).save(report, overwrite=overwrite)
+        Checked(
+            table=table, run=record, caveats=caveat_table([("scope", LIMITS)]), _stimuli=read
+        ).save(report, overwrite=overwrite)
     return table
 
 

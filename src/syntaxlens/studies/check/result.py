@@ -29,7 +29,7 @@ _KINDS = {
     "outlier": "on outlying items",
 }
 _MOST_ROWS = 2000
-_LIMITS = (
+LIMITS = (
     "A finding is something to look at, and may be just what you intended. No check reads for "
     "grammar or plausibility, or sees a fault that all versions of an item share."
 )
@@ -82,7 +82,6 @@ class Checked(Result):
         )
         sections = [
             *self._opening(),
-            Section("Caveats", points=[_LIMITS], style="caveats"),
             *[Section("Findings", cut, table=shown)] * bool(len(shown)),
             Section("How the sheet was read", points=self._messages("read")),
             Section("Lengths", figure=self.figure(), figure_name="lengths"),

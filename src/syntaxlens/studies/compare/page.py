@@ -53,15 +53,8 @@ def comparison_page(result: Findings) -> Page:
         f", tested on {run['test']['source']}" if "test" in run else ""
     )
     paragraph, references = methods(result)
-    caveats = list(result.caveats["text"])
     sections = [
-        Section("The answer", result.answer, style="answer"),
-        Section(
-            "Caveats",
-            () if caveats else ["None of the checks raised a caveat."],
-            caveats,
-            style="caveats",
-        ),
+        *result._opening(),
         *_factor_sections(result),
         *_sentence_sections(result, list(main["condition"])),
         Section(

@@ -59,12 +59,7 @@ class RegionComparison(Result):
         return shown_best(self.best)
 
     def _page(self) -> Page:
-        caveats, table = list(self.caveats["text"]), self.table.head(_MOST_ROWS)
-        nothing = [] if caveats else ["None of the checks raised a caveat."]
-        sections = [
-            Section("The answer", self.answer, style="answer"),
-            Section("Caveats", nothing, caveats, style="caveats"),
-        ]
+        table, sections = self.table.head(_MOST_ROWS), self._opening()
         for index, (factor, rows) in enumerate(self.table.groupby("factor", sort=False)):
             title, name = "Layers and regions", "regions"
             title, name = (

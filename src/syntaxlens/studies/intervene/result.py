@@ -111,12 +111,7 @@ class Interventions(Result):
         return shown_summary(self.summary)
 
     def _page(self) -> Page:
-        each, caveats = list(self._each()), list(self.caveats["text"])
-        nothing = [] if caveats else ["None of the checks raised a caveat."]
-        sections = [
-            Section("The answer", self.answer, style="answer"),
-            Section("Caveats", nothing, caveats, style="caveats"),
-        ]
+        each, sections = list(self._each()), self._opening()
         for index, (title, rows, found) in enumerate(each, 1):
             text = [*found * (len(each) > _MOST_IN_THE_ANSWER), *[_HOW_TO_READ] * (index == 1)]
             name = "sites" if len(each) == 1 else f"sites-{index}"
