@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -83,6 +84,10 @@ def _whole_characters(start: bytes) -> bytes:
 
 
 def _encoding_of(sample: bytes) -> str | None:
+    # The library alone takes UTF-8 with a lone symbol, such as the minus in −5.5, for Windows-1252.
+    with suppress(UnicodeError):
+        if "\x00" not in sample.decode():
+            return "utf_8"
     found = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     return None if found is None else found.encoding
 
