@@ -69,7 +69,8 @@ def judged(leads: Sequence[Lead], margin: float) -> tuple[str, int]:
 def margin_rule(what: str, margin: str) -> str:
     return (
         f"Holds if every 95% interval of {what} is above 0, and fails if one is below. If one "
-        f"shows that the difference is under {margin}, it is too small to matter."
+        f"shows that the difference is under {margin}, it is too small to matter. Among several, "
+        "those two tests use Bonferroni's correction."
     )
 
 

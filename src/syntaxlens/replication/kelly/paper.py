@@ -101,8 +101,8 @@ def _differences(
     yield (
         f"HHM was trained on {notebook.models['hhm']['corpus']['tokens']:,} tokens of novels; the "
         "paper's 145M-word corpus is not public. “HHM” is level 2. “BEAGLE” is level 1, the "
-        "order vectors, which is most likely what the paper means; `train beagle` adds the 2007 "
-        "model's context vectors."
+        "order vectors, which is most likely what the paper means; the command “train beagle” "
+        "adds the 2007 model's context vectors."
     )
     if (size := notebook.models["GloVe"]["dimensions"]) != GLOVE_DIMENSIONS:
         yield (

@@ -43,12 +43,15 @@ def _sentence(outcome: str, match: Match, lead: Lead, measure: str, count: int) 
     if outcome == FAILS:
         return f"{rival} is ahead of {winner}, by {lead.reversed().shown()} {what}."
     if outcome == HOLDS:
-        every = f"All {count} comparisons clearly go the claimed way. In the closest, " * (
-            count > 1
-        )
+        every = "Both" if count == 2 else f"All {count}"
+        every = f"{every} comparisons clearly go the claimed way. In the closest, " * (count > 1)
         return f"{every}{winner} leads {rival} by {lead.shown()} {what}."
     if outcome == NEGLIGIBLE:
-        return f"{winner} has no lead that matters over {rival}: it is {lead.shown()} {what}."
+        behind = f" If anything it is behind, though not clearly among {count} comparisons."
+        return (
+            f"{winner} has no lead that matters over {rival}: it is {lead.shown()} {what}."
+            + behind * (lead.among(count).high >= 0 > lead.high)
+        )
     return f"{winner} cannot be told from {rival}: its lead is {lead.shown()} {what}."
 
 
