@@ -263,3 +263,18 @@ def test_a_record_is_checked_like_a_study_file(folder, damage):
     path.write_text(json.dumps({**record, "recipe": record["recipe"] | damage}))
     with pytest.raises(sl.SyntaxLensError, match=r"run\.json: "):
         sl.run(path)
+
+
+def test_options_as_python_gives_them_are_recorded_and_run_again(folder):
+    words = pd.read_csv(folder / "relatives.csv").head(8)["sentence"].str.split().explode()
+    times = pd.DataFrame({"item": words.index, "word": words, "rt": 300 + words.str.len()})
+    times.assign(position=times.groupby(level=0).cumcount() + 1).to_csv(
+        folder / "times.csv", index=False
+    )
+    sl.reading_times(folder / "times.csv", folder / "sp", range=(200, float("inf"))).save(
+        folder / "a"
+    )
+    sl.condition_effects(folder / "relatives.csv", {"mine": folder / "sp"}, corrected=True).save(
+        folder / "b"
+    )
+    assert sl.run(folder / "a" / "run.json").empty and sl.run(folder / "b" / "run.json").empty

@@ -102,7 +102,7 @@ class Options:
 def written_down(*groups: Options) -> dict[str, Any]:
     """Options as plain values, by name. Passed back to their call, they give the same run."""
     values = {name: value for group in groups for name, value in vars(group).items()}
-    return json.loads(json.dumps(values, default=plain_value))
+    return json.loads(json.dumps(values, default=plain_value), parse_constant=str)
 
 
 def public(function: Callable[..., _Result]) -> Callable[..., _Result]:

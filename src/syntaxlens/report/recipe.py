@@ -3,8 +3,9 @@
 Paths are absolute in memory, and relative to the file when written down.
 """
 
+import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -57,7 +58,9 @@ class Recipe:
         lacks = [f"`{key}`" for key, value in given.items() if isinstance(value, Iterator)]
         arguments = {key: value for key, value in given.items() if not isinstance(value, Iterator)}
         models, options = dict[str, str | Path](), {}
-        for name, model in by_name(arguments["models"]).items() if arguments.get("models") else ():
+        listed = arguments.get("models", ())
+        is_empty = isinstance(listed, Sized) and not len(listed)
+        for name, model in () if is_empty else by_name(listed).items():
             if isinstance(model, str | os.PathLike):
                 models[name] = located_model(os.fspath(model), Path.cwd())
             else:
@@ -141,6 +144,8 @@ def _plain(value: Any) -> Any:
         return list(map(_plain, value))
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, float) and not math.isfinite(value):  # JSON has no infinity
+        return str(value)
     return value if type(value) in (str, int, float, bool) else plain_value(value)
 
 
