@@ -98,3 +98,15 @@ def test_a_report_on_scores_says_why_it_has_no_effects(trained, tmp_path):
     sl.score(unpaired, trained["sp"], report=tmp_path)
     assert "nothing can be paired" in (tmp_path / "report.html").read_text()
     assert not (tmp_path / "effects.csv").exists()
+
+
+def test_a_users_model_may_describe_itself_as_it_likes(tmp_path):
+    class Mine:
+        def score(self, sentences):
+            return [sl.WordScores(list(map(len, words))) for words in sentences]
+
+        def describe(self):
+            return {"revision": 3, "corpus": "mine", "precision": "fast"}
+
+    sl.score(["She ran."], Mine(), report=tmp_path)
+    assert "under Mine." in (tmp_path / "report.html").read_text()

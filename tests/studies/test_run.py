@@ -117,10 +117,10 @@ def test_only_what_is_out_of_date_runs_again(folder):
 def test_a_study_that_was_stopped_resumes(folder, monkeypatch):
     carry_out = whole_study.carry_out
 
-    def stopped(recipe, *arguments, **options):
-        if recipe.command == "suite":
+    def stopped(analysis, *arguments, **options):
+        if analysis.command == "suite":
             raise KeyboardInterrupt
-        carry_out(recipe, *arguments, **options)
+        carry_out(analysis, *arguments, **options)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(whole_study, "carry_out", stopped)
@@ -260,7 +260,7 @@ def test_what_came_from_python_is_named_as_missing(folder):
 def test_a_record_is_checked_like_a_study_file(folder, damage):
     sl.score(folder / "relatives.csv", folder / "sp", report=folder / "first")
     record = json.loads((path := folder / "first" / "run.json").read_text())
-    path.write_text(json.dumps({**record, "recipe": record["recipe"] | damage}))
+    path.write_text(json.dumps({**record, "analysis": record["analysis"] | damage}))
     with pytest.raises(sl.SyntaxLensError, match=r"run\.json: "):
         sl.run(path)
 

@@ -23,9 +23,9 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def in_words(names: Sequence[str]) -> str:
+def in_words(names: Sequence[str], word: str = "and") -> str:
     """`a, b and c`."""
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:

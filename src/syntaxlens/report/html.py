@@ -14,6 +14,7 @@ import pandas as pd
 from syntaxlens import __version__
 from syntaxlens.report.style import COLOURS, Figure, rendered
 
+MOST_TABLE_ROWS = 2000
 _SHAPES = (
     "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
     "m-3.5-3.5h7v7h-7z",

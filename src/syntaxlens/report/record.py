@@ -9,6 +9,7 @@ from typing import Any
 from syntaxlens import __version__
 from syntaxlens.core import in_words
 from syntaxlens.models.transformer.precision import half_precision_phrase
+from syntaxlens.registry import KINDS
 
 FORMAT = "syntaxlens-results"
 FORMAT_VERSION = 1
@@ -31,6 +32,8 @@ def models_in_words(run: Mapping[str, Any]) -> str:
     """For a methods paragraph: each model, with what identifies it."""
 
     def identified(name: str, facts: Mapping[str, Any]) -> str:
+        if facts.get("kind") not in KINDS:  # a user's own model describes itself as it likes
+            return name
         details = [f"revision {facts['revision'][:8]}"] if facts.get("revision") else []
         if facts.get("corpus"):
             details.append(f"{facts['kind']}, trained on {facts['corpus']['tokens']:,} tokens")

@@ -9,8 +9,8 @@ import pandas as pd
 
 from syntaxlens.core import PathLike
 from syntaxlens.core.ownership import guarding, inputs_so_far
+from syntaxlens.report.analysis import Analysis
 from syntaxlens.report.html import Page, Section, notebook_html
-from syntaxlens.report.recipe import Recipe
 from syntaxlens.report.saving import STUDY_FILE, Content, save_folder
 from syntaxlens.report.style import Figure
 
@@ -29,12 +29,12 @@ class Result:
     _inputs: tuple[Path, ...] = field(default_factory=inputs_so_far)
     _attachments: Mapping[str, str] = field(default_factory=dict)
     """Further files to save, by name."""
-    _recipe: Recipe | None = field(default_factory=Recipe.of_current_call)
+    _analysis: Analysis | None = field(default_factory=Analysis.of_current_call)
     _checksums: dict[str, str] = field(init=False)
     """Of the inputs, which may have changed by the time that the result is saved."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "_checksums", self._recipe.checksums() if self._recipe else {})
+        object.__setattr__(self, "_checksums", self._analysis.checksums() if self._analysis else {})
 
     @property
     def answer(self) -> list[str]:
@@ -70,10 +70,10 @@ class Result:
         record = {**self.run, "answer": self.answer, "caveats": self.caveats.to_dict("records")}
         files = {**self._page().files(), **self._files(), **self._attachments}
         record["figure"] = next((name for name in files if name.endswith(".svg")), None)
-        if self._recipe:
-            recipe, folder = self._recipe.pinned(self.run["models"]), Path(out).expanduser()
-            record |= {"recipe": recipe.written(folder), "input_checksums": self._checksums}
-            files[STUDY_FILE] = recipe.study_file(folder)
+        if self._analysis:
+            analysis, folder = self._analysis.pinned(self.run["models"]), Path(out).expanduser()
+            record |= {"analysis": analysis.written(folder), "input_checksums": self._checksums}
+            files[STUDY_FILE] = analysis.study_file(folder)
         with guarding(self._inputs):
             return save_folder(out, files, record, overwrite=overwrite)
 

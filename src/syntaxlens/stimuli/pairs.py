@@ -1,6 +1,5 @@
 """Pairs of contexts with aligned regions, for interventions."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from syntaxlens.formats.suite_reader import Suite
 from syntaxlens.stimuli.conditions import spelled_as
 from syntaxlens.stimuli.options import Target
 from syntaxlens.stimuli.sentence import Sentence, Span
-from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli
+from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli, distinct_names
 from syntaxlens.stimuli.targets import assign_regions, stretches, with_words_before
 
 FEWEST_ITEMS = 5
@@ -116,15 +115,6 @@ def checked(task: PairedTask, source: str) -> PairedTask:
 
     regions = distinct_names([task.regions[at] for at in kept])
     return replace(task, regions=regions, pairs=list(map(narrowed, task.pairs)))
-
-
-def distinct_names(names: Sequence[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    numbered = []
-    for name in names:
-        seen[name] += 1
-        numbered.append(name + f" ({seen[name]})" * (seen[name] > 1))
-    return numbered
 
 
 def _version(text: str, spans: Sequence[Span | None], continuation: Span | None) -> Version:

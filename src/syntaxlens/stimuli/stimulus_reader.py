@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from io import IOBase
-from itertools import chain, count
 from typing import TypeAlias
 
 import pandas as pd
@@ -18,7 +17,7 @@ from syntaxlens.language.normalising import tidy
 from syntaxlens.stimuli.conditions import cycled, keep_conditions, with_one_spelling
 from syntaxlens.stimuli.options import Columns, WideColumns
 from syntaxlens.stimuli.sentence import Sentence
-from syntaxlens.stimuli.stimulus_set import Stimuli, Stimulus
+from syntaxlens.stimuli.stimulus_set import Stimuli, Stimulus, distinct_names
 
 TEXT_NAMES = ("sentence", "sentences", "text", "stimulus", "stimuli", "stim", "utterance")
 LABEL_NAMES = ("condition", "conditions", "cond", "label", "construction", "structure", "class")
@@ -68,7 +67,7 @@ def read_stimuli(
         label_columns = [table.column("--label (or use --wide or --cycle)", None, LABEL_NAMES)]
     group_column = table.column("--group", group) if group is not None else table.find(GROUP_NAMES)
 
-    headers = _distinct(map(table.name, text_columns))
+    headers = distinct_names(map(table.name, text_columns))
     slot_labels = [name or header for (_, name), header in zip(slots, headers, strict=False)]
     for option, chosen in (("--label", label_columns), ("--wide", text_columns if slots else [])):
         if twice := [column for column in chosen if chosen.count(column) > 1]:
@@ -166,16 +165,7 @@ def _factor_names(table: Table, columns: list[int], *, extra: bool) -> list[str]
     names = [table.name(column) for column in columns]
     if extra:
         names.append("version" if "condition" in map(str.lower, names) else "condition")
-    return _distinct(names)
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    """Columns with one header, chosen by letter, must not be pooled in the results."""
-    distinct: list[str] = []
-    for name in names:
-        numbered = chain([name], (f"{name} ({number})" for number in count(2)))
-        distinct.append(next(candidate for candidate in numbered if candidate not in distinct))
-    return distinct
+    return distinct_names(names)
 
 
 def _entries(

@@ -1,8 +1,9 @@
 """Sentences with their regions, conditions and groups, and the rows that they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -93,6 +94,15 @@ class Stimuli:
         if len(self.factor_names) > len(self.label_columns):
             columns.insert(0, ("condition", self.labels))
         return columns
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Columns with one header, chosen by letter, must not be pooled in the results."""
+    distinct: list[str] = []
+    for name in names:
+        numbered = chain([name], (f"{name} ({number})" for number in count(2)))
+        distinct.append(next(candidate for candidate in numbered if candidate not in distinct))
+    return distinct
 
 
 def with_input_columns(table: pd.DataFrame, stimuli: Stimuli) -> pd.DataFrame:

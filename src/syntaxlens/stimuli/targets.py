@@ -13,6 +13,8 @@ from syntaxlens.stimuli.options import Target
 from syntaxlens.stimuli.sentence import Span
 from syntaxlens.stimuli.stimulus_set import Stimuli
 
+WHOLE = "the whole sentence"
+
 
 class Regions(NamedTuple):
     names: list[str]
@@ -56,6 +58,20 @@ def assign_regions(stimuli: Stimuli, target: Target, *, may_differ: bool = False
         )
     names = ["target", *(f"target+{offset}" for offset in range(1, spillover + 1))]
     return Regions(names, of_words, True)
+
+
+def words_in(stimuli: Stimuli, regions: Regions, region: int) -> list[list[str]]:
+    both = zip(stimuli.sentences, regions.of_words, strict=True)
+    return [list(compress(sentence.words, places == region)) for sentence, places in both]
+
+
+def words_by_place(stimuli: Stimuli, regions: Regions) -> dict[str, list[list[str]]]:
+    """Each sentence's words: all of them, and then those of each region if it has any."""
+    places = {WHOLE: [sentence.words for sentence in stimuli.sentences]}
+    if regions.aligned_on_target or len(regions.names) > 1:
+        for at, name in enumerate(regions.names):
+            places[f"region {name}"] = words_in(stimuli, regions, at)
+    return places
 
 
 def with_words_before(stimuli: Stimuli, regions: Regions, count: int) -> Regions:

@@ -6,7 +6,7 @@ from pathlib import Path
 from syntaxlens.core import PathLike, note, public, warn
 from syntaxlens.formats.table_writer import to_csv
 from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
-from syntaxlens.report.recipe import Recipe
+from syntaxlens.report.analysis import Analysis
 from syntaxlens.report.saving import claim_results
 from syntaxlens.stimuli.demo_items import demo_stimuli
 from syntaxlens.studies.compare.call import compare
@@ -45,9 +45,9 @@ def demo(out: PathLike = "demo-out", *, overwrite: bool = False) -> Comparison:
         )
         models.remove(BERT)
     saved = Path(out).expanduser().absolute() / _STIMULI
-    recipe = Recipe("compare", {name: name for name in models}, {"stimuli": saved})
+    analysis = Analysis("compare", {name: name for name in models}, {"stimuli": saved})
     result = replace(
-        compare(stimuli, models), _attachments={_STIMULI: to_csv(stimuli)}, _recipe=recipe
+        compare(stimuli, models), _attachments={_STIMULI: to_csv(stimuli)}, _analysis=analysis
     )
     result.save(out, overwrite=overwrite)
     return result

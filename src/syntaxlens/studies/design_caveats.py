@@ -15,8 +15,8 @@ from syntaxlens.stimuli.stimulus_set import Stimuli
 
 Caveats = Iterator[tuple[str, str]]
 """Each caveat's kind, and its text."""
-_FEW_GROUPS, _FEW_GROUPS_IN_A_CONDITION = 20, 5
-_FEW_PARTICIPANTS = 8
+FEW_GROUPS, _FEW_GROUPS_IN_A_CONDITION = 20, 5
+FEW_PARTICIPANTS = 8
 _NAMES_PEOPLE = re.compile(
     r"(?i)subj|particip|worker|survey|respond|speaker|reader|prolific|user|^(ppt?|pid|sid|ss?|id)$"
 )
@@ -62,18 +62,18 @@ def repeats(duplicates: Array, design: Design) -> str:
 
 def few_groups(design: Design, conditions: Sequence[str]) -> Caveats:
     groups, spread = len(design.group_counts), (design.group_counts > 0).sum(axis=0)
-    if groups < _FEW_GROUPS or spread.min() < _FEW_GROUPS_IN_A_CONDITION:
+    if groups < FEW_GROUPS or spread.min() < _FEW_GROUPS_IN_A_CONDITION:
         rarest = f", and {spread.min()} with the condition {conditions[spread.argmin()]}"
         yield (
             "few groups",
             f"There are few groups: {groups} in all{rarest if spread.min() < groups else ''}. "
             "Results generalise over groups only, and the intervals were checked with 24 or more.",
         )
-    if design.participants is not None and design.participants.max() + 1 < _FEW_PARTICIPANTS:
+    if design.participants is not None and design.participants.max() + 1 < FEW_PARTICIPANTS:
         yield (
             "few participants",
             f"There are only {design.participants.max() + 1} participants, and the intervals were "
-            f"checked with {_FEW_PARTICIPANTS}.",
+            f"checked with {FEW_PARTICIPANTS}.",
         )
 
 

@@ -10,9 +10,14 @@ from syntaxlens.models.lexicons.imported import FileLexicon
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.registry import locate
 from syntaxlens.replication.kelly import other_languages, priming
-from syntaxlens.replication.kelly.corpora import COMPLETIONS, TREEBANK_VOICE, Corpus, read_corpora
 from syntaxlens.replication.kelly.lexicons import GLOVE_DIMENSIONS, lexicons, open_glove
 from syntaxlens.replication.kelly.pooling import Pooled
+from syntaxlens.replication.kelly.sentence_sets import (
+    COMPLETIONS,
+    TREEBANK_VOICE,
+    SentenceSet,
+    read_sentence_sets,
+)
 from syntaxlens.replication.kelly.tables import add_tables
 from syntaxlens.replication.kelly.verdicts import Comparisons, claims
 from syntaxlens.replication.notebook import Notebook
@@ -28,26 +33,26 @@ _BERT, _SEEDS = "google-bert/bert-base-uncased", 5
 
 
 def run(notebook: Notebook) -> None:
-    glove, corpora = open_glove(notebook.glove, notebook.data), read_corpora(notebook.data)
+    glove, sets = open_glove(notebook.glove, notebook.data), read_sentence_sets(notebook.data)
     locate(_BERT)  # a missing model should stop the run now, not after training
     if notebook.quick:
-        corpora = {
-            name: corpus._replace(
-                sentences=corpus.sentences.groupby("condition").sample(20, random_state=0)
+        sets = {
+            name: labelled._replace(
+                sentences=labelled.sentences.groupby("condition").sample(20, random_state=0)
             )
-            for name, corpus in corpora.items()
+            for name, labelled in sets.items()
         }
     small = {"max_tokens": 300_000, "dimensions": 128} if notebook.quick else {}
     hhm = notebook.trained("hhm", "hhm", **small)
     found = {
-        name: _measured(notebook, name, corpus, glove, hhm) for name, corpus in corpora.items()
+        name: _measured(notebook, name, labelled, glove, hhm) for name, labelled in sets.items()
     }
     described = found[COMPLETIONS].first.run["models"]
     notebook.models |= {name: described[name] for name in ("Random", "GloVe", "BERT")}
     notebook.claims += claims(Comparisons(found, glove.dimensions == GLOVE_DIMENSIONS))
     add_tables(notebook, found)
-    notebook.differences += _differences(notebook, corpora, found)
-    other_languages.run(notebook, corpora[TREEBANK_VOICE].sentences)
+    notebook.differences += _differences(notebook, sets, found)
+    other_languages.run(notebook, sets[TREEBANK_VOICE].sentences)
     priming.run(notebook)
 
 
@@ -56,7 +61,7 @@ def _seeds(notebook: Notebook) -> range:
 
 
 def _measured(
-    notebook: Notebook, name: str, corpus: Corpus, glove: FileLexicon, hhm: Path
+    notebook: Notebook, name: str, labelled: SentenceSet, glove: FileLexicon, hhm: Path
 ) -> Pooled:
     quick, runs = notebook.quick, list[sl.Comparison]()
     for seed in _seeds(notebook):
@@ -66,19 +71,19 @@ def _measured(
         is_saved = not runs and not quick and name in (COMPLETIONS, TREEBANK_VOICE)
         runs.append(
             sl.compare(
-                corpus.sentences,
+                labelled.sentences,
                 models if runs else {**models, "BERT": _BERT},
                 unknown="random" if quick else "drop",  # the paper kept only known words
                 resamples=999 if is_saved else 1,  # verdicts need intervals, not permutations
                 seed=notebook.seed,
-                **corpus.options,
+                **labelled.options,
             )
         )
     return Pooled(runs)
 
 
 def _differences(
-    notebook: Notebook, corpora: Mapping[str, Corpus], found: Mapping[str, Pooled]
+    notebook: Notebook, sets: Mapping[str, SentenceSet], found: Mapping[str, Pooled]
 ) -> Iterator[str]:
     yield (
         "The paper's 6,864 completions and its tense-annotated Europarl are not public, so five "
@@ -91,11 +96,11 @@ def _differences(
         )
         + " For voice, training folds are balanced, and all sentences are tested."
     )
-    for name, corpus in corpora.items():
+    for name, labelled in sets.items():
         counts = found[name].first.sentences["condition"].value_counts()
         listed = ", ".join(f"{count:,} {condition}" for condition, count in counts.items())
         yield (
-            f"{name.capitalize()} are {corpus.about}. Of {len(corpus.sentences):,}, "
+            f"{name.capitalize()} are {labelled.about}. Of {len(labelled.sentences):,}, "
             f"{counts.sum():,} are used: {listed}."
         )
     yield (

@@ -7,14 +7,14 @@ import pandas as pd
 
 from syntaxlens.models.sites import COMPOSITIONS
 from syntaxlens.replication.figures import curves
-from syntaxlens.replication.kelly import corpora, published
+from syntaxlens.replication.kelly import published, sentence_sets
 from syntaxlens.replication.kelly.pooling import Key, Pooled
 from syntaxlens.replication.notebook import Notebook
 
 _COLUMNS = {
-    "measured": (corpora.COMPLETIONS, corpora.TREEBANK_VOICE),
-    "measured_typed": (corpora.TYPED_DATIVES, corpora.TYPED_VOICE),
-    "measured_treebank": (corpora.TREEBANK_DATIVES, corpora.TREEBANK_VOICE),
+    "measured": (sentence_sets.COMPLETIONS, sentence_sets.TREEBANK_VOICE),
+    "measured_typed": (sentence_sets.TYPED_DATIVES, sentence_sets.TYPED_VOICE),
+    "measured_treebank": (sentence_sets.TREEBANK_DATIVES, sentence_sets.TREEBANK_VOICE),
 }
 """The data set behind each column, for datives and for voice."""
 _SOURCES = {
@@ -81,8 +81,8 @@ def add_tables(notebook: Notebook, found: Mapping[str, Pooled]) -> None:
     )
     pooled = pd.concat({data: its.table for data, its in found.items()}, names=["data"])
     notebook.tables |= {
-        "datives": found[corpora.COMPLETIONS].first.table,
-        "voice": found[corpora.TREEBANK_VOICE].first.table,
+        "datives": found[sentence_sets.COMPLETIONS].first.table,
+        "voice": found[sentence_sets.TREEBANK_VOICE].first.table,
         "pooled": pooled.reset_index(),
     }
 

@@ -1,7 +1,6 @@
 """Are the conditions matched: in the target word, and in each region's length and frequency?"""
 
 from collections.abc import Iterator
-from itertools import compress
 
 import numpy as np
 
@@ -11,13 +10,8 @@ from syntaxlens.statistics.confounds import length_confounds
 from syntaxlens.statistics.design import Design, codes
 from syntaxlens.stimuli.frequencies import zipf_frequencies
 from syntaxlens.stimuli.stimulus_set import Stimuli
-from syntaxlens.stimuli.targets import Regions
+from syntaxlens.stimuli.targets import WHOLE, Regions, words_by_place, words_in
 from syntaxlens.studies.check.design import Finding, Items
-
-
-def words_in(stimuli: Stimuli, regions: Regions, region: int) -> list[list[str]]:
-    both = zip(stimuli.sentences, regions.of_words, strict=True)
-    return [list(compress(sentence.words, places == region)) for sentence, places in both]
 
 
 def per_item_or_once(kind: str, found: list[Finding], items: int, pattern: str) -> list[Finding]:
@@ -48,15 +42,8 @@ def unmatched(
     stimuli: Stimuli, regions: Regions, pairs: list[tuple[str, str]], language: str
 ) -> Iterator[Finding]:
     """Between each two conditions that are compared or, without items, each against the rest."""
-    places = {"the whole sentence": [sentence.words for sentence in stimuli.sentences]}
-    if regions.aligned_on_target or len(regions.names) > 1:
-        places |= {
-            f"region {name}": words_in(stimuli, regions, at)
-            for at, name in enumerate(regions.names)
-        }
-    zipf = zipf_frequencies(
-        {word for words in places["the whole sentence"] for word in words}, language
-    )
+    places = words_by_place(stimuli, regions)
+    zipf = zipf_frequencies({word for words in places[WHOLE] for word in words}, language)
     compared = [*map(list, pairs)] or [list(filter(None, dict.fromkeys(stimuli.labels)))]
     labels, groups = np.array(stimuli.labels), np.array(stimuli.groups)
     for where, written in places.items():

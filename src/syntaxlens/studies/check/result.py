@@ -8,7 +8,7 @@ import pandas as pd
 from syntaxlens import __version__
 from syntaxlens.core import counted, in_words
 from syntaxlens.report.figures import interval_plot
-from syntaxlens.report.html import Page, Section, figure_files
+from syntaxlens.report.html import MOST_TABLE_ROWS, Page, Section, figure_files
 from syntaxlens.report.record import models_in_words
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure
@@ -28,7 +28,6 @@ _KINDS = {
     "tokens": "on split targets",
     "outlier": "on outlying items",
 }
-_MOST_ROWS = 2000
 LIMITS = (
     "A finding is something to look at, and may be just what you intended. No check reads for "
     "grammar or plausibility, or sees a fault that all versions of an item share."
@@ -66,8 +65,8 @@ class Checked(Result):
 
     def _page(self) -> Page:
         found = self.table[self.table["kind"].isin(list(_KINDS))]
-        shown = found.head(_MOST_ROWS).assign(row=found["row"].astype("string").fillna(""))
-        cut = [f"The first {_MOST_ROWS:,} findings. results.csv has them all."] * (
+        shown = found.head(MOST_TABLE_ROWS).assign(row=found["row"].astype("string").fillna(""))
+        cut = [f"The first {MOST_TABLE_ROWS:,} findings. results.csv has them all."] * (
             len(found) > len(shown)
         )
         models = (

@@ -13,9 +13,9 @@ from syntaxlens.models.protocols import AnyEncoder, AnyScorer
 from syntaxlens.report.formatting import number
 from syntaxlens.stimuli.sentence import Sentence
 from syntaxlens.stimuli.stimulus_set import Stimuli
-from syntaxlens.stimuli.targets import Regions
+from syntaxlens.stimuli.targets import Regions, words_in
 from syntaxlens.studies.check.design import Finding, Items
-from syntaxlens.studies.check.matching import per_item_or_once, words_in
+from syntaxlens.studies.check.matching import per_item_or_once
 
 _FEWEST_FOR_OUTLIERS, _FAR_OUT, _LEAST_BITS = 8, 3.5, 1.0
 

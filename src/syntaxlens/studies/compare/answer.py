@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import counted
+from syntaxlens.core import counted, in_words
 from syntaxlens.report.formatting import number, short_names, shortened
 from syntaxlens.statistics.selection import leaders
 from syntaxlens.studies.compare.findings import (
@@ -128,8 +128,8 @@ class _Factor:
         ]
         return (
             f"Every representation is at ceiling in telling {self.subject} apart (accuracy "
-            f"{_CEILING} or more){f', as {_are(too)} {_and(too)}' * bool(too)}, so these stimuli "
-            "cannot rank them."
+            f"{_CEILING} or more){f', as {_are(too)} {in_words(too)}' * bool(too)}, so these "
+            "stimuli cannot rank them."
         )
 
     def _matched(self, *, shown: bool) -> str:
@@ -138,7 +138,7 @@ class _Factor:
         controls.sort(key=lambda control: -round(control.accuracy, 9))
         task = f"at telling {self.subject} apart"
         if equal := [control for control in controls if control.accuracy > self.top - _SAME]:
-            names = _and([control.name for control in equal])
+            names = in_words([control.name for control in equal])
             return (
                 f"{names[0].upper()}{names[1:]} {'does' if len(equal) == 1 else 'do'} at least as "
                 f"well as the best representation {task}."
@@ -150,7 +150,9 @@ class _Factor:
             and self.overall is not None
             and not self.overall[f"gain_over_{control.gain}_low"] > 0
         ]
-        return f"No representation is clearly better than {_and(close, 'or')} {task}." * bool(close)
+        return f"No representation is clearly better than {in_words(close, 'or')} {task}." * bool(
+            close
+        )
 
     def _winner(self) -> str:
         task = f"telling {self.subject} apart"
@@ -179,7 +181,7 @@ class _Factor:
                 f"{_interval(row, 'accuracy')} {self.where}{averaged}."
             )
         first, *rest = self._controls()
-        others = _and([f"{control.name} {number(control.accuracy)}" for control in rest])
+        others = in_words([f"{control.name} {number(control.accuracy)}" for control in rest])
         joint = "," if len(rest) > 1 else " and"
         controls = f"Bag of words reaches {number(first.accuracy)}{joint} {others}"
         chance = "." if self.has_many else "; chance is 0.50."
@@ -244,7 +246,7 @@ class _Factor:
             return (
                 f"The probe does better than chance ({level}) in {passed.sum().iloc[0]} of {total}."
             )
-        counts = _and([f"{count} for {condition}" for condition, count in passed.sum().items()])
+        counts = in_words([f"{count} for {condition}" for condition, count in passed.sum().items()])
         return (
             f"Of {total}, the number that tell a condition from the rest taken together "
             f"({level}) is {counts}."
@@ -263,11 +265,7 @@ def _interval(row: Any, column: str) -> str:
 
 
 def _commas(variants: str) -> str:
-    return _and(variants.split("; "))
-
-
-def _and(parts: list[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    return in_words(variants.split("; "))
 
 
 def _are(parts: list[str]) -> str:
@@ -280,4 +278,4 @@ def _few(pairs: list[str], word: str) -> str:
             *pairs[:_MOST_PAIRS_NAMED],
             f"{len(pairs) - _MOST_PAIRS_NAMED} more pairs in pairs.csv",
         ]
-    return _and(pairs, word)
+    return in_words(pairs, word)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from syntaxlens.report.formatting import interval_column, p_value, short_names, shortened
-from syntaxlens.report.html import Page, Section
+from syntaxlens.report.html import MOST_TABLE_ROWS, Page, Section
 from syntaxlens.statistics.geometry import cosine_matrix, principal_map, signal_and_noise
 from syntaxlens.studies.compare import figures
 from syntaxlens.studies.compare.findings import DPRIME_WARNING, MEAN, Findings, with_sites
@@ -24,7 +24,6 @@ _CONTROLS = {
     "dprime_standardized": "Standardised d′",
     "compression": "Compression",
 }
-_MOST_ROWS = 2000
 
 
 def _labels(table: pd.DataFrame) -> dict[str, pd.Series]:
@@ -206,11 +205,11 @@ def _table_sections(result: Findings) -> Iterator[Section]:
             "free of selection bias."
         )
         yield Section(
-            "Best variants", [text], table=pd.DataFrame(shown).head(_MOST_ROWS), style="folded"
+            "Best variants", [text], table=pd.DataFrame(shown).head(MOST_TABLE_ROWS), style="folded"
         )
-    table = result.table.head(_MOST_ROWS)
-    is_cut = len(result.table) > _MOST_ROWS
-    cut = f" These are the first {_MOST_ROWS:,} rows of results.csv." if is_cut else ""
+    table = result.table.head(MOST_TABLE_ROWS)
+    is_cut = len(result.table) > MOST_TABLE_ROWS
+    cut = f" These are the first {MOST_TABLE_ROWS:,} rows of results.csv." if is_cut else ""
     shown = main_table(table).assign(**({"Note": table["note"]} if table["note"].any() else {}))
     yield Section("All results", [f"{CAPTION} {DPRIME_WARNING}{cut}"], table=shown, style="folded")
     if controls := {

@@ -10,14 +10,13 @@ from syntaxlens.models.sites import UNTRAINED
 from syntaxlens.registry import phrase
 from syntaxlens.report.appearance import styled
 from syntaxlens.report.formatting import interval_column, number, p_value, short_names
-from syntaxlens.report.html import Page, Section
+from syntaxlens.report.html import MOST_TABLE_ROWS, Page, Section
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure, clipped, layer_map, panels
 from syntaxlens.studies.compare.findings import REGION_BASELINES
 from syntaxlens.studies.compare.methods import units
 from syntaxlens.studies.compare.region_answer import region_answer
 
-_MOST_ROWS = 2000
 _HOW_TO_READ = (
     "Probe accuracy, averaged over the conditions; chance is 0.5. A star marks an adjusted p below "
     "0.05 for some condition. The bottom three rows are the baselines: the region's own words, its "
@@ -59,7 +58,7 @@ class RegionComparison(Result):
         return shown_best(self.best)
 
     def _page(self) -> Page:
-        table, sections = self.table.head(_MOST_ROWS), self._opening()
+        table, sections = self.table.head(MOST_TABLE_ROWS), self._opening()
         for index, (factor, rows) in enumerate(self.table.groupby("factor", sort=False)):
             title, name = "Layers and regions", "regions"
             title, name = (
@@ -80,7 +79,9 @@ class RegionComparison(Result):
                 "adjusted p": table["p_probe_adjusted"].map(p_value),
             },
         )
-        cut = [f"The first {_MOST_ROWS:,} rows of results.csv."] * (len(table) < len(self.table))
+        cut = [f"The first {MOST_TABLE_ROWS:,} rows of results.csv."] * (
+            len(table) < len(self.table)
+        )
         sections += [
             Section("Best variants", table=shown_best(self.best), style="folded"),
             Section("All results", cut, table=shown, style="folded"),

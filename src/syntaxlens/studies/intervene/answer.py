@@ -8,11 +8,11 @@ import pandas as pd
 from syntaxlens.core import counted
 from syntaxlens.report.formatting import interval_column, number, ranges
 from syntaxlens.stimuli.pairs import PairedTask
-from syntaxlens.studies.design_caveats import Caveats
+from syntaxlens.studies.design_caveats import FEW_GROUPS, Caveats
 from syntaxlens.studies.intervene.measured import Measured
 
 SMALLEST_SHARE, READABLE, ALPHA = 0.1, 0.75, 0.05
-_FEW_ITEMS, _MOST_REGIONS_NAMED = 20, 6
+_MOST_REGIONS_NAMED = 6
 _HOW = {
     "swap": "Swapping the whole state",
     "mean": "Moving the state along the difference of the means",
@@ -124,7 +124,7 @@ def by_method(summary: pd.DataFrame) -> str:
 
 def caveats(task: PairedTask, name: str, measured: Measured, *, masked: bool) -> Caveats:
     count = len(task.tested)
-    if count < _FEW_ITEMS:
+    if count < FEW_GROUPS:
         yield (
             "few groups",
             f"{task.name} has {count} items. Results generalise over items only, and the tests "

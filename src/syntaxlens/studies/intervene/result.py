@@ -8,7 +8,7 @@ import pandas as pd
 from syntaxlens import __version__
 from syntaxlens.core import SyntaxLensError, counted, listing
 from syntaxlens.report.formatting import interval_column, number, p_value, short_names
-from syntaxlens.report.html import Page, Section, figure_files
+from syntaxlens.report.html import MOST_TABLE_ROWS, Page, Section, figure_files
 from syntaxlens.report.record import models_in_words
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure
@@ -16,7 +16,7 @@ from syntaxlens.studies.intervene import answer
 from syntaxlens.studies.intervene.figures import site_maps
 
 FILES = ("results.csv", "summary.csv", "items.csv", *figure_files("sites", "sites-[0-9]*"))
-_MOST_IN_THE_ANSWER, _MOST_ROWS = 4, 2000
+_MOST_IN_THE_ANSWER = 4
 _HOW_TO_READ = (
     "Each cell is the effect of editing one state alone: the output of that layer, at the last "
     f"token of that region. A star marks an effect with an adjusted p below {answer.ALPHA} that is "
@@ -116,7 +116,7 @@ class Interventions(Result):
             text = [*found * (len(each) > _MOST_IN_THE_ANSWER), *[_HOW_TO_READ] * (index == 1)]
             name = "sites" if len(each) == 1 else f"sites-{index}"
             sections.append(Section(title, text, figure=site_maps(rows), figure_name=name))
-        table = self.table.head(_MOST_ROWS)
+        table = self.table.head(MOST_TABLE_ROWS)
         shown = table[["model", "task", "method", "layer", "region", "n"]].assign(
             effect=interval_column(table, "effect"),
             share=table["share"].map(number),
@@ -124,7 +124,9 @@ class Interventions(Result):
             **{"adjusted p": table["p_adjusted"].map(p_value)},
             **{"probe accuracy": interval_column(table, "probe_accuracy")},
         )
-        cut = [f"The first {_MOST_ROWS:,} rows of results.csv."] * (len(table) < len(self.table))
+        cut = [f"The first {MOST_TABLE_ROWS:,} rows of results.csv."] * (
+            len(table) < len(self.table)
+        )
         sections += [
             Section("Summary", table=shown_summary(self.summary), style="folded"),
             Section("All results", cut, table=shown, style="folded"),

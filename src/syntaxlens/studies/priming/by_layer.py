@@ -17,7 +17,7 @@ from syntaxlens.registry import Model, load_encoder, load_transformer
 from syntaxlens.stimuli.primes import PrimingSet
 from syntaxlens.stimuli.sentence import Sentence
 from syntaxlens.studies.priming.cosines import prime_target_cosines
-from syntaxlens.studies.priming.tables import row_effects, summed_effect, with_interval
+from syntaxlens.studies.priming.tables import estimate_columns, row_effects, summed_effect
 
 ALL = "all"
 
@@ -46,11 +46,11 @@ def layer_table(
         }
         for layer, effects in zip([*layers, ALL], falls.T, strict=True):
             cosine = (
-                with_interval("cosine", summed_effect(cosines[layer], pairs))
+                estimate_columns("cosine", summed_effect(cosines[layer], pairs))
                 if layer in cosines
                 else {}
             )
-            effect = with_interval("effect", summed_effect(effects, pairs))
+            effect = estimate_columns("effect", summed_effect(effects, pairs))
             rows.append({"model": name, "layer": layer, "n": len(falls), **effect, **cosine})
     return pd.DataFrame(rows)
 

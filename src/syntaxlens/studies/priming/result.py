@@ -8,22 +8,18 @@ import pandas as pd
 from syntaxlens import __version__
 from syntaxlens.core import counted, in_words
 from syntaxlens.report.figures import interval_plot
-from syntaxlens.report.formatting import interval_column, p_value, ranges, short_names
+from syntaxlens.report.formatting import clear_sign, interval_column, p_value, ranges, short_names
 from syntaxlens.report.html import Page, Section, figure_files
 from syntaxlens.report.record import models_in_words
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure
-from syntaxlens.studies.design_caveats import Caveats, sees_ahead
+from syntaxlens.studies.design_caveats import FEW_GROUPS, Caveats, sees_ahead
 from syntaxlens.studies.priming.by_layer import ALL
 from syntaxlens.studies.priming.figures import odds_ratios, priming_by_layer
 from syntaxlens.studies.priming.tables import BOTH
 
 FILES = ("results.csv", "structures.csv", *figure_files("priming"))
-_MOST_IN_THE_ANSWER, _FEW = 12, 20
-
-
-def _sign(row: pd.Series, name: str, none: float = 0) -> int:
-    return int(row[f"{name}_low"] > none + 1e-6) - int(row[f"{name}_high"] < none - 1e-6)
+_MOST_IN_THE_ANSWER = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -81,14 +77,14 @@ class Priming(Result):
                 said += (
                     " Together, that is an odds ratio of "
                     f"{interval_column(rows, 'odds_ratio').iloc[0]}, which "
-                    f"{outcome[_sign(first, 'odds_ratio', 1)]}."
+                    f"{outcome[clear_sign(first, 'odds_ratio', 1)]}."
                 )
             yield said
 
     def _by_layer(self) -> Iterator[str]:
         for model, condition, rows in self._each():
             shown, blocks = interval_column(rows, "effect"), rows[rows["layer"] != ALL]
-            clear = [row["layer"] for _, row in blocks.iterrows() if _sign(row, "effect") > 0]
+            clear = [row["layer"] for _, row in blocks.iterrows() if clear_sign(row, "effect") > 0]
             top = blocks["effect"].idxmax()
             yield (
                 f"{f'In {condition}, swapping' if condition else 'Swapping'} the prime in all "
@@ -167,7 +163,7 @@ class Priming(Result):
 
 
 def priming_caveats(summary: pd.DataFrame, methods: list[str]) -> Caveats:
-    if (fewest := summary.filter(["n", "n_targets", "n_primes"]).min(axis=None)) < _FEW:
+    if (fewest := summary.filter(["n", "n_targets", "n_primes"]).min(axis=None)) < FEW_GROUPS:
         yield "few items", f"An effect rests on as few as {fewest} distinct primes or targets."
     if "learning" in methods:
         yield (

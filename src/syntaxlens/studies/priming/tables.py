@@ -27,7 +27,7 @@ def row_effects(values: Array) -> Array:
     return values[:, [0, 1], [0, 1]] - values[:, [1, 0], [0, 1]]
 
 
-def with_interval(name: str, estimate: Estimate) -> _Row:
+def estimate_columns(name: str, estimate: Estimate) -> _Row:
     (low,), (high,) = bounds_of(estimate)
     return {name: estimate.value[0], f"{name}_low": low, f"{name}_high": high}
 
@@ -38,7 +38,7 @@ def summed_effect(effects: Array, pairs: PrimingSet) -> Estimate:
 
 def _odds_ratio(logarithm: Estimate, *, by_context: bool) -> _Row:
     """Only probabilities after a prime are what an experiment's odds ratio compares."""
-    columns = with_interval("odds_ratio", logarithm).items()
+    columns = estimate_columns("odds_ratio", logarithm).items()
     return {
         name: np.exp(np.minimum(value, 700)) if by_context else np.nan for name, value in columns
     }
@@ -56,7 +56,7 @@ def structure_table(
                 {
                     "structure": structure,
                     "n": len(targets),
-                    **with_interval(
+                    **estimate_columns(
                         "effect", grouped_mean(effects[condition][:, side], targets, primes)
                     ),
                     "n_targets": int(targets.max()) + 1,
@@ -85,7 +85,7 @@ def _differences(
         yield {
             "structure": BOTH,
             "n": len(values),
-            **with_interval("effect", gap),
+            **estimate_columns("effect", gap),
             "n_targets": int(targets.max()) + 1,
             "n_primes": int(primes.max()) + 1,
             **_odds_ratio(gap, by_context=by_context),

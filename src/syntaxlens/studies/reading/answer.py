@@ -1,6 +1,7 @@
 """The findings of `reading_times`, and its methods, in plain sentences."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -9,21 +10,17 @@ import pandas as pd
 
 from syntaxlens import __version__
 from syntaxlens.core import Names, as_list, counted
-from syntaxlens.report.formatting import number, short_names
+from syntaxlens.report.formatting import clear_sign, number, short_names
 from syntaxlens.report.record import models_in_words
 
 _MOST_EFFECTS_NAMED, _MOST_UNCLEAR_NAMED = 9, 3
 _SEES_AHEAD = " It sees the words to come, so this is no evidence about prediction by readers."
+_sign = partial(clear_sign, rounding=1e-3)  # ms
 
 
 def _with_interval(row: Any, name: str, digits: int = 0) -> str:
     value, low, high = (number(row[name + end], digits) for end in ("", "_low", "_high"))
     return f"{value} ms" + f" [{low}, {high}]" * bool(low)
-
-
-def _sign(row: Any, name: str) -> int:
-    """0 unless the interval lies to one side of 0, by more than rounding."""
-    return int(row[f"{name}_low"] > 1e-3) - int(row[f"{name}_high"] < -1e-3)
 
 
 def _margin(row: Any, name: str, towards: float) -> float:

@@ -8,12 +8,11 @@ from syntaxlens.core import SyntaxLensError, as_list, counted, listing
 from syntaxlens.stimuli.trial_design import named_values
 from syntaxlens.stimuli.trial_texts import natural_order
 from syntaxlens.stimuli.trials import Trials
-from syntaxlens.studies.design_caveats import Caveats
+from syntaxlens.studies.design_caveats import FEW_GROUPS, FEW_PARTICIPANTS, Caveats
 from syntaxlens.studies.options import ReadingOptions
 from syntaxlens.studies.reading.effects import Contrast, cells
 
 WHOLE_TEXT = "all words"
-_FEW_ITEMS, _FEW_PARTICIPANTS = 20, 8
 
 
 def units_of(trials: Trials, options: ReadingOptions) -> pd.DataFrame:
@@ -120,11 +119,11 @@ def trial_caveats(rows: pd.DataFrame, units: pd.DataFrame) -> Caveats:
             "few participants",
             "There is one participant, so the results generalise over items only.",
         )
-    elif people < _FEW_PARTICIPANTS:
+    elif people < FEW_PARTICIPANTS:
         yield (
             "few participants",
             f"There are {people} participants. The intervals were checked with "
-            f"{_FEW_PARTICIPANTS} or more.",
+            f"{FEW_PARTICIPANTS} or more.",
         )
     if repeats := int(units.duplicated(["participant", "group", "word_row"]).sum()):
         yield (
@@ -139,7 +138,7 @@ def contrast_caveats(units: pd.DataFrame, contrasts: list[Contrast], regions: li
     items = units.groupby("condition", observed=True)["group"].nunique().reindex(names).dropna()
     for name in items.index[items == 1]:
         yield "few groups", f"{name!r} occurs in one item only, so its effects have no interval."
-    if len(items := items[items > 1]) and items.min() < _FEW_ITEMS:
+    if len(items := items[items > 1]) and items.min() < FEW_GROUPS:
         yield (
             "few groups",
             f"{items.idxmin()!r} has {items.min():.0f} items, so only large effects can be clear.",

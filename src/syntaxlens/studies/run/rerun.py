@@ -13,13 +13,13 @@ from syntaxlens.core.files import sha256_of
 from syntaxlens.models.sites import UNTRAINED
 from syntaxlens.models.transformer.holding import holding_models
 from syntaxlens.registry import INPUT_EMBEDDINGS
-from syntaxlens.report.recipe import STIMULI, Recipe, located_model
+from syntaxlens.report.analysis import STIMULI, Analysis, located_model
 from syntaxlens.report.record import FORMAT, FORMAT_VERSION
 from syntaxlens.report.saving import save_table
 from syntaxlens.studies.commands import COMMANDS
-from syntaxlens.studies.run.analysis import carry_out, fingerprint, require_runnable
 from syntaxlens.studies.run.index import claim_index, save_index
-from syntaxlens.studies.run.study_file import checked_recipe, kinds_of_options
+from syntaxlens.studies.run.running import carry_out, fingerprint, require_runnable
+from syntaxlens.studies.run.study_file import checked_analysis, kinds_of_options
 
 TOLERANCE = 0.001
 """Float32 sums come out a little differently on another processor, or in other batches."""
@@ -95,9 +95,9 @@ def _from_release(record: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     return {"command": record["command"], "models": models, **options}
 
 
-def _recipe_of(record: Mapping[str, Any], path: Path) -> Recipe:
+def _analysis_of(record: Mapping[str, Any], path: Path) -> Analysis:
     try:
-        written = dict(record.get("recipe") or _from_release(record, path.absolute().parent))
+        written = dict(record.get("analysis") or _from_release(record, path.absolute().parent))
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         if isinstance(error, SyntaxLensError):
             raise
@@ -107,7 +107,7 @@ def _recipe_of(record: Mapping[str, Any], path: Path) -> Recipe:
             f"{path}: {in_words(lacks)} came from Python, and so was not recorded. Run that "
             "program again, or complete the study.toml beside it and run that."
         )
-    return checked_recipe(written, path)
+    return checked_analysis(written, path)
 
 
 def rerun(path: Path, out: Path, *, overwrite: bool) -> pd.DataFrame:
@@ -123,23 +123,23 @@ def rerun(path: Path, out: Path, *, overwrite: bool) -> pd.DataFrame:
         if is_study
         else {"": record}
     )
-    recipes = {name: _recipe_of(one, folder / name / path.name) for name, one in records.items()}
+    analyses = {name: _analysis_of(one, folder / name / path.name) for name, one in records.items()}
     if is_study:
         claim_index(out, overwrite=overwrite)
-    for name, recipe in recipes.items():
-        fingerprint(recipe)  # finds every model
-        require_runnable(recipe, out / name, overwrite=overwrite)
+    for name, analysis in analyses.items():
+        fingerprint(analysis)  # finds every model
+        require_runnable(analysis, out / name, overwrite=overwrite)
     rows = []
-    with holding_models(for_edits=any(one.command == "intervene" for one in recipes.values())):
-        for name, recipe in recipes.items():
-            note(f"Running {name or recipe.command} again.")
+    with holding_models(for_edits=any(one.command == "intervene" for one in analyses.values())):
+        for name, analysis in analyses.items():
+            note(f"Running {name or analysis.command} again.")
             # Numbers from the cache would agree with the first run whatever had changed.
-            afresh = {} if recipe.command == "replicate" else {"cache": False}
-            carry_out(recipe, out / name, overwrite=overwrite, **afresh)
+            afresh = {} if analysis.command == "replicate" else {"cache": False}
+            carry_out(analysis, out / name, overwrite=overwrite, **afresh)
             changes = _changes(
                 records[name], _read_record(out / name / "run.json"), folder / name, out / name
             )
-            rows += [(name or recipe.command, *change) for change in changes]
+            rows += [(name or analysis.command, *change) for change in changes]
     if is_study:
         save_index(
             out, str(record.get("title")), str(record.get("source")), names, overwrite=overwrite

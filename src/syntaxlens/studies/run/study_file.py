@@ -12,7 +12,7 @@ from syntaxlens.core.options import declarations, plain_number
 from syntaxlens.formats.decoding import existing_file, read_text
 from syntaxlens.formats.options import TableOptions
 from syntaxlens.registry import INPUT_EMBEDDINGS
-from syntaxlens.report.recipe import STIMULI, Recipe, located_model, located_option
+from syntaxlens.report.analysis import STIMULI, Analysis, located_model, located_option
 from syntaxlens.stimuli.options import Columns, Exclusions, RatingColumns, Target, TrialColumns
 from syntaxlens.studies.commands import COMMANDS
 from syntaxlens.studies.options import UNITS
@@ -29,9 +29,9 @@ _NAME = re.compile(r"[^\W_][\w -]{0,60}(?<! )")
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyPlan:
     title: str
-    analyses: dict[str, Recipe]
+    analyses: dict[str, Analysis]
     places: dict[str, str]
     """Where each analysis stands in the file."""
 
@@ -45,7 +45,7 @@ def kinds_of_options(command: str) -> dict[str, Any]:
     return {**kinds, **more}
 
 
-def read_study(path: Path) -> Study:
+def read_study(path: Path) -> StudyPlan:
     if path.stat().st_size > _MOST_BYTES:
         raise SyntaxLensError(
             f"{path} is over the limit of 1 MB for a study file. Name another file."
@@ -61,9 +61,9 @@ def read_study(path: Path) -> Study:
     return _StudyFile(path, content, lines).study()
 
 
-def checked_recipe(written: dict[str, Any], path: Path) -> Recipe:
+def checked_analysis(written: dict[str, Any], path: Path) -> Analysis:
     """A record may come from anyone, so it passes the same checks as a study file."""
-    return _StudyFile(path, {}, []).recipe("the run", written)
+    return _StudyFile(path, {}, []).analysis("the run", written)
 
 
 class _StudyFile:
@@ -104,7 +104,7 @@ class _StudyFile:
                 )
         return value
 
-    def study(self) -> Study:
+    def study(self) -> StudyPlan:
         top = self.table(self.content, _TOP)
         self.table(top.get("columns", {}), _COLUMNS, "columns")
         listed = self.table(top.get("analysis", {}), None, "analysis")
@@ -123,7 +123,7 @@ class _StudyFile:
                     "differ in more than case.",
                 )
         analyses = {
-            name: self.recipe(name, self.table(one, None, "analysis", name))
+            name: self.analysis(name, self.table(one, None, "analysis", name))
             for name, one in listed.items()
         }
         sharing = [analyses[name].command for name, one in listed.items() if STIMULI not in one]
@@ -134,9 +134,9 @@ class _StudyFile:
                     f"no analysis of the study's stimuli takes {key!r}. Remove it.",
                 )
         places = {name: self.place("analysis", name) for name in listed}
-        return Study(str(top.get("title", self.path.stem)), analyses, places)
+        return StudyPlan(str(top.get("title", self.path.stem)), analyses, places)
 
-    def recipe(self, name: str, written: dict[str, Any]) -> Recipe:
+    def analysis(self, name: str, written: dict[str, Any]) -> Analysis:
         here, top, command = ("analysis", name), self.content, str(written.get("command", name))
         if command not in COMMANDS:
             self.refuse(
@@ -193,7 +193,7 @@ class _StudyFile:
                 if re.match(rf"(--)?{key.replace('_', '[-_]')}\b", str(error))
             ]
             self.refuse(named[0] if named else here, str(error))
-        return Recipe(command, models, options)
+        return Analysis(command, models, options)
 
     def models(self, value: Any) -> dict[str, str | Path]:
         listed = [value] if isinstance(value, str) else value

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from syntaxlens.core import SyntaxLensError, digest, listing, note, warn
 from syntaxlens.core.files import atomic_file, require_writable, sha256_of, write_json
 from syntaxlens.models.transformer.holding import holding_models
-from syntaxlens.studies.run.analysis import carry_out, fingerprint, require_runnable
+from syntaxlens.studies.run.running import carry_out, fingerprint, require_runnable
 from syntaxlens.studies.run.study_file import read_study
 
 _LEDGER = ".syntaxlens-study.json"
@@ -55,25 +55,25 @@ def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
         with atomic_file(out / _LEDGER) as scratch:
             write_json(scratch, ledger)
 
-    for name, recipe in study.analyses.items():
+    for name, analysis in study.analyses.items():
         with _at(study.places[name], name):
-            keys[name] = fingerprint(recipe)
-    due = {name: recipe for name, recipe in study.analyses.items() if not is_current(name)}
+            keys[name] = fingerprint(analysis)
+    due = {name: analysis for name, analysis in study.analyses.items() if not is_current(name)}
     keys[""] = digest(study.title, list(keys.items()))
     if due or not is_current(""):
         from syntaxlens.studies.run.index import claim_index, save_index  # pandas is slow to import
 
         claim_index(out, overwrite=overwrite)
-        for name, recipe in due.items():
+        for name, analysis in due.items():
             with _at(study.places[name], name):
-                require_runnable(recipe, out / name, overwrite=overwrite)
+                require_runnable(analysis, out / name, overwrite=overwrite)
         with holding_models(
             for_edits=any(one.command == "intervene" for one in study.analyses.values())
         ):
-            for number, (name, recipe) in enumerate(due.items(), 1):
+            for number, (name, analysis) in enumerate(due.items(), 1):
                 note(f"\nRunning {name} ({number} of {len(due)}).")
                 with _at(study.places[name], name):
-                    carry_out(recipe, out / name, overwrite=overwrite)
+                    carry_out(analysis, out / name, overwrite=overwrite)
                 finished(name)
         save_index(out, study.title, path.name, list(study.analyses), overwrite=overwrite)
         finished("")
@@ -83,6 +83,6 @@ def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
             "it is."
         )
     return [
-        Step(name, recipe.command, "done" if name in due else "up to date", str(out / name))
-        for name, recipe in study.analyses.items()
+        Step(name, analysis.command, "done" if name in due else "up to date", str(out / name))
+        for name, analysis in study.analyses.items()
     ]

@@ -13,10 +13,9 @@ from syntaxlens.report.html import Page, Section, figure_files
 from syntaxlens.report.record import models_in_words
 from syntaxlens.report.result import Result
 from syntaxlens.report.style import Figure
-from syntaxlens.studies.design_caveats import Caveats, sees_ahead
+from syntaxlens.studies.design_caveats import FEW_GROUPS, Caveats, sees_ahead
 
 FILES = ("results.csv", "suites.csv", "items.csv", *figure_files("accuracy"))
-_FEW_ITEMS = 20
 
 
 def _labels(suites: pd.DataFrame) -> pd.Series:
@@ -100,7 +99,7 @@ def suite_caveats(suites: pd.DataFrame, items: pd.DataFrame) -> Caveats:
             "chance",
             "Some items pass only if several predictions hold, so chance is below 0.5 there.",
         )
-    if (fewest := suites["n"].min()) < _FEW_ITEMS:
+    if (fewest := suites["n"].min()) < FEW_GROUPS:
         yield "few items", f"An accuracy rests on as few as {counted(fewest, 'item')}."
     for model, rows in items.groupby("model", sort=False):
         if rows["measure"].iloc[0] != "causal":

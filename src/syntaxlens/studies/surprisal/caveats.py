@@ -1,7 +1,5 @@
 """What a reviewer would object to in a comparison of surprisals."""
 
-from itertools import compress
-
 import numpy as np
 
 from syntaxlens.core import counted
@@ -10,7 +8,7 @@ from syntaxlens.report.formatting import short_names
 from syntaxlens.statistics.confounds import Surface
 from syntaxlens.statistics.design import Design, codes
 from syntaxlens.stimuli.stimulus_set import CROSS, Stimuli
-from syntaxlens.stimuli.targets import Regions
+from syntaxlens.stimuli.targets import WHOLE, Regions, words_by_place
 from syntaxlens.studies import design_caveats as shared
 from syntaxlens.studies.surprisal.tables import Scored
 
@@ -19,12 +17,10 @@ def effect_caveats(stimuli: Stimuli, regions: Regions) -> shared.Caveats:
     conditions, tokenizer = list(map(CROSS.join, stimuli.conditions)), Tokenizer()
     design = Design(np.array(list(map(conditions.index, stimuli.labels))), codes(stimuli.groups))
     whole = Surface([tokenizer(sentence.segmented) for sentence in stimuli.sentences])
-    surfaces = {"the whole sentence": whole}
-    if regions.aligned_on_target or len(regions.names) > 1:
-        for index, name in enumerate(regions.names):
-            both = zip(stimuli.sentences, regions.of_words, strict=True)
-            words = (compress(sentence.words, places == index) for sentence, places in both)
-            surfaces[f"region {name}"] = Surface([tokenizer(" ".join(inside)) for inside in words])
+    surfaces = {
+        where: whole if where == WHOLE else Surface([tokenizer(" ".join(its)) for its in words])
+        for where, words in words_by_place(stimuli, regions).items()
+    }
     for kind, gaps_in, finding, consequence in (
         (
             "length",

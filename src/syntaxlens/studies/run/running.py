@@ -1,4 +1,4 @@
-"""One analysis from its recipe: what it depends on, whether it can run, and running it."""
+"""One analysis: what it depends on, whether it can run, and running it."""
 
 import os
 import shutil
@@ -15,11 +15,11 @@ from syntaxlens.models.options import Machine, ModelSettings
 from syntaxlens.models.store import StoredModel
 from syntaxlens.models.transformer.pretrained import Pretrained
 from syntaxlens.registry import load_encoder, load_scorer, load_transformer, locate
-from syntaxlens.report.recipe import STIMULI, Recipe
+from syntaxlens.report.analysis import STIMULI, Analysis
 from syntaxlens.studies.commands import COMMANDS, claim_folder_for
 
 
-def fingerprint(recipe: Recipe) -> str:
+def fingerprint(analysis: Analysis) -> str:
     """Of all that the results depend on, wherever the files lie."""
 
     def content(model: str | Path) -> str:
@@ -39,19 +39,19 @@ def fingerprint(recipe: Recipe) -> str:
             else value
         )
 
-    models = [(name, content(model)) for name, model in recipe.models.items()]
-    options = {key: named(value) for key, value in recipe.options.items() if key != "device"}
-    has_r = bool(recipe.options.get("mixed") and shutil.which("Rscript"))
-    return digest(__version__, recipe.command, models, options, recipe.checksums(), has_r)
+    models = [(name, content(model)) for name, model in analysis.models.items()]
+    options = {key: named(value) for key, value in analysis.options.items() if key != "device"}
+    has_r = bool(analysis.options.get("mixed") and shutil.which("Rscript"))
+    return digest(__version__, analysis.command, models, options, analysis.checksums(), has_r)
 
 
-def require_runnable(recipe: Recipe, out: Path, *, overwrite: bool) -> None:
+def require_runnable(analysis: Analysis, out: Path, *, overwrite: bool) -> None:
     """Refuse now what would otherwise stop the study half way. No weights are loaded."""
-    command, options = recipe.command, recipe.options
+    command, options = analysis.command, analysis.options
     if command == "replicate":
         return
     claim_folder_for(command, out, [], options, overwrite=overwrite)
-    for model in recipe.models.values():
+    for model in analysis.models.values():
         if command == "compare":
             load_encoder(model, ModelSettings())
         elif command == "intervene":
@@ -89,12 +89,12 @@ def _as_typed(value: Any) -> Any:
     return value
 
 
-def carry_out(recipe: Recipe, out: Path, *, overwrite: bool, **more: Any) -> None:
-    options = {key: _as_typed(value) for key, value in recipe.options.items()} | more
-    call = getattr(sl, recipe.command.replace("-", "_"))
-    if recipe.command == "replicate":
+def carry_out(analysis: Analysis, out: Path, *, overwrite: bool, **more: Any) -> None:
+    options = {key: _as_typed(value) for key, value in analysis.options.items()} | more
+    call = getattr(sl, analysis.command.replace("-", "_"))
+    if analysis.command == "replicate":
         call(out=out, overwrite=overwrite, **options)
-    elif COMMANDS[recipe.command].returns_table:
-        call(options.pop(STIMULI), recipe.models, report=out, overwrite=overwrite, **options)
+    elif COMMANDS[analysis.command].returns_table:
+        call(options.pop(STIMULI), analysis.models, report=out, overwrite=overwrite, **options)
     else:
-        call(options.pop(STIMULI), recipe.models, **options).save(out, overwrite=overwrite)
+        call(options.pop(STIMULI), analysis.models, **options).save(out, overwrite=overwrite)

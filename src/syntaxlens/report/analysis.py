@@ -1,4 +1,4 @@
-"""All that it takes to do an analysis again. It is saved in `run.json`, and as `study.toml`.
+"""An analysis: all that it takes to do it again. It is saved in `run.json`, and as `study.toml`.
 
 Paths are absolute in memory, and relative to the file when written down.
 """
@@ -41,7 +41,7 @@ _COMMANDS = {"condition_effects": "score", "reading_times": "reading-times"}
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Analysis:
     command: str
     models: dict[str, str | Path]
     """By the name that the results give them."""
@@ -51,7 +51,7 @@ class Recipe:
     """What was a Python object, which no file can name."""
 
     @classmethod
-    def of_current_call(cls) -> "Recipe | None":
+    def of_current_call(cls) -> "Analysis | None":
         if (call := current_call.get()) is None:
             return None
         function, given = call
@@ -73,7 +73,7 @@ class Recipe:
                 options[name] = located_option(name, _plain(value), Path.cwd())
         return cls(_COMMANDS.get(function, function), models, options, lacks)
 
-    def pinned(self, described: Mapping[str, Mapping[str, Any]]) -> "Recipe":
+    def pinned(self, described: Mapping[str, Mapping[str, Any]]) -> "Analysis":
         """With each Hugging Face model held to the revision that a run recorded."""
         models = dict(self.models)
         for name, spec in self.models.items():

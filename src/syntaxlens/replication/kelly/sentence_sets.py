@@ -19,7 +19,7 @@ TYPED_VOICE, TREEBANK_VOICE = "the typed transitives", "the treebank voices"
 _CODES = {"P": "PO", "D": "DO", "O": "other"}
 
 
-class Corpus(NamedTuple):
+class SentenceSet(NamedTuple):
     sentences: pd.DataFrame
     """With the columns sentence, condition and item."""
     options: dict[str, Any]
@@ -27,7 +27,7 @@ class Corpus(NamedTuple):
     about: str
 
 
-def read_corpora(data: PathLike | None) -> dict[str, Corpus]:
+def read_sentence_sets(data: PathLike | None) -> dict[str, SentenceSet]:
     typed, treebank = sl.get_data("typed-priming", data=data), sl.get_data("ewt", data=data)
     datives = _typed(typed / "ASP3_double_checked.csv", "ispo", "PO", "DO", item="surveyID")
     transitives = _typed(
@@ -40,27 +40,27 @@ def read_corpora(data: PathLike | None) -> dict[str, Corpus]:
     )
     by_rule = "sentences of UD English-EWT, labelled by rule and grouped by document"
     return {
-        COMPLETIONS: Corpus(
+        COMPLETIONS: SentenceSet(
             _completions(data),
             {"conditions": list(_CODES.values())},
             "sentence completions from another priming study, grouped by prompt",
         ),
-        TYPED_DATIVES: Corpus(
+        TYPED_DATIVES: SentenceSet(
             datives,
             {"conditions": ["PO", "DO"]},
             "picture descriptions that people typed after a prime, grouped by participant. Their "
             "labels are noisy, and all that was coded as not PO counts as DO",
         ),
-        TREEBANK_DATIVES: Corpus(
+        TREEBANK_DATIVES: SentenceSet(
             sl.contrast("dative", treebank), {"conditions": list(_CODES.values())}, by_rule
         ),
-        TYPED_VOICE: Corpus(
+        TYPED_VOICE: SentenceSet(
             transitives,
             {"balance": True, "participant": "participant"},
             "picture descriptions that people typed after a prime, grouped by participant and by "
             "verb",
         ),
-        TREEBANK_VOICE: Corpus(sl.contrast("voice", treebank), {"balance": True}, by_rule),
+        TREEBANK_VOICE: SentenceSet(sl.contrast("voice", treebank), {"balance": True}, by_rule),
     }
 
 
