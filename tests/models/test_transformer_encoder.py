@@ -11,7 +11,10 @@ import transformers
 
 import syntaxlens as sl
 import tiny
+from syntaxlens.core.cache import EntryCache
+from syntaxlens.core.files import digest
 from syntaxlens.models.transformer import encoder
+from syntaxlens.models.transformer.pretrained import find_folder
 from syntaxlens.studies.compare.methods import methods
 
 SENTENCES = ["Hi", *tiny.toy_corpus(12), "Zoë's 猫 <mask> sat."]
@@ -86,6 +89,17 @@ def test_the_cache_follows_the_weights_not_the_path(transformer, cache, computed
     (copy / "model.safetensors").unlink()
     tiny.save_model(copy, "bert", "bpe", seed=1)
     assert not np.allclose(sl.embed(["A cat."], copy)["layer1"], original)
+
+
+def test_a_cache_of_version_0_1_is_ignored(transformer, cache, computed):
+    model = transformer("bert")
+    expected = sl.embed(["A cat."], model, cache=False)
+    width = expected["layer0"].shape[1]
+    entry = np.int32([3, 0, width, width, width]).tobytes() + np.ones(3 * width, "f4").tobytes()
+    identity = digest(1, find_folder(model).identity(), "mean", False, None)
+    EntryCache("sentences", identity).put({"A cat.": entry})
+    np.testing.assert_array_equal(sl.embed(["A cat."], model)["layer2"], expected["layer2"])
+    assert computed == [1, 1]
 
 
 def test_the_cache_can_be_turned_off_by_the_environment(transformer, computed, monkeypatch):

@@ -12,6 +12,7 @@ from syntaxlens.replication.dennis_mehay import centre_embedding, frames, perple
 from syntaxlens.replication.kelly.lexicons import Rotated
 from syntaxlens.replication.kelly.pooling import Pooled
 from syntaxlens.replication.kelly.verdicts import Comparisons
+from syntaxlens.replication.seeds import pooled_rows
 
 SMALL = "too small to matter"
 
@@ -109,6 +110,17 @@ def test_the_seeds_spread_widens_the_interval(stimuli):
     assert over_seeds < lead.high - lead.value <= np.hypot(over_seeds, over_items)
 
 
+def test_networks_that_disagree_between_seeds_decide_nothing():
+    rows = [("steady", 5, 4, 6), ("restless", 5, 4, 6), ("restless", -3, -4, -2)]
+    rows += [("restless", 4, 3, 5)]
+    table = pd.DataFrame(rows, columns=["model", "effect", "effect_low", "effect_high"])
+    steady, restless = pooled_rows(table, "effect", ["model"]).set_index("model").to_numpy()
+    margin = np.hypot(1, stats.t.ppf(0.975, 2) * stats.sem([5, -3, 4]))
+    assert steady.tolist() == [5, 4, 6]
+    assert restless == pytest.approx([2, 2 - margin, 2 + margin])
+    assert judged([Lead(*restless)], margin=1)[0] == "inconclusive"
+
+
 def test_rotating_a_lexicon_keeps_its_cosines():
     lexicon, words = RandomLexicon(5, 0), ["a", "b", "c"]
     before, after = lexicon.vectors(words), Rotated(lexicon, 300, 1).vectors(words)
@@ -161,7 +173,7 @@ def quick(cli, paper, data, out):
 @pytest.mark.slow
 def test_the_network_paper(cli, data, tmp_path):
     quick(cli, "network", data, tmp_path)
-    sizes = {"figure3": 25, "table1": 7, "table2": 11, "weights": 2, "contrasts": 8}
+    sizes = {"figure3": 25, "table1": 7, "table2": 11, "weights": 2, "contrasts": 10}
     sizes |= {"frames": 20, "correlations": 4, "scaling": 2}
     tables = {name: pd.read_csv(tmp_path / f"{name}.csv") for name in sizes}
     tables["contrasts"].pop("note")
@@ -169,7 +181,7 @@ def test_the_network_paper(cli, data, tmp_path):
     first = (tmp_path / "claims.csv").read_bytes()
     again = quick(cli, "network", data, tmp_path)
     assert (
-        again.err.count("Using the model kept") == 4
+        again.err.count("Using the model kept") == 5
         and (tmp_path / "claims.csv").read_bytes() == first
     )
 

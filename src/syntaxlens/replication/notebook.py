@@ -15,6 +15,8 @@ from syntaxlens.replication.claims import Claim
 from syntaxlens.report.formatting import number
 from syntaxlens.report.html import Section
 
+_SEEDS = 5
+
 
 @dataclass
 class Notebook:
@@ -30,6 +32,11 @@ class Notebook:
     sections: list[Section] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     models: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def seeds(self) -> range:
+        """For results that are pooled. Runs with different `--seed` share none of them."""
+        return range(_SEEDS * self.seed, _SEEDS * self.seed + (2 if self.quick else _SEEDS))
 
     def add(
         self,
@@ -61,7 +68,7 @@ class Notebook:
 
     def trained(self, name: str, kind: str, **options: Any) -> Path:
         """A model trained on the novels, which is kept for the next run."""
-        corpus, options = self.novels(), {**options, "seed": self.seed}
+        corpus, options = self.novels(), {"seed": self.seed, **options}
         checksums = [remembered_sha256(path) for path in corpus]
         key = digest(FORMAT_VERSION, sl.__version__, kind, options, checksums)
         path = (cache_root() if cache_is_on() else self.out) / "models" / f"{name}-{key[:12]}"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import syntaxlens as sl
@@ -12,16 +13,14 @@ from syntaxlens.models.store import StoredModel
 from syntaxlens.replication.claims import Claim, Evidence, verdict
 from syntaxlens.replication.dennis_mehay import perplexity, published, real_items
 from syntaxlens.replication.notebook import Notebook
+from syntaxlens.replication.seeds import Networks
 from syntaxlens.stimuli.stimulus_reader import read_stimuli
 
-_SETTINGS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "small-run": {
-        "learning_rate": 0.02,
-        "decay": 0.01,
-        "schedule": "constant",
-        "longest_sentence": 60,
-    },
+_SMALL_RUN: dict[str, Any] = {
+    "learning_rate": 0.02,
+    "decay": 0.01,
+    "schedule": "constant",
+    "longest_sentence": 60,
 }
 
 
@@ -44,9 +43,20 @@ def run(notebook: Notebook) -> None:
         "include_words": [*published.PERPLEXITY, *read_stimuli(relatives).texts, *texts],
         "vocabulary": vocabulary,
     }
+    large = {"max_tokens": tokens, **words}
     models = {
-        name: notebook.trained(f"sp-{name}", "sp", max_tokens=tokens, **words, **recipe)
-        for name, recipe in _SETTINGS.items()
+        "default": {notebook.seed: notebook.trained("sp-default", "sp", **large)},
+        # Its rate never falls, so its weights depend much on which sentences came last.
+        "small-run": {
+            seed: notebook.trained(
+                "sp-small-run" + (f"-{at + 1}" if at else ""),
+                "sp",
+                seed=seed,
+                **large,
+                **_SMALL_RUN,
+            )
+            for at, seed in enumerate(notebook.seeds)
+        },
     }
     rivals = {
         "left-context": notebook.trained(
@@ -57,7 +67,8 @@ def run(notebook: Notebook) -> None:
     _weights(notebook, models)
     perplexity.run(notebook, models, perplexity.word_shares(notebook.novels(), tokens), vocabulary)
     _scaling(notebook, rivals)
-    real_items.run(notebook, models | rivals, relatives, suites)
+    every = models | {name: {notebook.seed: path} for name, path in rivals.items()}
+    real_items.run(notebook, every, relatives, suites)
     sizes = [notebook.models[name]["corpus"]["tokens"] for name in ("sp-default", "srn")]
     notebook.differences += [
         "The paper trained on 27M tokens of Gigaword newswire, which is not public. These models "
@@ -67,6 +78,9 @@ def run(notebook: Notebook) -> None:
         "of 0.3 falling to 0, and decay 1. “Small-run” has the paper's settings for its toy "
         "corpora: rate 0.02 and decay 0.01. Those diverge on long sentences, so for that model "
         "sentences were broken at 60 tokens.",
+        "The small-run model's rate never falls, so its results change with the order of the "
+        f"sentences. It was trained with {len(notebook.seeds)} seeds, and its intervals allow for "
+        "their spread. The other models were trained once.",
         "The paper's formula for perplexity has two readings. Its claims are judged by the one "
         "that weights each word by its corpus frequency, and the usual per-token one is our "
         "extension. With right context, both are pseudo-perplexities.",
@@ -77,25 +91,29 @@ def run(notebook: Notebook) -> None:
     ]
 
 
-def _weights(notebook: Notebook, models: Mapping[str, Path]) -> None:
+def _weights_of(path: Path) -> tuple[float, ...]:
+    stored = StoredModel(path)
+    negative = sum(
+        int((block < 0).sum()) for array in stored.arrays.values() for block in array.blocks()
+    )
+    units, held_out = len(stored.words), stored.manifest["held_out"]
+    return units, negative / (2 * units**2), held_out["perplexity"], held_out["unigram_perplexity"]
+
+
+def _weights(notebook: Notebook, models: Networks) -> None:
     rows, evidence = [], []
-    for name, path in models.items():
-        stored = StoredModel(path)
-        negative = sum(
-            int((block < 0).sum()) for array in stored.arrays.values() for block in array.blocks()
-        )
-        units, held_out = len(stored.words), stored.manifest["held_out"]
-        shares = published.NEGATIVE_SHARE, negative / (2 * units**2)
-        rows.append((name, units, *shares, held_out["perplexity"], held_out["unigram_perplexity"]))
-        is_near = abs(shares[1] - shares[0]) <= 0.1
-        evidence.append(Evidence(f"the {name} model", verdict(is_near), f"{shares[1]:.0%} are."))
+    for name, paths in models.items():
+        units, negative, *held_out = np.mean(list(map(_weights_of, paths.values())), axis=0)
+        rows.append((name, round(units), published.NEGATIVE_SHARE, negative, *held_out))
+        is_near = abs(negative - published.NEGATIVE_SHARE) <= 0.1
+        evidence.append(Evidence(f"the {name} model", verdict(is_near), f"{negative:.0%} are."))
     rule = "Holds if the share is within 10 points of it."
     notebook.claims.append(
         Claim("About 80% of the weights are negative", "About 80%", evidence, rule)
     )
     columns = ["published_negative", "negative", "pseudo_perplexity", "unigram_perplexity"]
     table = pd.DataFrame(rows, columns=["model", "units", *columns])
-    text = "The share of negative weights, and held-out perplexity."
+    text = "The share of negative weights, and held-out perplexity, as means over any seeds."
     notebook.add("weights", "The large models", text, table)
 
 

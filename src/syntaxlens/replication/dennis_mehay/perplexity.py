@@ -15,6 +15,7 @@ from syntaxlens.core.arrays import Array
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.replication.claims import (
     EXTENSION,
+    INCONCLUSIVE,
     PAPER,
     Claim,
     Evidence,
@@ -26,6 +27,7 @@ from syntaxlens.replication.claims import (
 from syntaxlens.replication.dennis_mehay import published
 from syntaxlens.replication.dennis_mehay.frames import FRAMES, lexicalised
 from syntaxlens.replication.notebook import Notebook
+from syntaxlens.replication.seeds import Networks, with_seed_variance
 from syntaxlens.report.formatting import interval_column, number
 from syntaxlens.statistics.design import codes
 from syntaxlens.statistics.intervals import grouped_mean
@@ -57,17 +59,30 @@ def cross_entropies(sentences: Sequence[str], model: Path, shares: pd.Series) ->
     }
 
 
-def run(notebook: Notebook, models: Mapping[str, Path], shares: pd.Series, vocabulary: int) -> None:
+def _by_seed(
+    sentences: Sequence[str], paths: Mapping[int, Path], shares: pd.Series
+) -> dict[str, Array]:
+    """For each reading, (seeds, sentences)."""
+    each = [cross_entropies(sentences, path, shares) for path in paths.values()]
+    return {reading: np.stack([bits[reading] for bits in each]) for reading in each[0]}
+
+
+def run(notebook: Notebook, models: Networks, shares: pd.Series, vocabulary: int) -> None:
     table = pd.DataFrame(published.PERPLEXITY.items(), columns=["sentence", "published"])
-    for name, model in models.items():
-        for reading, bits in cross_entropies(list(published.PERPLEXITY), model, shares).items():
-            table[_column(name, reading)] = 2**bits
+    printed = {
+        _column(name, reading): bits
+        for name, paths in models.items()
+        for reading, bits in _by_seed(list(published.PERPLEXITY), paths, shares).items()
+    }
+    for column, bits in printed.items():
+        table[column] = 2 ** bits.mean(axis=0)
     table["tokens"] = [len(Tokenizer()(sentence)) for sentence in table["sentence"]]
     text = (
         "The paper's perplexity is 2 to the power of a cross-entropy “relative to the empirical "
         "distribution”. The weighted reading multiplies each word's surprisal by its share of the "
         "corpus, and adds up. It is dominated by “the”, the comma and sentence length. The "
-        "per-token reading, in the columns without a suffix, is the usual perplexity."
+        "per-token reading, in the columns without a suffix, is the usual perplexity. Over seeds, "
+        "the mean is geometric."
     )
     notebook.add("table2", "Table 2: perplexity of the eleven sentences", text, table)
     _correlations(notebook, table, list(models))
@@ -76,14 +91,15 @@ def run(notebook: Notebook, models: Mapping[str, Path], shares: pd.Series, vocab
     frames = pd.DataFrame(_frame_effects(notebook, models, shares, common))
     for reading, ordering in product((WEIGHTED, PER_TOKEN), published.ORDERINGS):
         rows = frames[(frames["reading"] == reading) & (frames["contrast"] == ordering)]
-        notebook.claims.append(_ordering_claim(ordering, reading, rows, table))
+        notebook.claims.append(_ordering_claim(ordering, reading, rows, table, printed))
     shown = frames.assign(cell=interval_column(frames, "effect", 1)).pivot_table(
         "cell", ["reading", "contrast"], "model", "first", sort=False
     )
     text = (
         "How much higher the harder sentence's perplexity is, in per cent, over "
         f"{frames['n'].min()} fillings of each frame with common words. The intervals allow for "
-        "the reuse of the first noun and of the verb that moves."
+        "the reuse of the first noun and of the verb that moves, and for the small-run model's "
+        "seeds."
     )
     notebook.add("frames", "Table 2 with other words", text, frames, shown=shown.reset_index())
 
@@ -133,23 +149,27 @@ def _correlations(notebook: Notebook, table: pd.DataFrame, models: list[str]) ->
 
 
 def _frame_effects(
-    notebook: Notebook, models: Mapping[str, Path], shares: pd.Series, common: set[str]
+    notebook: Notebook, models: Networks, shares: pd.Series, common: set[str]
 ) -> Iterator[dict[str, object]]:
     for ordering, frame in zip(published.ORDERINGS, FRAMES, strict=True):
         items = list(lexicalised(frame, common, 20 if notebook.quick else 400, notebook.seed))
         nouns, verbs = codes(item.noun for item in items), codes(item.verb for item in items)
         sentences = [text for item in items for text in (item.easier, item.harder)]
-        for name, model in models.items():
-            for reading, bits in cross_entropies(sentences, model, shares).items():
-                gap = grouped_mean(bits[1::2] - bits[::2], nouns, verbs)
-                effect, low, high = 100 * (2 ** np.ravel([gap.value, *gap.interval()]) - 1)
+        for name, paths in models.items():
+            for reading, bits in _by_seed(sentences, paths, shares).items():
+                gaps = bits[:, 1::2] - bits[:, ::2]
+                bounds = np.ravel(grouped_mean(gaps.mean(axis=0), nouns, verbs).interval())
+                in_bits = with_seed_variance(gaps.mean(axis=1), *bounds)
+                effect, low, high = 100 * (2 ** np.array(in_bits) - 1)
                 yield {
                     **{"reading": reading, "contrast": ordering, "model": name, "n": len(items)},
                     **{"effect": effect, "effect_low": low, "effect_high": high},
                 }
 
 
-def _ordering_claim(ordering: str, reading: str, rows: pd.DataFrame, table: pd.DataFrame) -> Claim:
+def _ordering_claim(
+    ordering: str, reading: str, rows: pd.DataFrame, table: pd.DataFrame, bits: Mapping[str, Array]
+) -> Claim:
     pairs = published.ORDERINGS[ordering]
 
     def printed(column: str) -> str:
@@ -161,13 +181,19 @@ def _ordering_claim(ordering: str, reading: str, rows: pd.DataFrame, table: pd.D
         lead, column = Lead.of_row(row, "effect"), _column(row["model"], reading)
         way, size = ("lower", lead.reversed()) if lead.value < 0 else ("higher", lead)
         said = f"Over {row['n']} fillings, its perplexity is {way} by {size.shown(1)} per cent."
-        held = all(table[column][hard] > table[column][easy] for easy, hard in pairs)
+        held = [all(seed[hard] > seed[easy] for easy, hard in pairs) for seed in bits[column]]
+        agree = len(set(held)) == 1
         evidence += [
             Evidence(f"the {row['model']} model", judged([lead], _MARGIN)[0], said),
             Evidence(
                 f"the {row['model']} model, on the printed sentences",
-                verdict(held),
-                f"The perplexities are {printed(column)}.",
+                verdict(held[0]) if agree else INCONCLUSIVE,
+                f"The perplexities are {printed(column)}."
+                + (
+                    ""
+                    if agree
+                    else f" The order is the paper's for {sum(held)} of {len(held)} seeds."
+                ),
                 counts=False,
             ),
         ]

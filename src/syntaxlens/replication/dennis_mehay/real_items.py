@@ -1,6 +1,7 @@
 """The same questions on published experiments' items, which the paper did not use."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,10 +10,12 @@ import syntaxlens as sl
 from syntaxlens.formats.minimal_pairs import read_suites
 from syntaxlens.replication.claims import EXTENSION, Claim, Evidence, Lead, judged, margin_rule
 from syntaxlens.replication.notebook import Notebook
+from syntaxlens.replication.seeds import Networks, pooled_rows
 from syntaxlens.report.formatting import interval_column, with_interval
 
 _MAIN_VERB, _NOT_TESTED = "REGION_3_0", "Not tested"
 _RIVALS = ("left-context", "recurrent")
+_SEEDS = "Seeds are pooled here, and have a row each in the CSV file."
 
 
 def _evidence(
@@ -37,9 +40,19 @@ def _evidence(
     ]
 
 
-def run(
-    notebook: Notebook, models: Mapping[str, Path], relatives: Path, suites: list[Path]
-) -> None:
+def _each_seed(
+    models: Networks, measure: Callable[[dict[str, Path]], pd.DataFrame]
+) -> pd.DataFrame:
+    """The models' rows in turn, each with the seed that it was trained with."""
+    tables = [
+        measure({name: path}).assign(seed=seed)
+        for name, paths in models.items()
+        for seed, path in paths.items()
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def run(notebook: Notebook, models: Networks, relatives: Path, suites: list[Path]) -> None:
     notebook.claims += [
         *_whole_sentences(notebook, models, relatives, suites[0]),
         _verb_matching(notebook, models, suites),
@@ -65,34 +78,37 @@ def _embedded_and_branching(path: Path) -> pd.DataFrame:
 
 
 def _whole_sentences(
-    notebook: Notebook, models: Mapping[str, Path], relatives: Path, suite: Path
+    notebook: Notebook, models: Networks, relatives: Path, suite: Path
 ) -> Iterator[Claim]:
     pairs = _embedded_and_branching(suite)
     tests = {
-        "Object relatives are harder than subject relatives (SAP items)": sl.condition_effects(
-            relatives, models, conditions="RC_Subj,RC_Obj"
+        "Object relatives are harder than subject relatives (SAP items)": _each_seed(
+            models,
+            lambda one: sl.condition_effects(relatives, one, conditions="RC_Subj,RC_Obj").table,
         ),
-        (
-            "Centre embedding is harder than right branching with the same words (SyntaxGym items)"
-        ): sl.condition_effects(pairs, models, wide=list(pairs)),
+        "Centre embedding is harder than right branching with the same words (SyntaxGym items)": (
+            _each_seed(models, lambda one: sl.condition_effects(pairs, one, wide=list(pairs)).table)
+        ),
     }
-    for claim, result in tests.items():
-        said = f"On {result.table['n'].min()} items, the difference is {{}} bits."
+    keys = ["model", "contrast", "n"]
+    for claim, table in tests.items():
+        said = f"On {table['n'].min()} items, the difference is {{}} bits."
         rule = margin_rule("the difference in a sentence's surprisal", "half a bit")
-        yield Claim(
-            claim, _NOT_TESTED, _evidence(result.table, "effect", 0.5, said), rule, EXTENSION
-        )
-    effects = pd.concat([result.table for result in tests.values()], ignore_index=True)
-    shown = effects[["model", "contrast", "n"]].assign(bits=interval_column(effects, "effect"))
-    text = "By-item differences in the whole sentence's surprisal, with 95% t intervals."
+        evidence = _evidence(pooled_rows(table, "effect", keys), "effect", 0.5, said)
+        yield Claim(claim, _NOT_TESTED, evidence, rule, EXTENSION)
+    effects = pd.concat(tests.values(), ignore_index=True)
+    pooled = pooled_rows(effects, "effect", keys)
+    shown = pooled[keys].assign(bits=interval_column(pooled, "effect"))
+    text = f"By-item differences in the whole sentence's surprisal, with 95% t intervals. {_SEEDS}"
     notebook.add("contrasts", "The same contrasts on other items", text, effects, shown=shown)
 
 
-def _verb_matching(notebook: Notebook, models: Mapping[str, Path], suites: list[Path]) -> Claim:
-    accuracy = sl.suite(suites, models)
-    plain = accuracy[accuracy["suite"] == accuracy["suite"].iloc[0]]
-    shown = accuracy[["model", "suite", "n"]].assign(accuracy=interval_column(accuracy, "accuracy"))
-    text = "The plausible order of the two verbs should be the less surprising."
+def _verb_matching(notebook: Notebook, models: Networks, suites: list[Path]) -> Claim:
+    accuracy, keys = _each_seed(models, lambda one: sl.suite(suites, one)), ["model", "suite", "n"]
+    pooled = pooled_rows(accuracy, "accuracy", keys)
+    plain = pooled[pooled["suite"] == pooled["suite"].iloc[0]]
+    shown = pooled[keys].assign(accuracy=interval_column(pooled, "accuracy"))
+    text = f"The plausible order of the two verbs should be the less surprising. {_SEEDS}"
     notebook.add("syntaxgym", "SyntaxGym's centre-embedding suites", text, accuracy, shown=shown)
     return Claim(
         "On real words, verbs are matched to their subjects across one embedding (SyntaxGym)",
@@ -103,10 +119,10 @@ def _verb_matching(notebook: Notebook, models: Mapping[str, Path], suites: list[
     )
 
 
-def _maze(notebook: Notebook, models: Mapping[str, Path]) -> Claim:
-    effects = sl.reading_times(
+def _maze(notebook: Notebook, models: Networks) -> Claim:
+    reading_times = partial(
+        sl.reading_times,
         sl.get_data("maze", data=notebook.data) / "trials_byWord.tsv",
-        models,
         participant="workerid",
         sentence="sentence",
         label="condition",
@@ -115,14 +131,15 @@ def _maze(notebook: Notebook, models: Mapping[str, Path]) -> Claim:
         fit_on="filler",
         keep="correct=yes",
         range="200,5000",
-    ).effects
-    verb = effects[effects["region"] == _MAIN_VERB]
-    first = verb.iloc[0]
+    )
+    effects = _each_seed(models, lambda one: reading_times(one).effects)
+    rows = effects[effects["region"] == _MAIN_VERB]
+    first, verb = rows.iloc[0], pooled_rows(rows, "predicted", ["model"])
     people = with_interval(first["observed"], first["observed_low"], first["observed_high"], 0)
     text = (
         "In Hahn's Maze experiment, people read sentences with and without a centre embedding. "
         "Each model's surprisal is turned into ms on the fillers. At the main verb, people's "
-        f"effect is {people} ms, on {first['n_items']} items."
+        f"effect is {people} ms, on {first['n_items']} items. {_SEEDS}"
     )
     shown = verb[["model"]].assign(**{"predicted (ms)": interval_column(verb, "predicted", 0)})
     notebook.add("maze", "The main verb after a centre embedding", text, effects, shown=shown)

@@ -29,7 +29,7 @@ TABLES = (
     *("table1", "table2", "table3", "figure1", "datives", "voice", "pooled"),
     *("languages", "languages-best", "priming"),
 )
-_BERT, _SEEDS = "google-bert/bert-base-uncased", 5
+_BERT = "google-bert/bert-base-uncased"
 
 
 def run(notebook: Notebook) -> None:
@@ -56,15 +56,11 @@ def run(notebook: Notebook) -> None:
     priming.run(notebook)
 
 
-def _seeds(notebook: Notebook) -> range:
-    return range(_SEEDS * notebook.seed, _SEEDS * notebook.seed + (2 if notebook.quick else _SEEDS))
-
-
 def _measured(
     notebook: Notebook, name: str, labelled: SentenceSet, glove: FileLexicon, hhm: Path
 ) -> Pooled:
     quick, runs = notebook.quick, list[sl.Comparison]()
-    for seed in _seeds(notebook):
+    for seed in notebook.seeds:
         note(f"Comparing the embeddings on {name}, with seed {seed}.")
         settings = ModelSettings(seed=seed, dimensions=128 if quick else 1024)
         models: dict[str, Any] = lexicons(glove, hhm, settings)
@@ -123,6 +119,6 @@ def _differences(
     )
     yield (
         "The paper gives no intervals. Ours are paired, for balanced accuracy and for d′ without "
-        f"pairs from one group. They allow for the groups, and for {len(_seeds(notebook))} seeds "
+        f"pairs from one group. They allow for the groups, and for {len(notebook.seeds)} seeds "
         "of the random vectors and permutations. HHM was trained once."
     )

@@ -9,7 +9,8 @@ import pandas as pd
 import syntaxlens as sl
 from syntaxlens.core.arrays import Array
 from syntaxlens.replication.claims import Lead
-from syntaxlens.statistics.intervals import FOLD_OVERLAP, Estimate, t_quantile
+from syntaxlens.replication.seeds import with_seed_variance
+from syntaxlens.statistics.intervals import FOLD_OVERLAP, Estimate
 
 Key = tuple[str, str]
 """A model and a variant, as the paper names them."""
@@ -55,21 +56,17 @@ class Pooled:
         )
         gaps = [first - second for first, second in pairs]
         bounds = _mean(gaps).interval(FOLD_OVERLAP if measure == "accuracy" else 1.0)
-        return _with_seed_variance(gaps, *bounds)
+        return _lead(gaps, *bounds)
 
     def accuracy(self, key: Key, condition: str) -> Lead:
         each = self._estimates(key, condition, "accuracy")
-        return _with_seed_variance(each, *_mean(each).wilson_interval())
+        return _lead(each, *_mean(each).wilson_interval())
 
 
 def _mean(estimates: Sequence[Estimate]) -> Estimate:
     return estimates[0].apply(lambda *values: np.mean(values, axis=0), *estimates[1:])
 
 
-def _with_seed_variance(each: Sequence[Estimate], low: Array, high: Array) -> Lead:
-    """The margins over groups and over seeds add as squares, each with its own t."""
-    values = np.array([estimate.value[0] for estimate in each])
-    mean, count = values.mean(), len(values)
-    over_seeds = t_quantile(count) * values.std(ddof=1) / np.sqrt(count)
-    below, above = np.hypot([mean - low[0], high[0] - mean], over_seeds)
-    return Lead(mean, mean - below, mean + above, each[0].groups)
+def _lead(each: Sequence[Estimate], low: Array, high: Array) -> Lead:
+    values = [estimate.value[0] for estimate in each]
+    return Lead(*with_seed_variance(values, low[0], high[0]), each[0].groups)
