@@ -348,7 +348,7 @@ def test_effects_are_a_result_like_any_other(stimuli, tmp_path):
     assert [line.get_ydata()[0] for line in axes.lines] == result.profile["surprisal"].tolist()
     record = json.loads((result.save(tmp_path / "out") / "run.json").read_text())
     assert record["options"]["conditions"] == "PO,DO" and "report.html" in record["files"]
-    assert pd.read_csv(tmp_path / "out" / "results.csv")["contrast"].tolist() == ["DO - PO"]
+    assert pd.read_csv(tmp_path / "out" / "effects.csv")["contrast"].tolist() == ["DO - PO"]
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv"])

@@ -54,10 +54,8 @@ def test_p_is_adjusted_over_every_contrast_and_region(result):
     assert len(result.table) == 14 and smallest["p_adjusted"] == pytest.approx(
         14 * smallest["p_value"], abs=0
     )
-    assert (
-        "for 5 of 14 effects" in result.answer[0]
-        and "b - a | tense=y in target" in result.answer[0]
-    )
+    assert "5 of 14 effects are clear" in result.answer[0]
+    assert "At target, where tense=y, the difference “b - a” is" in result.answer[0]
 
 
 def test_the_figure_has_a_panel_a_level_with_the_words_before_and_the_difference(result):

@@ -2,9 +2,9 @@
 
 import io
 import math
-import os
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,7 +45,8 @@ def clipped(labels: Collection[str], width: int = 36) -> dict[str, str]:
         alike.setdefault(_cut(label, width), []).append(label)
     shown = {}
     for short, group in alike.items():
-        shared = len(os.path.commonprefix(group))  # noqa: RUF071 - these are labels, not paths
+        columns = zip(*group, strict=False)
+        shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, columns)))
         side = width // 4
         for label in group:
             middle = _cut(label[max(shared - side, side) :], width - side)

@@ -6,7 +6,6 @@ only to its ancestors. A shared prefix is thus computed once, and there is almos
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +18,14 @@ from syntaxlens.core.progress import progress
 from syntaxlens.models.protocols import Detail, Wanted
 from syntaxlens.models.transformer.alignment import Aligned, align
 from syntaxlens.models.transformer.architectures import local_windows, start_tokens, word_openers
-from syntaxlens.models.transformer.batching import Batching, batching_of, plan_batches, run_batches
+from syntaxlens.models.transformer.batching import batching_of, run_batches
 from syntaxlens.models.transformer.details import COLUMNS, read_in_detail
 from syntaxlens.models.transformer.forward import REORDERED_SUMS, TRIAL_FAULTS, Loaded
 from syntaxlens.models.transformer.head import head_of, head_states
 from syntaxlens.models.transformer.rows import Row
 from syntaxlens.models.transformer.runtime import Transformer, once_per_model
 from syntaxlens.models.transformer.token_scores import TokenScores
+from syntaxlens.models.transformer.trees import Tree, batches_of_trees
 from syntaxlens.stimuli.sentence import Sentence
 
 _NODES_IN_A_TREE = 128
@@ -40,32 +40,6 @@ class Window(NamedTuple):
     """How many of the sentence's tokens precede each prediction."""
     offset: int
     """A prediction's position, less the place in `ids` from which it is read."""
-
-
-@dataclass
-class Tree:
-    """Token sequences with their common prefixes merged. A parent precedes its children."""
-
-    tokens: list[int] = field(default_factory=list)
-    parents: list[int] = field(default_factory=list)
-    paths: list[tuple[Window, list[int]]] = field(default_factory=list)
-
-    def add(self, window: Window, capacity: int) -> bool:
-        """Add a sequence that sorts after the earlier ones, unless it would not fit."""
-        path: list[int] = []
-        for node, token in zip(self.paths[-1][1] if self.paths else (), window.ids, strict=False):
-            if self.tokens[node] != token:
-                break
-            path.append(node)
-        fresh = window.ids[len(path) :]
-        if self.paths and fresh and len(self.tokens) + len(fresh) > capacity:
-            return False
-        for token in fresh:
-            self.parents.append(path[-1] if path else -1)
-            path.append(len(self.tokens))
-            self.tokens.append(token)
-        self.paths.append((window, path))
-        return True
 
 
 def causal_scores(
@@ -86,11 +60,6 @@ def causal_scores(
         everywhere = np.arange(len(tokens.ids) + correcting)
         positions = everywhere if wanted is None else tokens.wanted_tokens(wanted[index])
         windows += _windows(index, tokens.ids, positions, start, size)
-    trees: list[Tree] = []
-    for window in sorted(windows, key=lambda window: window.ids):
-        if not (trees and trees[-1].add(window, capacity)):
-            trees.append(Tree())
-            trees[-1].add(window, capacity)
     shape = len(detail.layers) or 1, COLUMNS
     bits = [np.full((len(tokens.ids) + 1, *shape), np.nan) for tokens in aligned]
     unread = Counter(window.sentence for window in windows)
@@ -108,12 +77,12 @@ def causal_scores(
         }
 
     yield finished(range(len(aligned)))
-    batches = _batches(trees, capacity, batching)
-    tasks = ((*_task(batch, aligned), correcting, detail) for batch in batches)
+    batches = batches_of_trees([window.ids for window in windows], capacity, batching)
+    tasks = ((*_task(batch, windows, aligned), correcting, detail) for batch in batches)
     results = run_batches(_read, transformer, tasks, len(batches), scheduler)
     with progress(f"Scoring with {name}", len(windows), "texts") as advance:
         for batch, read in zip(batches, results, strict=True):
-            done, its_windows = 0, [window for tree in batch for window, _ in tree.paths]
+            done, its_windows = 0, [windows[at] for tree in batch for at, _ in tree.paths]
             for window in its_windows:
                 part = slice(done, done := done + len(window.positions))
                 bits[window.sentence][window.positions] = read[part]
@@ -137,13 +106,16 @@ def causal_start(loaded: Loaded) -> list[int]:
     return start
 
 
-def _task(batch: list[Tree], aligned: list[Aligned]) -> tuple[list[Row], Array]:
+def _task(
+    batch: list[Tree], windows: list[Window], aligned: list[Aligned]
+) -> tuple[list[Row], Array]:
     reads = []
     for row, tree in enumerate(batch):
-        for window, path in tree.paths:
+        for number, path in tree.paths:
+            window = windows[number]
             following = [*aligned[window.sentence].ids, 0]
             reads += [(row, path[at - window.offset], following[at]) for at in window.positions]
-    return [Row(tree.tokens, tree.parents) for tree in batch], np.array(reads)
+    return [tree.row for tree in batch], np.array(reads)
 
 
 def _windows(
@@ -160,17 +132,6 @@ def _windows(
             )
         first = offset + size
         offset = first - (size + 1) // 2
-
-
-def _batches(trees: list[Tree], capacity: int, batching: Batching) -> list[list[Tree]]:
-    """Full trees differ little in size, so only the rest are worth sorting by length."""
-    packed = [tree for tree in trees if len(tree.tokens) <= capacity]
-    alone = [tree for tree in trees if len(tree.tokens) > capacity]
-    packed.sort(key=lambda tree: len(tree.tokens))
-    step = max(batching.tokens // max(capacity, 1), 1)
-    batches = [packed[start : start + step] for start in range(0, len(packed), step)]
-    plan = plan_batches([len(tree.tokens) for tree in alone], *batching)
-    return batches + [[alone[index] for index in batch] for batch in plan]
 
 
 def _correction(aligned: Aligned, bits: Array) -> Array:

@@ -19,12 +19,13 @@ from torch import Tensor
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
 from syntaxlens.models.transformer.architectures import local_windows, measure_of
-from syntaxlens.models.transformer.batching import batching_of, plan_batches
+from syntaxlens.models.transformer.batching import batching_of
 from syntaxlens.models.transformer.causal import tree_capacity
 from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
 from syntaxlens.models.transformer.growing import as_branches, as_rows, narrow_arguments
 from syntaxlens.models.transformer.head import head_of
 from syntaxlens.models.transformer.runtime import once_per_model
+from syntaxlens.models.transformer.trees import batches_of_trees
 
 Layout = Literal["branches", "joining rows", "whole rows"]
 _NODES_IN_A_TREE = 320  # attention grows with its square
@@ -62,16 +63,27 @@ class Reads(NamedTuple):
 
 
 def read_plainly(
-    loaded: Loaded, texts: Sequence[Text], positions: Array, layers: Sequence[int], normalised: bool
+    loaded: Loaded,
+    texts: Sequence[Text],
+    positions: Array,
+    layers: Sequence[int],
+    normalised: bool,
+    layout: Layout = "whole rows",
 ) -> tuple[list[Array], Tensor]:
     """Each text's log-probabilities, and its states as (texts, layers, positions, width)."""
     head, found, states = head_of(loaded), dict[int, Array](), dict[int, Tensor]()
-    for batch in plan_batches([len(text.tokens) for text in texts], *batching_of(loaded)):
-        inputs, kept = loaded.padded([texts[at].tokens for at in batch]), list[Tensor]()
-        where = np.arange(len(batch))[:, None], np.maximum(positions[batch], 0)
+    capacity = tree_capacity(loaded) if layout == "branches" else 0
+    for trees in batches_of_trees([text.tokens for text in texts], capacity, batching_of(loaded)):
+        inputs, kept = loaded.inputs([tree.row for tree in trees]), list[Tensor]()
+        paths = [(row, *path) for row, tree in enumerate(trees) for path in tree.paths]
+        rows, batch, _ = zip(*paths, strict=True)
+        nodes = [np.take(path, np.maximum(positions[at], 0)) for _, at, path in paths]
+        where = np.array(rows)[:, None], np.array(nodes)
         edits = dict.fromkeys(layers, partial(_keep, kept, where, inputs["input_ids"].shape))
         final = getattr(loaded.forward(inputs, head.reads, edits=edits), head.reads)
-        reads = [(row, *read) for row, at in enumerate(batch) for read in texts[at].reads]
+        reads = [
+            (row, path[place], token) for row, at, path in paths for place, token in texts[at].reads
+        ]
         values = _log_probabilities(loaded, final, np.array(reads), normalised).cpu().numpy()
         edges = np.cumsum([len(texts[at].reads) for at in batch])[:-1]
         found.update(zip(batch, np.split(values, edges), strict=True))

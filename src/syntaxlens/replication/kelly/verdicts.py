@@ -48,10 +48,8 @@ def _sentence(outcome: str, match: Match, lead: Lead, measure: str, count: int) 
         return f"{every}{winner} leads {rival} by {lead.shown()} {what}."
     if outcome == NEGLIGIBLE:
         behind = f" If anything it is behind, though not clearly among {count} comparisons."
-        return (
-            f"{winner} has no lead that matters over {rival}: it is {lead.shown()} {what}."
-            + behind * (lead.among(count).high >= 0 > lead.high)
-        )
+        said = f"{winner} has no lead that matters over {rival}: it is {lead.shown()} {what}."
+        return said + behind if lead.among(count).high >= 0 > lead.high else said
     return f"{winner} cannot be told from {rival}: its lead is {lead.shown()} {what}."
 
 

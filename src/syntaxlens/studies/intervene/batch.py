@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from syntaxlens.core.arrays import Array
-from syntaxlens.models.transformer.editing import Edits, read_after_edits, read_plainly
+from syntaxlens.models.transformer.editing import Edits, layout_of, read_after_edits, read_plainly
 from syntaxlens.models.transformer.forward import Loaded
 from syntaxlens.models.transformer.paired_texts import OUTCOMES, couples_of
 from syntaxlens.stimuli.pairs import PairedTask
@@ -50,7 +50,12 @@ class Batch:
             for one in couples
         )
         self._plain, self._states = read_plainly(
-            loaded, self._texts, self._positions, protocol.layers, self._normalised
+            loaded,
+            self._texts,
+            self._positions,
+            protocol.layers,
+            self._normalised,
+            layout_of(loaded),
         )
         self._firsts = np.searchsorted(self._owners, np.arange(len(items)))
         self.has_site = self._positions[2 * self._firsts] >= 0
