@@ -79,6 +79,7 @@ def test_the_long_commands_parse():
         command.make_context("syntaxlens", arguments)
 
 
+@pytest.mark.slow
 def test_the_notebook_runs(as_a_reader):
     cells, namespace = json.loads(Path("relatives.ipynb").read_text())["cells"], {}
     for cell in cells:

@@ -34,6 +34,7 @@ def test_help_and_import_load_nothing_heavy():
     )
 
 
+@pytest.mark.slow
 def test_a_warm_cache_and_a_trained_network_need_no_torch_or_numba(transformer, trained):
     sl.embed(["A cat."], transformer("bert"))
     code = (
@@ -138,6 +139,7 @@ def test_a_mistake_exits_2_with_one_message(cli, items, monkeypatch, arguments, 
     assert list(items.parent.iterdir()) == [items]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_behind_stdout_is_one_message(items, trained):
     with Path("/dev/full").open("w") as full:

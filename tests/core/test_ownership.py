@@ -56,6 +56,7 @@ def refusal(cli, desk, command):
     return " ".join(outcome.err.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", INTO_A_FOLDER.values(), ids=INTO_A_FOLDER)
 def test_someone_elses_file_of_any_of_our_names_is_kept(cli, desk, command):
     assert cli(*command.split(), "--out", "ours").code == 0
@@ -100,6 +101,7 @@ def test_an_input_under_another_name_is_kept(cli, desk):
     assert "input" in refusal(cli, desk, "score relatives.csv -m network --out linked.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_saving_from_python_keeps_the_stimuli(desk, overwrite):
     shutil.copy("relatives.csv", "sentences.csv")
@@ -112,6 +114,7 @@ def test_saving_from_python_keeps_the_stimuli(desk, overwrite):
     assert contents(desk) == before
 
 
+@pytest.mark.slow
 def test_a_folder_is_renewed_by_its_own_command_alone(cli, desk):
     compare = f"{INTO_A_FOLDER['compare']} --out r"
     assert cli(*compare.split()).code == cli(*compare.split()).code == 0
@@ -143,6 +146,7 @@ def test_clearing_the_cache_deletes_only_what_it_wrote(cache, write, transformer
     assert ours and set(contents(cache)) == theirs
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
 def test_a_short_write_to_stdout_is_an_error(desk):
     import resource
@@ -160,6 +164,7 @@ def test_a_short_write_to_stdout_is_an_error(desk):
     assert ended.returncode != 0 and b"Error" in ended.stderr and b"Traceback" not in ended.stderr
 
 
+@pytest.mark.slow
 def test_saving_in_two_threads_leaves_matplotlib_as_it_was(tmp_path, stimuli):
     result, before = sl.compare(stimuli, "random", dimensions=16, resamples=99), dict(mpl.rcParams)
     threads = [threading.Thread(target=result.save, args=[tmp_path / name]) for name in "ab"]

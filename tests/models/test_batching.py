@@ -30,6 +30,7 @@ def test_batches_hold_each_row_once_within_the_budget(lengths, budget, packs):
         assert len(batch) == 1 or (sum(sizes) if packs else len(sizes) * max(sizes)) <= budget
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("two_threads")
 @pytest.mark.parametrize("architecture", ["bert", "gpt2", "gemma2"])
 def test_two_streams_equal_one(transformer, uncached, form, monkeypatch, architecture):

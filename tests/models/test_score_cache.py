@@ -91,6 +91,7 @@ def test_an_interrupted_run_keeps_what_it_finished(model, computed, monkeypatch)
     pd.testing.assert_frame_equal(resumed, sl.score(TEXTS, model, cache=False), atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["exact", "fast"])
 def test_a_cached_run_imports_no_torch(transformer, precision):
     model = transformer("gpt2")

@@ -184,6 +184,7 @@ REGIONS = st.lists(st.lists(PIECES, max_size=4).map("".join), min_size=3, max_si
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adds_start", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
 @given(rows=st.lists(REGIONS, min_size=1, max_size=3))

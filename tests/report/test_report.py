@@ -78,6 +78,7 @@ def test_latex_rows_cannot_start_with_an_optional_argument():
     assert latex_text("[1] *a^") == r"{[}1{]} {*}a\textasciicircum{}"
 
 
+@pytest.mark.slow
 def test_saving_over_format_1_removes_its_files_and_nothing_else(saved, tmp_path):
     out = shutil.copytree(Path(__file__).parent.parent / "formats" / "results-1", tmp_path / "out")
     record = json.loads((out / "run.json").read_text())

@@ -198,6 +198,7 @@ def test_accuracies_and_the_nested_choice_equal_plain_loops():
     )
 
 
+@pytest.mark.slow
 def test_nesting_removes_the_bias_of_picking_the_best_layer():
     generator, design = np.random.default_rng(0), Design(np.arange(60) % 2, np.arange(60) // 2)
     task, naive, nested = task_of(design, resamples=1), [], []

@@ -128,6 +128,7 @@ def test_transfer_reports_the_test_set():
         sl.compare(pairs(), "random", test=flipped.replace("B", "C"))
 
 
+@pytest.mark.slow
 def test_every_kind_of_model_in_one_run(stimuli, trained, transformer, write, tmp_path):
     bert, vectors = transformer("bert"), str(write("v.txt", "the 1 2 3\nto 3 1 2\n"))
     result = sl.compare(
@@ -220,6 +221,7 @@ def test_the_sum_is_blind_to_the_sap_relative_clauses(data):
     assert result.table.query("variant == 'absolute'")["p_adjusted"].max() < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("groups", [2, 3, 4])
 def test_few_groups_get_fewer_folds(groups, capsys, tmp_path):
     result = sl.compare(pairs(groups), "random", **QUICK)

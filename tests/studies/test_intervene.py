@@ -85,6 +85,7 @@ def test_every_method_equals_a_whole_pass_with_a_hook(
                 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["gpt2", "gemma2", "bert"])
 def test_a_learned_direction_is_the_same_in_every_layout(transformer, monkeypatch, architecture):
     def effects():
@@ -195,6 +196,7 @@ TEMPLATE = {
 }
 
 
+@pytest.mark.slow
 def test_templates_are_drawn_tested_on_unseen_pairs_and_resumed(
     transformer, write, cache, monkeypatch, cli, tmp_path
 ):

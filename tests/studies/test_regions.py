@@ -107,6 +107,7 @@ def test_a_region_that_some_sentences_lack_is_said_to_be_so(capsys):
     assert "'start' is left out" in said and "'end' is empty in 6 sentences" in said
 
 
+@pytest.mark.slow
 def test_crossed_factors_participants_and_untrained_models_go_by_region(transformer, tmp_path):
     frame = pd.concat([ORDER.assign(person=n, end=ORDER["end"] + f" {n}") for n in range(5)])
     frame["half"] = frame["item"] % 2

@@ -99,6 +99,7 @@ def test_a_study_gives_what_its_commands_give_wherever_it_is_copied(folder, tmp_
         assert tables(Path(again)) == tables(results / name)
 
 
+@pytest.mark.slow
 def test_only_what_is_out_of_date_runs_again(folder):
     assert statuses(folder) == ["done", "done"] and statuses(folder) == ["up to date"] * 2
     sheet = folder / "relatives.csv"
@@ -196,6 +197,7 @@ def test_a_fault_anywhere_in_the_file_stops_it_before_any_work(folder, more, mes
     assert not (folder / "study-results").exists()
 
 
+@pytest.mark.slow
 def test_a_rerun_says_which_inputs_models_versions_and_numbers_differ(folder, cli, monkeypatch):
     monkeypatch.chdir(folder)
     assert (
@@ -217,6 +219,7 @@ def test_a_rerun_says_which_inputs_models_versions_and_numbers_differ(folder, cl
         sl.run(record, folder / "first", overwrite=True)
 
 
+@pytest.mark.slow
 def test_a_record_pins_the_models_revision(folder, transformer, monkeypatch):
     from syntaxlens import registry
     from syntaxlens.models.transformer.pretrained import Pretrained
@@ -232,6 +235,7 @@ def test_a_record_pins_the_models_revision(folder, transformer, monkeypatch):
     assert sl.run(folder / "first" / "run.json").empty and set(asked) == {"lab/model@abc123"}
 
 
+@pytest.mark.slow
 def test_a_record_of_the_first_release_runs(tmp_path):
     released = Path(__file__).parents[1] / "formats"
     shutil.copytree(released / "comparison-1", tmp_path / "study")
@@ -265,6 +269,7 @@ def test_a_record_is_checked_like_a_study_file(folder, damage):
         sl.run(path)
 
 
+@pytest.mark.slow
 def test_options_as_python_gives_them_are_recorded_and_run_again(folder):
     words = pd.read_csv(folder / "relatives.csv").head(8)["sentence"].str.split().explode()
     times = pd.DataFrame({"item": words.index, "word": words, "rt": 300 + words.str.len()})

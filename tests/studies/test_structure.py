@@ -6,6 +6,7 @@ from syntaxlens.replication.dennis_mehay.published import GRAMMAR
 from syntaxlens.stimuli.recursive_languages import trials
 
 
+@pytest.mark.slow
 def test_table_1_and_the_depth_readout_match_the_reference():
     table = sl.phrase_structure(GRAMMAR).set_index(["category", "actual"])["predicted"]
     reference = {

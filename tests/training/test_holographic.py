@@ -26,6 +26,7 @@ NINE = [
 ]
 
 
+@pytest.mark.slow
 @given(
     st.sampled_from([2, 7, 8, 16, 30, 32, 64, 100, 128]),
     st.integers(1, 6),
