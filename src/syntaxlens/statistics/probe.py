@@ -19,6 +19,7 @@ from syntaxlens.statistics.design import Matrix
 _COLUMNS_AT_ONCE = 96
 _TOLERANCE = 1e-5
 _MOST_NEWTON_STEPS, _MOST_CG_STEPS = 60, 200
+_DAMPED_DIRECTIONS, _ROWS_SAMPLED = 64, 1024
 _ROUNDING_NOISE = 1e-5  # a feature that varies less than this, relative to its size, is constant
 
 
@@ -57,7 +58,7 @@ def fitted_probes(
         if balanced:
             count, positives = rows.sum(axis=0), (rows & positive).sum(axis=0)
             weights = weights * count / (2 * np.where(positive, positives, count - positives))
-        system = _Standardised(features, centre, rows, scales=probe.standardizes)
+        system = _Standardised(features, centre, rows, probe)
         logits[:, columns], parameters = _newton(
             system, positive.astype(np.float32), weights.astype(np.float32)
         )
@@ -65,11 +66,24 @@ def fitted_probes(
     return Fitted(logits, fitted)
 
 
-def feature_scales(mean: Array, square: Array, centre: Array, *, scales: bool) -> Array:
-    """One over each feature's deviation, from its moments about `centre`; 0 if it is constant."""
+def standardising(
+    features: Matrix, centre: Array, training: Array, probe: Probe
+) -> tuple[Array, Array]:
+    """In each column's rows, the features' means and one over their deviations: both (D, K).
+
+    A constant feature's scale is 0. `centre` is what has been taken off the features.
+    """
+    shares = training / training.sum(axis=0)
+    mean, square = np.zeros((2, features.shape[1], training.shape[1]))
+    step = 2**16 if sparse.issparse(features) else max(2**18 // features.shape[1], 1)
+    for start in range(0, features.shape[0], step):
+        block = features[start : start + step].astype(float)
+        mean += block.T @ shares[start : start + step]
+        square += (block * block).T @ shares[start : start + step]
     variance = square - mean**2
-    varies = variance > (_ROUNDING_NOISE * (mean + centre)) ** 2 + 1e-10 * square + 1e-60
-    return (varies / np.sqrt(np.where(varies & scales, variance, 1))).astype(np.float32)
+    varies = variance > (_ROUNDING_NOISE * (mean + centre[:, None])) ** 2 + 1e-10 * square + 1e-60
+    scale = varies / np.sqrt(np.where(varies & probe.standardizes, variance, 1))
+    return mean.astype(np.float32), scale.astype(np.float32)
 
 
 def roughly_centred(vectors: Matrix) -> tuple[Matrix, Array]:
@@ -83,16 +97,38 @@ def roughly_centred(vectors: Matrix) -> tuple[Matrix, Array]:
 class _Standardised:
     """The design matrices, one for each column, as an operator. The intercept is the last row."""
 
-    def __init__(self, features: Matrix, centre: Array, training: Array, *, scales: bool) -> None:
-        shares = training / training.sum(axis=0)
-        mean, square = np.zeros((2, features.shape[1], training.shape[1]))
-        step = 2**16 if sparse.issparse(features) else max(2**21 // features.shape[1], 1)
-        for start in range(0, features.shape[0], step):
-            block = features[start : start + step].astype(float)
-            mean += block.T @ shares[start : start + step]
-            square += (block * block).T @ shares[start : start + step]
-        self.features, self.mean = features, mean.astype(np.float32)
-        self.scale = feature_scales(mean, square, centre[:, None], scales=scales)
+    def __init__(self, features: Matrix, centre: Array, training: Array, probe: Probe) -> None:
+        self.features = features
+        self.mean, self.scale = standardising(features, centre, training, probe)
+        self._axes, self._variances = self._widest_directions(training.any(axis=1))
+
+    def _widest_directions(self, rows: Array) -> tuple[Array, Array]:
+        """Roughly, the leading principal axes of the standardised features, and their variances."""
+        width = self.features.shape[1]
+        if sparse.issparse(self.features) or min(rows.sum(), width) < 2 * _DAMPED_DIRECTIONS:
+            return np.zeros((width, 0), np.float32), np.zeros((0, 1), np.float32)
+        sample = self.features[np.flatnonzero(rows)[:: -(-rows.sum() // _ROWS_SAMPLED)]]
+        sample = (sample - self.mean.mean(axis=1)) * np.median(self.scale, axis=1)
+        axes = np.random.default_rng(0).standard_normal((width, _DAMPED_DIRECTIONS), np.float32)
+        for _ in range(2):
+            axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
+        along = sample @ axes
+        variances, turn = np.linalg.eigh(along.T @ along / len(sample))
+        return axes @ turn, np.maximum(variances, 0)[:, None]
+
+    def preconditioned(self, residual: Array, curvature: Array) -> Array:
+        """Damps the few directions that dominate a transformer's states, and so slow CG down.
+
+        `curvature` is each column's sum over its rows. It changes the path, and not the solution.
+        """
+        if not len(self._variances):
+            return residual
+        stiffness = 1 + self._variances * curvature
+        damping = (stiffness[0] / stiffness - 1) * (self._axes.T @ residual[:-1])
+        result = residual.copy()
+        result[:-1] += self._axes @ damping
+        result[-1] *= stiffness[0] / (1 + curvature)
+        return result
 
     def logits(self, parameters: Array) -> Array:
         weights = parameters[:-1] * self.scale
@@ -156,14 +192,17 @@ def _conjugate_gradients(
 ) -> Array:
     """Solve H·d = −gradient in each column, until the residual is no longer than `goal`."""
     solution, residual = np.zeros_like(gradient), -gradient
-    direction, square = residual.copy(), _dots(residual, residual)
+    total = curvature.sum(axis=0)
+    direction = system.preconditioned(residual, total).copy()
+    square = _dots(residual, direction)
     for _ in range(_MOST_CG_STEPS):
-        if not (active := square > goal**2).any():
+        if not (active := _dots(residual, residual) > goal**2).any():
             break
         product = system.gradient(curvature * system.logits(direction), direction)
         length = active * square / np.maximum(_dots(direction, product), 1e-30)
         solution += length * direction
         residual -= length * product
-        square, before = _dots(residual, residual), square
-        direction = active * (residual + square / np.maximum(before, 1e-30) * direction)
+        damped = system.preconditioned(residual, total)
+        square, before = _dots(residual, damped), square
+        direction = active * (damped + square / np.maximum(before, 1e-30) * direction)
     return solution

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, lapack
 from threadpoolctl import ThreadpoolController
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.statistics.design import Matrix, dense
-from syntaxlens.statistics.probe import Probe, feature_scales, roughly_centred
+from syntaxlens.statistics.probe import Probe, roughly_centred, standardising
 
 TIE = 1e-3
 """In standard deviations: statistics this close may be equal but for float32's rounding."""
@@ -39,8 +39,9 @@ def ridge_gaps(
 ) -> Array:
     """The statistic for each labelling and condition: shape (B + 1, C)."""
     features, centre = _prepared(vectors)
+    means, scales = standardising(features, centre, np.column_stack(training), probe)
     folds = [
-        _Fold(rows, blocks == block, *_standardising(features, centre, rows, probe))
+        _Fold(rows, blocks == block, means[:, block], scales[:, block])
         for block, rows in enumerate(training)
     ]
     is_wide = features.shape[0] <= 2 * features.shape[1]  # about where the two forms cost the same
@@ -57,7 +58,7 @@ def transfer_gaps(vectors: Matrix, members: Array, labels: Array, probe: Probe) 
     """The same for a test set, whose rows follow those of `members` and alone are relabelled."""
     features, centre = _prepared(vectors)
     training = np.arange(features.shape[0]) < len(members)
-    mean, scale = _standardising(features, centre, training, probe)
+    mean, scale = (part.T for part in standardising(features, centre, training[:, None], probe))
     seen, unseen = np.split((dense(features) - mean) * scale, [len(members)])
     targets = members.astype(np.float32)
     if len(seen) <= seen.shape[1]:
@@ -100,25 +101,19 @@ def _pieces(features: Matrix, chosen: Array) -> Iterator[tuple[Array, Matrix]]:
         yield (part := rows[start : start + _ROWS_AT_ONCE]), features[part]
 
 
-def _standardising(
-    features: Matrix, centre: Array, rows: Array, probe: Probe
-) -> tuple[Array, Array]:
-    mean, square = np.zeros((2, features.shape[1]))
-    for _, block in _pieces(features, rows):
-        mean += block.sum(axis=0, dtype=float) / rows.sum()
-        square += (block * block).sum(axis=0, dtype=float) / rows.sum()
-    # Squares were rounded to float32, so a variance this small beside them is none.
-    square = np.where(square - mean**2 > 1e-6 * square, square, mean**2)
-    return mean.astype(np.float32), feature_scales(mean, square, centre, scales=probe.standardizes)
+def _solved(gram: Array, penalty: float, right: Array | None = None) -> Array:
+    """Without `right`, the inverse.
 
-
-def _solved(gram: Array, penalty: float, right: Array) -> Array:
-    """The penalty is at least what it takes to outweigh rounding, which that of a huge C is not."""
+    The penalty is at least what it takes to outweigh rounding, which that of a huge C is not.
+    """
     gram[np.diag_indices_from(gram)] += max(penalty, 1e-6 * float(gram.trace()))
     # NumPy and SciPy each have their own threads, which would spin against each other.
     with _LIMITING, _THREADS.limit(limits=1):
         factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
-        return cho_solve(factor, right, check_finite=False)
+        if right is not None:
+            return cho_solve(factor, right, check_finite=False)
+        upper = np.triu(lapack.spotri(factor[0], overwrite_c=True)[0])
+    return upper + np.triu(upper, 1).T
 
 
 def _dual(features: Matrix, folds: list[_Fold], penalty: float) -> _Forms:
@@ -149,8 +144,7 @@ def _primal(features: Matrix, folds: list[_Fold], penalty: float) -> _Forms:
     for fold, _, moments in by_fold(lambda _, block: dense(block.T @ block).astype(float)):
         moments = moments - fold.training.sum() * np.outer(fold.mean, fold.mean.astype(float))
         scales = np.outer(fold.scale, fold.scale)
-        identity = np.eye(len(scales), dtype=np.float32)
-        inverses.append(_solved((moments * scales).astype(np.float32), penalty, identity) * scales)
+        inverses.append(_solved((moments * scales).astype(np.float32), penalty) * scales)
 
     def forms(inside: Array) -> tuple[Array, Array]:
         inside = np.vstack([inside, np.ones(inside.shape[1], bool)])  # the last row gives 1ᵀX

@@ -125,7 +125,11 @@ def _tree_size(loaded: Loaded) -> int:
 
 def _passes(loaded: Loaded, edits: Edits, layout: Layout) -> Iterator[tuple[Array, Array]]:
     lengths, batching = np.array([len(text.tokens) for text in edits.texts]), batching_of(loaded)
-    order, most = np.argsort(lengths, kind="stable"), _TOKENS_IN_A_PASS // _NODES_IN_A_TREE
+    order, nodes = np.argsort(lengths, kind="stable"), _NODES_IN_A_TREE
+    if layout == "branches":  # small trees leave room for more texts
+        copied = np.where(edits.positions >= 0, lengths[:, None] - edits.positions, 0)
+        nodes = min(nodes, lengths.max() + copied.max(axis=0).sum() + 1)
+    most = _TOKENS_IN_A_PASS // nodes
     for _, run in groupby(order, lambda at: batching.pads or lengths[at]):
         alike = np.array(list(run))
         for texts in np.array_split(alike, -(-len(alike) // (most if batching.tokens else 1))):
