@@ -100,7 +100,7 @@ class _Standardised:
     def __init__(self, features: Matrix, centre: Array, training: Array, probe: Probe) -> None:
         self.features = features
         self.mean, self.scale = standardising(features, centre, training, probe)
-        self._axes, self._variances = self._widest_directions(training.any(axis=1))
+        self._axes, self._variances = self._widest_directions(training.sum(axis=1) > 0)
 
     def _widest_directions(self, rows: Array) -> tuple[Array, Array]:
         """Roughly, the leading principal axes of the standardised features, and their variances."""
