@@ -156,12 +156,15 @@ def word_table_rate():
     """The compiled scan, beside a dict that likewise tokenises each distinct word only once."""
     texts = [passage.text for passage in islice(file_passages(novels()[0]), 20)]
 
+    def marked_ids():
+        return _Sentences(Tokenizer(), CorpusOptions().longest_sentence)._marked_ids
+
     def compiled():
-        table = WordTable(_Sentences(Tokenizer())._marked_ids)
+        table = WordTable(marked_ids())
         return [table.look_up(text) for text in texts]
 
     def with_a_dict():
-        ids_of = cache(_Sentences(Tokenizer())._marked_ids)
+        ids_of = cache(marked_ids())
         looked_up = (chain.from_iterable(map(ids_of, text.split())) for text in texts)
         return [np.fromiter(ids, np.int32) for ids in looked_up]
 
