@@ -15,8 +15,9 @@ from syntaxlens.core.arrays import Array
 from syntaxlens.core.jit import kernel
 from syntaxlens.core.simd import aligned_zeros, exp, load_and_splat, store, total, using_threads
 
-# Six rows of this many lanes take twelve registers.
-_LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+# Six rows of this many lanes take twelve registers, or 24 on Intel, which gains a sixth by them.
+_WIDEST = 32 if binding.get_host_cpu_name().startswith("znver") else 64
+_LANES = _WIDEST if binding.get_host_cpu_features().get("avx512f") else 16
 _ROWS, _WORDS_IN_A_TILE = 6, 96
 _LOGITS_AT_ONCE = 2**24
 _LARGEST_MASS = math.exp(40)
