@@ -98,9 +98,9 @@ def width(interval):
     return interval[1][0] - interval[0][0]
 
 
-def without_effect(task, generator):
+def without_effect(task, generator, depth):
     """All the layers are equally good, and each one's true accuracy is 0.5."""
-    layers = [task.measure(own) for own in draw_layers(task.design, generator, LAYERS)]
+    layers = [task.measure(own) for own in draw_layers(task.design, generator, depth)]
     p, adjusted = p_values([layer.gaps for layer in layers])
     choice = choose(task, layers)
     return {
@@ -148,22 +148,22 @@ def with_confounds(design, generator):
     }
 
 
-def one_data_set(kind, groups, generator, truth):
+def one_data_set(kind, groups, generator, truth, depth):
     design, seed = draw_design(kind, groups, generator), int(generator.integers(2**31))
     folds = assign_folds(design.labels, design.groups, 5, seed)
     task = Task(design, folds, design.groups, None, Statistics(RESAMPLES), seed)
     return {
-        **without_effect(task, generator),
+        **without_effect(task, generator, depth),
         **with_effect(task, generator, *truth),
         **with_confounds(design, generator),
     }
 
 
-def simulate(kind, groups, data_sets):
+def simulate(kind, groups, data_sets, depth=LAYERS):
     generator = np.random.default_rng([DESIGNS.index(kind), groups])
     with threadpool_limits(1):
         truth = truths(kind, groups, generator, max(data_sets // 5, 40))
-        rows = [one_data_set(kind, groups, generator, truth) for _ in range(data_sets)]
+        rows = [one_data_set(kind, groups, generator, truth, depth) for _ in range(data_sets)]
     return {"true d′": truth[0][0], "true accuracy": truth[1][0], **pd.DataFrame(rows).mean()}
 
 

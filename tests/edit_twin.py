@@ -21,6 +21,7 @@ class Twin:
         self.blocks = next(m for m in self.model.modules() if isinstance(m, torch.nn.ModuleList))
         self.tokens = cache(lambda text: self.words(text, add_special_tokens=False)["input_ids"])
         self.states_of = cache(self.states_of)
+        self.unedited = cache(self.log_p)
 
     def ids(self, regions):
         return [0, *self.tokens(" ".join(filter(None, regions)))]
@@ -75,7 +76,7 @@ class Twin:
     def effect(self, item, layer, region, direction, control=False):
         def rise(base, source, word):
             edited = self.log_p(base, word, source, layer, region, direction)
-            return float(edited - self.log_p(base, word))
+            return float(edited - self.unedited(tuple(base), word))
 
         ways = self.ways(item, control)
         return np.mean(

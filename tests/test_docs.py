@@ -4,6 +4,7 @@
 """
 
 import doctest
+import functools
 import inspect
 import json
 import re
@@ -111,6 +112,8 @@ def public_objects():
 
 
 PUBLIC = dict(public_objects())
+WITH_EXAMPLES = [name for name in PUBLIC if ">>> " in PUBLIC[name].__doc__]
+REPLICATING = ("replicate", "Replication")
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -125,7 +128,7 @@ def test_a_public_docstring_gives_every_parameter_and_the_result(name):
 
 
 @pytest.fixture
-def with_the_examples_inputs(as_a_reader, cache, trained, request):
+def with_the_examples_inputs(as_a_reader, cache, trained):
     for name in ("sp", "hhm"):
         shutil.copytree(trained[name], f"my-{name}")
     words = pd.read_csv("relatives.csv").head(8)["sentence"].str.split().explode()
@@ -135,15 +138,28 @@ def with_the_examples_inputs(as_a_reader, cache, trained, request):
         "1\tShe\t_\tPRON\t_\t_\t2\tnsubj\t_\t_\n2\tran\t_\tVERB\t_\t_\t0\troot\t_\t_\n\n"
         "1\tSeen\t_\tVERB\t_\tVoice=Pass\t0\troot\t_\t_\n"
     )
-    if 'data="data"' in PUBLIC[request.getfixturevalue("name")].__doc__:
-        Path("data").symlink_to(request.getfixturevalue("data"))
+
+
+def run_example(name):
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"sl": sl}, name, None, 0)
+    assert doctest.DocTestRunner().run(example) == (0, len(example.examples))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in PUBLIC if ">>> " in PUBLIC[name].__doc__])
-def test_a_docstrings_example_runs(name, with_the_examples_inputs):
-    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"sl": sl}, name, None, 0)
-    assert doctest.DocTestRunner().run(example) == (0, len(example.examples))
+@pytest.mark.parametrize("name", [name for name in WITH_EXAMPLES if name not in REPLICATING])
+def test_a_docstrings_example_runs(name, with_the_examples_inputs, request):
+    if 'data="data"' in PUBLIC[name].__doc__:
+        Path("data").symlink_to(request.getfixturevalue("data"))
+    run_example(name)
+
+
+@pytest.mark.slow
+def test_the_examples_that_replicate_run(as_a_reader, cache, data, monkeypatch):
+    """They make the same long call, so it is made once."""
+    Path("data").symlink_to(data)
+    monkeypatch.setattr(sl, "replicate", functools.cache(sl.replicate))
+    for name in REPLICATING:
+        run_example(name)
 
 
 @pytest.mark.parametrize(
