@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The pinned NumPy and PyTorch have no wheels for Python 3.15, so there pip takes the newest.
-PINS := $(shell $(PYTHON) -c "import sys; print('--constraint constraints.txt' * (sys.version_info < (3, 15)))")
+PINS := $$($(BIN)/python -c "import sys; print('--constraint constraints.txt' * (sys.version_info < (3, 15)))")
 INSTALL := $(BIN)/pip install --quiet $(PINS) $(PIP_FLAGS)
 
 .PHONY: install demo test lint docs
