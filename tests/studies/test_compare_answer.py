@@ -97,6 +97,19 @@ def test_a_clear_winner_is_named():
     )
 
 
+def test_a_reliable_shift_with_chance_accuracy_is_not_passed_off_as_accuracy():
+    frame = pd.DataFrame(product(range(30), "AB"), columns=["item", "condition"])
+    is_a = frame["condition"] == "A"
+    frame["sentence"] = "w" + frame["item"].astype(str) + np.where(is_a, " x y", " y x")
+    items = np.random.default_rng(0).normal(size=(30, 4)).repeat(2, axis=0)
+    shift = is_a.to_numpy()[:, None]
+    vectors = {"faint": items + 0.01 * shift, "clear": items + 20 * shift}
+    result = sl.compare(frame, {"m": Lookup(frame["sentence"], vectors)}, resamples=99)
+    assert result.answer[-1].endswith(
+        "in 2 of 2 representations, though not all of these have an accuracy clearly above 0.50."
+    )
+
+
 def test_a_narrow_lead_is_called_one():
     said = answer({"one": {"A": 20}, "two": {"A": 1.7}, "three": {}})
     assert "is that of m one, but it is not clearly ahead of 1 other." in said[0]

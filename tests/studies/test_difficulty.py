@@ -305,6 +305,8 @@ def test_a_model_that_sees_ahead_earns_a_warning_and_counts_come_from_a_file(
     assert "sees the words to come" in capsys.readouterr().err
     assert set(result.words.query("word == 'w1'")["frequency"]) == {2}
     assert (result.save(tmp_path / "out") / "figures" / "reading-times.pdf").exists()
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert "their pseudo-surprisals from" in report and "corrected surprisals" not in report
 
 
 @pytest.mark.parametrize(

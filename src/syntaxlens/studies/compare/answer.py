@@ -238,18 +238,21 @@ class _Factor:
                 yield f"{start} {top} ({accuracy}). {rivals}"
 
     def _counts(self) -> str:
-        passed = (self.candidates["p_probe_adjusted"] <= _ALPHA).groupby(
-            self.candidates["condition"], sort=False
-        )
+        significant = self.candidates["p_probe_adjusted"] <= _ALPHA
+        passed = significant.groupby(self.candidates["condition"], sort=False)
+        # The test is of the probe's scores, which can differ reliably while accuracy stays low.
+        is_weak = bool((significant & (self.candidates["accuracy_low"] <= 0.5)).any())
+        weak = ", though not all of these have an accuracy clearly above 0.50" * is_weak
         total, level = counted(passed.size().iloc[0], "representation"), f"adjusted p ≤ {_ALPHA}"
         if not self.has_many:
             return (
-                f"The probe does better than chance ({level}) in {passed.sum().iloc[0]} of {total}."
+                f"The probe does better than chance ({level}) in {passed.sum().iloc[0]} of "
+                f"{total}{weak}."
             )
         counts = in_words([f"{count} for {condition}" for condition, count in passed.sum().items()])
         return (
             f"Of {total}, the number that tell a condition from the rest taken together "
-            f"({level}) is {counts}."
+            f"({level}) is {counts}{weak}."
         )
 
 

@@ -20,7 +20,8 @@ _MOST_IN_THE_ANSWER = 4
 _HOW_TO_READ = (
     "Each cell is the effect of editing one state alone: the output of that layer, at the last "
     f"token of that region. A star marks an effect with an adjusted p below {answer.ALPHA} that is "
-    f"at least {answer.SMALLEST_SHARE:.0%} of the unedited difference. Two findings hold in any "
+    f"at least {answer.SMALLEST_SHARE:.0%} of the unedited difference. A learned direction's "
+    "interval must also lie above that of its control. Two findings hold in any "
     "model: an early swap at a word that differs is much like changing the word, and in a causal "
     "model the last layer at the last token decides the next token wholly. Information that "
     "several sites hold at once may be used although no single edit shows it."

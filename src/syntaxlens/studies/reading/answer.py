@@ -162,6 +162,12 @@ def methods(
         for outcome, count, _ in exclusions.itertuples(index=False)
         if outcome.startswith("Excluded") and count
     ]
+    surprisals = " or ".join(
+        dict.fromkeys(
+            "pseudo-surprisals" if measure == "pseudo" else "corrected surprisals"
+            for measure in table["measure"]
+        )
+    )
     return (
         f"With syntaxlens {__version__}, we analysed {what}, from "
         f"{counted(first['n_items'], 'item')}. "
@@ -169,8 +175,8 @@ def methods(
         * bool(left_out)
         + f"{'Log reading' if options['log'] else 'Reading'} time was regressed on the length "
         "and log "
-        "frequency of each word and of the two words before it, with and without their corrected "
-        f"surprisals from {models_in_words(run)}. The gain is the mean difference in Gaussian "
+        "frequency of each word and of the two words before it, with and without their "
+        f"{surprisals} from {models_in_words(run)}. The gain is the mean difference in Gaussian "
         "log-likelihood, in nats a word, on items held out in up to ten folds. The ms per bit is "
         "the "
         f"sum of the three surprisal slopes{', at the mean time' * options['log']}. "
