@@ -17,6 +17,7 @@ import pytest
 from typer.main import get_command
 
 import syntaxlens as sl
+from example_inputs import copy_examples
 from syntaxlens.cli.main import app
 from syntaxlens.studies.run.study_file import read_study
 
@@ -42,7 +43,7 @@ def commands(block):
 @pytest.fixture
 def as_a_reader(tmp_path, monkeypatch, transformer):
     """Work in a copy of examples/, where a folder with a model's name stands in for the model."""
-    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    folder = copy_examples(tmp_path / "examples")
     shutil.copytree(
         transformer("bert", "wordpiece", adds_start=True),
         folder / "google-bert" / "bert-base-uncased",

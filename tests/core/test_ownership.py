@@ -12,11 +12,11 @@ import matplotlib as mpl
 import pytest
 
 import syntaxlens as sl
+from example_inputs import copy_examples
 from syntaxlens.core.memory import _control_group_limits
 from syntaxlens.report.style import clipped
 
 TESTS = Path(__file__).parents[1]
-EXAMPLES = TESTS.parent / "examples"
 QUICK = "-m random --dimensions 16 --resamples 99"
 INTO_A_FOLDER = {
     "compare": f"compare relatives.csv {QUICK}",
@@ -29,7 +29,7 @@ INTO_A_FOLDER = {
 @pytest.fixture
 def desk(tmp_path, monkeypatch, trained):
     """A folder with an input of every kind, which is the working directory and the home."""
-    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
+    copy_examples(tmp_path)
     shutil.copy(TESTS / "cases" / "times" / "clean.csv", tmp_path / "times.csv")
     shutil.copy(TESTS / "cases" / "text" / "french.vec", tmp_path / "vec.txt")
     shutil.copy(TESTS / "cases" / "tables" / "causative-passive.conllu", tmp_path / "tree.csv")

@@ -1,13 +1,11 @@
 import json
-import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import syntaxlens as sl
+from example_inputs import EXAMPLES, copy_examples
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac{$"
 ANALYSES = {
     "check": "",
@@ -22,7 +20,7 @@ ANALYSES = {
 
 @pytest.fixture(scope="module")
 def results(transformer, tmp_path_factory):
-    folder = shutil.copytree(EXAMPLES, tmp_path_factory.mktemp("reports") / "study")
+    folder = copy_examples(tmp_path_factory.mktemp("reports") / "study")
     sheet = pd.read_csv(folder / "relatives.csv").replace({"object": HOSTILE})
     sheet.loc[0, "sentence"] += " <script>alert(1)</script>"
     sheet.to_csv(folder / "relatives.csv", index=False)

@@ -9,10 +9,10 @@ import pytest
 
 import syntaxlens as sl
 import tiny
+from example_inputs import copy_examples
 from syntaxlens.models.transformer import causal, runtime
 from syntaxlens.studies.run import whole_study
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 STUDY = """
 title = "A study"
 stimuli = "relatives.csv"
@@ -55,7 +55,7 @@ stimuli = "agreement.json"
 
 @pytest.fixture
 def folder(tmp_path, trained, cache):
-    home = shutil.copytree(EXAMPLES, tmp_path / "home")
+    home = copy_examples(tmp_path / "home")
     shutil.copytree(trained["sp"], home / "sp")
     (home / "study.toml").write_text(SMALL)
     return home
