@@ -9,8 +9,9 @@ import pandas as pd
 
 import syntaxlens as sl
 from syntaxlens.analyses.reading.effects import Design, effect_tables
-from syntaxlens.analyses.reading.regression import Fit
+from syntaxlens.analyses.reading.regression import Fit, Form
 from syntaxlens.core import quietly
+from syntaxlens.data.outcomes import Outcome
 from syntaxlens.statistics.contrasts import difference
 from syntaxlens.statistics.regression import correlation, fisher_interval
 
@@ -108,9 +109,10 @@ def directly(trials, ratings):
         for lag, suffix in enumerate(("", "_lag1", "_lag2"))
     }
     words = pd.DataFrame({**lagged, "model": "", "measure": "", "text": 0})
-    units = trials.rename(columns={"person": "participant", "rt": "time"})
+    units = trials.rename(columns={"person": "participant", "rt": "value"})
     units = units.assign(group=trials["item"].astype("category"), word_row=trials.index)
-    fit = Fit(words, units[(units["condition"] == "filler") & (units["position"] > 1)], log=False)
+    form = Form(Outcome("rt", "time", "ms"))
+    fit = Fit(words, units[(units["condition"] == "filler") & (units["position"] > 1)], form)
     effects, _ = effect_tables(Design(units, [difference("a", "b")], ["verb"]), [fit], [words])
     sentences = ratings.drop_duplicates("item")["sentence"]
     bits = np.array([[sum(int(word[-1]) for word in text.split())] for text in sentences])

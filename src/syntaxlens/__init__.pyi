@@ -1,5 +1,7 @@
 # A line that imports a call from a `spec` module also registers its command.
 from .analyses.check.spec import check as check
+from .analyses.cloze.spec import Cloze as Cloze
+from .analyses.cloze.spec import cloze as cloze
 from .analyses.compare.spec import Comparison as Comparison
 from .analyses.compare.spec import RegionComparison as RegionComparison
 from .analyses.compare.spec import compare as compare
@@ -28,6 +30,7 @@ from .analyses.suite.spec import suite as suite
 from .analyses.train.spec import export as export
 from .analyses.train.spec import inspect as inspect
 from .analyses.train.spec import train as train
+from .analyses.trials.spec import trials as trials
 from .core.errors import SyntaxLensError as SyntaxLensError
 from .models.protocols import Encoder as Encoder
 from .models.protocols import Scorer as Scorer

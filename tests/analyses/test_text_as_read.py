@@ -299,7 +299,8 @@ def test_a_suite_whose_metric_is_all_is_read(model, write):
 
 
 def times(name, model):
-    return sl.reading_times(CASES / "times" / name, model, average=True).table.drop(columns="model")
+    table = sl.reading_times(CASES / "times" / name, model, average=True).table
+    return table.drop(columns=["model", "outcome"])
 
 
 @pytest.mark.parametrize("name", ["timestamp.csv", "two-readers.csv", "text-named-xls.xls"])

@@ -339,7 +339,7 @@ def test_other_files_are_checksummed_and_their_texts_not_scored_again(trials, ot
     [
         ({"observed": np.nan}, "the effect is missing"),
         ({"contrast": "GPE"}, "row 1: the contrast is not one.*'b - a'"),
-        ({"region": "0"}, "the region is none of 'target'"),
+        ({"region": "7"}, "the region is none of 'target'"),
         ({"item": "i99"}, "no such item"),
         ({"observed": 0}, "outside its interval"),
         ({"observed_high": np.nan}, "only one end"),

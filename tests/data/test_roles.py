@@ -8,9 +8,10 @@ import pytest
 from reading import read_stimuli
 from syntaxlens import SyntaxLensError
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import Exclusions, RatingColumns, Target, TrialColumns
+from syntaxlens.data.options import Target
 from syntaxlens.data.primes import read_conditions
 from syntaxlens.data.ratings import read_ratings
+from syntaxlens.data.trial_options import RatingColumns, TrialOptions
 from syntaxlens.data.trials import read_trials
 
 TWO_GUESSES = Path(__file__).parents[1] / "cases" / "two-guesses"
@@ -19,7 +20,7 @@ SENTENCES = [f"The {item} fell." for item in ITEMS]
 
 
 def trials_in(source, **named):
-    return read_trials(source, TrialColumns(**named), TableOptions(), Exclusions(), Target())
+    return read_trials(source, TrialOptions(**named), Target())
 
 
 def items_of_primes(table):

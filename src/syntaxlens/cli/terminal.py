@@ -36,7 +36,12 @@ def show_outcome(spec: Spec, request: Any, outcome: Any) -> None:
     elif isinstance(outcome, Result):
         _print_table(outcome.table, outcome.preview, request)
         if outcome.findings is not None:
-            for line in [*outcome.answer, *(f"Caveat: {text}" for text in outcome.caveats["text"])]:
+            unsaid = (
+                text
+                for text in outcome.caveats["text"]
+                if f"Warning: {text}" not in outcome.run["notes"]
+            )
+            for line in [*outcome.answer, *(f"Caveat: {text}" for text in unsaid)]:
                 note(line)
         if getattr(request, "report", None):
             note(f"Open {Path(request.report) / REPORT}")
@@ -45,12 +50,12 @@ def show_outcome(spec: Spec, request: Any, outcome: Any) -> None:
 
 
 def _print_table(table: "pd.DataFrame", summary: "pd.DataFrame", request: Any) -> None:
-    from syntaxlens.data.formats.table_writer import to_csv
+    from syntaxlens.data.formats.table_writer import csv_blocks
 
     if getattr(request, "out", None) is not None:
         return
     if not sys.stdout.isatty():
-        sys.stdout.buffer.write(to_csv(table).encode())
+        sys.stdout.buffer.writelines(csv_blocks(table))
         sys.stdout.buffer.flush()
         return
     show_table(summary.head(_MOST_ROWS))

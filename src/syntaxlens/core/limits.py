@@ -22,6 +22,9 @@ class TableSize(NamedTuple):
 TABLE = TableSize(1_000_000, 10_000_000, DOCUMENT_BYTES)
 TRIALS = TableSize(6_000_000, 120_000_000, 1280 * 2**20)
 """Their cells repeat, and each distinct one is held once."""
+EYE_REPORT = TableSize(10_000_000, 2_000_000_000, 8 * 2**30)
+"""It streams by, and most of its columns are passed over."""
+LINES_OF_A_LOG = 20_000_000
 CONDITIONS = 50
 SPANS = 100_000
 ITEMS_TO_EDIT = 20_000

@@ -20,6 +20,12 @@ _PLATFORM_ID = re.compile(
       | R_ (?=[a-z]*[A-Z]) [A-Za-z0-9]{15}  # Qualtrics
     ) (?![A-Za-z0-9])"""
 )
+_NAMES_A_MACHINE = re.compile(
+    r"(?i)(?<![a-z])ip(?![a-z])|ip.?(addr|hash)|md5|user.?agent|browser|latitude|longitude|e-?mail"
+    r"|^(os|platform|mobile|device|webaudio|vsync.rate)$|(screen|window|viewport|monitor).?"
+    r"(width|height|size|res)"
+)
+_ADDRESS_OR_BROWSER = re.compile(r"Mozilla/\d|^\d{1,3}(\.\d{1,3}){3}$|^\S+@\S+\.\w+$")
 _LONGEST_PLACEHOLDER = len("NULL")
 
 
@@ -37,3 +43,8 @@ def codes_for(cells: Collection[str]) -> dict[str, str]:
     filled = [cell for cell in cells if len(cell) > _LONGEST_PLACEHOLDER]
     ids = list(filter(_PLATFORM_ID.search, filled))
     return {cell: code_of(cell) for cell in (filled if 2 * len(ids) >= len(filled) else ids)}
+
+
+def tells_of_a_machine(name: str, cells: Collection[str]) -> bool:
+    """Whether a column holds addresses, their hashes or browser details, which no output may."""
+    return bool(_NAMES_A_MACHINE.search(name)) or any(map(_ADDRESS_OR_BROWSER.search, cells))

@@ -1,16 +1,23 @@
 """Sentences, or pairs of them, and people's ratings of each."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, counted, note, warn
+from syntaxlens.core import SyntaxLensError, as_list, counted, note, warn
+from syntaxlens.data.exclusions import first_reasons, rules_for_rows
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import Columns, RatingColumns, TableSource
+from syntaxlens.data.options import Columns, TableSources, pairs_in
+from syntaxlens.data.platforms.log import Named, Source
+from syntaxlens.data.platforms.recognising import PLAIN, recognised
+from syntaxlens.data.platforms.tidy import asks_for_tidying, tidied
 from syntaxlens.data.responses import require_ratings, with_participants
-from syntaxlens.data.roles import with_roles
+from syntaxlens.data.roles import usual_names, with_roles
 from syntaxlens.data.stimuli import read_stimuli, require_likely_items
 from syntaxlens.data.table import Table
+from syntaxlens.data.trial_options import RatingColumns
 
 _ANSWERS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 _KEYS = ["item", "context", "sentence", "against"]
@@ -26,13 +33,17 @@ class Rated(NamedTuple):
     source: dict[str, Any]
     unrated: int
     out_of_range: int
+    excluded: pd.Series
+    """How many ratings --keep and --min-accuracy excluded, by reason."""
+    caveats: Sequence[tuple[str, str]]
 
 
-def read_ratings(source: TableSource, named: RatingColumns, options: TableOptions) -> Rated:
+def read_ratings(sources: TableSources, named: RatingColumns, options: TableOptions) -> Rated:
     if named.wide and named.against:
         raise SyntaxLensError(
             "--against pairs a sentence with the one in --text. Leave out --wide."
         )
+    source, named, caveats = _tidied_if_raw(sources, named)
     stimuli = read_stimuli(
         source,
         Columns(text=named.text, wide=named.wide, group=named.group, word_rows="apart"),
@@ -54,6 +65,9 @@ def read_ratings(source: TableSource, named: RatingColumns, options: TableOption
     pairs = zip(table.columns("rating"), table.columns("text"), strict=False)
     by_slot = [_ratings(table, column, text).to_dict() for column, text in pairs]
     every["rating"] = [by_slot[entry.slot][entry.row] for entry in stimuli.entries]
+    reasons = pd.Series(first_reasons(table, rules_for_rows(table, named)), table.frame.index)
+    reasons = reasons[every["row"]]
+    every = every[(reasons == "").to_numpy()]
     given = every.dropna(subset="rating").set_index("row", drop=False)
     if named.range is None:
         require_ratings(table, given["rating"])
@@ -66,13 +80,44 @@ def read_ratings(source: TableSource, named: RatingColumns, options: TableOption
         table.require_filled(None, table.columns("participant"))
         people = table.identifiers("participant")
         kept = kept.assign(participant=people.loc[kept.index].to_numpy())
-        if lost := set(people) - set(kept["participant"]):
+        if lost := set(people[every["row"]]) - set(kept["participant"]):
             who = f"{counted(len(lost), 'participant')}, such as {min(lost)!r}"
             warn(f"No ratings are left of {who}.")
     elif not named.average:
         stimulus[:] = range(len(kept))  # a sentence that happens to recur keeps each of its ratings
     sentences, ratings = _gathered(table, kept.assign(rated=stimulus.to_numpy()))
-    return Rated(sentences, ratings, table, stimuli.describe(), len(every) - len(given), excluded)
+    counts = len(every) - len(given), excluded, reasons[reasons != ""].value_counts(sort=False)
+    return Rated(sentences, ratings, table, stimuli.describe(), *counts, caveats)
+
+
+def _tidied_if_raw(
+    sources: TableSources, named: RatingColumns
+) -> tuple[Source, RatingColumns, Sequence[tuple[str, str]]]:
+    """A platform's files as the tidy table, with the options that then apply."""
+    texts, ratings = as_list(named.text), as_list(named.rating)
+    about = Named.of(named, task="responses")
+    expected = [*texts, *ratings, *usual_names("text", "condition"), "item"]
+    platform, files = recognised(sources, about, [*expected, *dict(pairs_in(named.wide))])
+    if platform == PLAIN and len(files) == 1 and not asks_for_tidying(named):
+        return files[0], named, ()
+    if named.wide or len(texts) > 1 or len(ratings) > 1:
+        raise SyntaxLensError(
+            "With raw files, name one --text and one --rating, and leave out --wide. If this is a "
+            "table of your own, pass --format table."
+        )
+    columns: Any = {
+        "sentence": next(iter(texts), None),
+        "response": next(iter(ratings), named.response),
+    }
+    tidy = tidied(platform, files, replace(about, **columns))
+    if (lacks := tidy.rows["sentence"] == "").any():
+        raise SyntaxLensError(
+            f"{tidy.own.place(lacks.idxmax())}: this response has no sentence. Name their column "
+            "with --text, or a table of the items with --stimuli."
+        )
+    person = None if named.average else "participant"
+    roles: Any = {"text": "sentence", "rating": "response", "group": "item", "participant": person}
+    return tidy.table, replace(named, **roles), tidy.caveats
 
 
 def _ratings(table: Table, column: int, text: int) -> pd.Series:

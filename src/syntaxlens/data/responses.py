@@ -56,19 +56,35 @@ def with_participants(table: Table, stimulus: pd.Series, noun: str, *, average: 
     )
 
 
-def times_in_ms(table: Table, unit: str) -> pd.Series:
+def accuracies(correct: pd.Series, people: pd.Series, trials: pd.Series) -> pd.Series:
+    """Each person's share of right answers: of questions or, as in the Maze, of words."""
+    if (correct.groupby(trials).nunique() > 1).any():
+        return correct.groupby(people, observed=True).mean()
+    return (
+        correct.groupby([people, trials], observed=True)
+        .mean()
+        .groupby(level=0, observed=True)
+        .mean()
+    )
+
+
+def is_a_clock(steps: pd.Series) -> bool:
+    """From the changes in time between neighbouring words."""
+    return steps.count() > 20 and (steps.dropna() >= 0).mean() > 0.95 and (steps > 0).any()
+
+
+def in_ms(times: pd.Series, name: str, source: str, unit: str) -> pd.Series:
     """Seconds are plain to see. Logarithms are not, since they have several bases."""
-    times, name = table.numbers("time"), table.name("time")
     typical = times[times != 0].abs().median()
     if unit == "auto" and typical < _SHORTEST_TYPICAL_MS:
         is_a_time = re.search(r"(?i)rt(?![a-z])|^rt|time|dur|sec", name) and times.min() >= 0
         if not (is_a_time and 0.1 <= typical < 2 and (times % 1).any()) or "log" in name.lower():
             raise SyntaxLensError(
-                f"{table.source}: a typical value of {name!r} is {typical:g}, which is no reading "
+                f"{source}: a typical value of {name!r} is {typical:g}, which is no reading "
                 "time in ms. Say what it is with --time-unit s, ln, log10 or ms, or name another "
-                "column with --time."
+                "column with --time. If it is no time at all, give --outcome and --unit."
             )
-        note(f"{table.source}: {name!r} was read as seconds. Results and --range are in ms.")
+        note(f"{source}: {name!r} was read as seconds. Results and --range are in ms.")
         unit = "s"
     if unit in ("auto", "ms"):
         return times
@@ -76,18 +92,17 @@ def times_in_ms(table: Table, unit: str) -> pd.Series:
         return (times * 1000 if unit == "s" else (math.e if unit == "ln" else 10) ** times).round(6)
 
 
-def require_times(table: Table, kept: pd.DataFrame, bounds: tuple[float, float]) -> None:
+def require_times(table: Table, name: str, kept: pd.DataFrame, bounds: tuple[float, float]) -> None:
     """Refuse a clock, and whatever cannot be a time unless a bound of --range lets it in."""
-    times = kept["time"]
+    times = kept["value"]
     readings = kept.columns.intersection(["participant", "text", "group"]).tolist()
     in_order = kept.sort_values("position", kind="stable")
-    steps = in_order.groupby(readings, observed=True)["time"].diff().dropna()
     is_huge = times.median() > _LONGEST_MS and math.isinf(bounds[1])
-    if is_huge or (len(steps) > 20 and (steps >= 0).mean() > 0.95):
+    if is_huge or is_a_clock(in_order.groupby(readings, observed=True)["value"].diff()):
         raise SyntaxLensError(
-            f"{table.place(times.index[0])}: {table.name('time')!r} holds {times.iloc[0]:.15g}, "
-            "and looks like timestamps, a running clock or each text's total. Name the column of "
-            "the time on each word with --time."
+            f"{table.place(times.index[0])}: {name!r} holds {times.iloc[0]:.15g}, and looks like "
+            "timestamps, a running clock or each text's total. Name the column of the time on each "
+            "word with --time."
         )
     odd = (times <= 0) & math.isinf(bounds[0])
     if math.isinf(bounds[1]):
@@ -99,6 +114,15 @@ def require_times(table: Table, kept: pd.DataFrame, bounds: tuple[float, float])
     if odd.any():
         usual = times[~odd]
         _refuse(table, times, odd, "a reading time in ms", (1, usual.max() if len(usual) else 5000))
+
+
+def require_amplitudes(table: Table, name: str, values: pd.Series) -> None:
+    """Refuse codes for a missing value, such as −999, that lie far outside the other values."""
+    is_code = values.isin(_RATING_CODES)
+    low, high = values[~is_code].min(), values[~is_code].max()
+    odd = is_code & ~values.between(2 * low - high, 2 * high - low)
+    if odd.any() and not is_code.all():
+        _refuse(table, values, odd, f"a value of {name!r}, and looks like a code", (low, high))
 
 
 def require_ratings(table: Table, ratings: pd.Series) -> None:

@@ -17,10 +17,10 @@ from syntaxlens.core import SyntaxLensError, as_list, counted, excerpt, limits, 
 from syntaxlens.core.files import digest
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.formats.table_reader import read_table, text_table
-from syntaxlens.data.options import Columns, StimulusSource, WideColumns
+from syntaxlens.data.options import Columns, StimulusSource, pairs_in
 from syntaxlens.data.roles import described, usual_names, with_roles
 from syntaxlens.data.sentence import Sentence
-from syntaxlens.data.table import Table, identifier, name_key
+from syntaxlens.data.table import Table, identifier, joined_cells, name_key
 from syntaxlens.data.word_rows import joined, rows_to_join
 from syntaxlens.language.normalising import bare_word, tidy
 from syntaxlens.language.wording import replaced, replacement_pairs
@@ -163,7 +163,7 @@ def with_input_columns(
 
 
 def read_stimuli(
-    source: StimulusSource,
+    source: StimulusSource | Table,
     columns: Columns = Columns(),
     options: TableOptions = TableOptions(),
     *,
@@ -171,7 +171,7 @@ def read_stimuli(
     is_draft: bool = False,
 ) -> Stimuli:
     """Read stimuli, and say which columns were taken. A draft may have empty cells."""
-    slots = _wide_slots(columns.wide)
+    slots = pairs_in(columns.wide)
     turns = as_list(columns.cycle, commas=True)
     if slots and (as_list(columns.text) or turns):
         raise SyntaxLensError("--wide gives both text and condition. Leave out --text and --cycle.")
@@ -224,7 +224,7 @@ def read_stimuli(
 
 
 def _with_columns(
-    source: StimulusSource,
+    source: StimulusSource | Table,
     columns: Columns,
     wide: list[str],
     options: TableOptions,
@@ -273,14 +273,14 @@ def sentences_anywhere_in(source: StimulusSource, options: TableOptions) -> list
     return [replaced(" ".join(row), pairs) for row in table.to_lists(table.roles.get("text"))]
 
 
-def _table_of(source: StimulusSource, expected: list[str], options: TableOptions) -> Table:
+def _table_of(source: StimulusSource | Table, expected: list[str], options: TableOptions) -> Table:
     """A file or DataFrame as it is read, or a list of sentences as one column."""
     if isinstance(source, str) and _LIKE_A_SENTENCE.match(source) and not os.path.exists(source):  # noqa: PTH110 - never raises
         raise SyntaxLensError(
             f"{excerpt(source)}: no such file. If it is a sentence, save it in a text file or, in "
             "Python, put it in a list."
         )
-    if isinstance(source, str | os.PathLike | pd.DataFrame):
+    if isinstance(source, str | os.PathLike | pd.DataFrame | Table):
         return read_table(source, options, expected=expected, bare="sentence")
     # Looping over these would give column names, a header line, or sentences in no fixed order.
     if isinstance(source, Mapping | Set | IOBase) or not isinstance(source, Iterable):
@@ -297,14 +297,6 @@ def _table_of(source: StimulusSource, expected: list[str], options: TableOptions
     if not sentences:
         raise SyntaxLensError("The list of sentences is empty. Give at least one.")
     return text_table("The list of sentences", "sentence", sentences)
-
-
-def _wide_slots(wide: WideColumns) -> list[tuple[str, str]]:
-    """Each column that --wide names, and its label, which may be empty."""
-    if isinstance(wide, Mapping):
-        return [(str(name), str(label)) for name, label in wide.items()]
-    parts = (entry.partition("=") for entry in as_list(wide))
-    return [(name.strip(), label.strip()) for name, _, label in parts]
 
 
 def _entries(table: Table, versions: list[str], turns: list[str], join: str) -> list[Stimulus]:
@@ -403,12 +395,11 @@ def conditions_of(table: Table) -> pd.Series:
     for labels in map(table.identifiers, dict.fromkeys(table.columns("condition"))):
         pairs = pd.DataFrame({"label": labels, "group": groups}).drop_duplicates()
         factors.append(labels.map(_spellings(table, pairs["label"], pairs["group"])))
-    first, *others = factors
-    crossed = first.str.cat(others, sep=CROSS) if others else first
+    crossed = joined_cells(factors, CROSS)
     limits.require_within(
         limits.CONDITIONS, table.source, crossed.nunique(), "conditions", "Check --label."
     )
-    return crossed.astype("category")
+    return crossed.cat.remove_unused_categories()
 
 
 def _spellings(table: Table, labels: Sequence[str], groups: Sequence[str | None]) -> dict[str, str]:

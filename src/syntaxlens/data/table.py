@@ -19,6 +19,7 @@ from syntaxlens.core import (
     SyntaxLensError,
     as_list,
     counted,
+    excerpt,
     limits,
     listing,
     note,
@@ -35,6 +36,10 @@ Column = int | str
 """A column's place in the header, or the role that it plays."""
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-")
 """What stands for a missing number, in lower case."""
+_TRUTHS = {
+    **dict.fromkeys(("1", "true", "yes", "correct"), 1.0),
+    **dict.fromkeys(("0", "false", "no", "incorrect", "wrong"), 0.0),
+}
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 _CELLS_REMEMBERED = 2**17
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -57,9 +62,29 @@ def column_letter(index: int) -> str:
     return (column_letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
 
 
-def _categorical(cells: Sequence[str] | np.ndarray) -> pd.Categorical:
+def _categorical(cells: Sequence[str] | np.ndarray | pd.Series) -> pd.Categorical:
     """Each distinct cell is held once, in order of appearance, and whatever is mapped runs once."""
-    return pd.Categorical.from_codes(*pd.factorize(np.asarray(cells, object)))
+    codes, distinct = pd.factorize(cells if hasattr(cells, "cat") else np.asarray(cells, object))
+    return pd.Categorical.from_codes(codes, np.asarray(distinct, object))
+
+
+def as_text(cells: pd.Series, change: Callable[[Any], str] | None = None) -> pd.Series:
+    """Any column as a table holds it, with each distinct value passed through `change`.
+
+    A gap becomes the empty cell, which can always be assigned.
+    """
+    codes, distinct = pd.factorize(cells)
+    texts = [*map(change or cell_text, distinct.tolist()), ""]
+    numbers, names = pd.factorize(np.array(texts, object))
+    return pd.Series(pd.Categorical.from_codes(numbers[codes], names), cells.index)
+
+
+def joined_cells(columns: Sequence[pd.Series], separator: str) -> pd.Series:
+    """Each row's filled cells, one after another."""
+    frame = pd.DataFrame({at: cells.array for at, cells in enumerate(columns)}, columns[0].index)
+    kinds = frame.groupby(list(frame), observed=True, sort=False).ngroup()
+    texts = [separator.join(filter(None, row)) for row in frame[~kinds.duplicated()].to_numpy()]
+    return as_text(kinds, texts.__getitem__)
 
 
 class LostCell(NamedTuple):
@@ -81,6 +106,11 @@ class Table:
     path: Path | None = None
     roles: Mapping[str, list[int]] = field(default_factory=dict)
     lost: Sequence[LostCell] = ()
+    origins: pd.DataFrame | None = None
+    """Where rows were gathered or rearranged: each one's `file`, and its `line` there."""
+    row_noun: str = "row"
+    checksum: str = ""
+    """Of those files."""
 
     @classmethod
     def of(
@@ -116,11 +146,14 @@ class Table:
 
     def describe(self) -> dict[str, object]:
         """What was read, for the record of a run."""
-        checksum = sha256_of(self.path) if self.path else digest(self.header, self.to_lists())
+        checksum = self.checksum or (
+            sha256_of(self.path) if self.path else digest(self.header, self.to_lists())
+        )
         return {"source": self.source, "sha256": checksum}
 
     def place(self, row: int) -> str:
-        return f"{self.source}, row {row}"
+        file, line = (self.source, row) if self.origins is None else self.origins.loc[row]
+        return f"{file}, {self.row_noun} {line}"
 
     def name(self, column: Column) -> str:
         at = self._at(column)
@@ -227,6 +260,19 @@ class Table:
             )
         return cells.map(values).astype(float)
 
+    def truths(self, column: Column, rows: Sequence[int] | None = None) -> pd.Series:
+        """1 for yes, true or right, 0 for the opposite, and NaN for a gap."""
+        cells = self.cells(column) if rows is None else self.cells(column).loc[rows]
+        first_rows = cells.drop_duplicates()
+        for row, cell in first_rows.items():
+            if not is_truth(cell):
+                raise SyntaxLensError(
+                    f"{self.place(row)}: {self.name(column)!r} holds {excerpt(cell)}, which says "
+                    "neither yes nor no. Write it as 1 or 0, or name another column."
+                )
+        values = {cell: _TRUTHS.get(identifier(cell).lower(), np.nan) for cell in first_rows}
+        return cells.map(values).astype(float)
+
     def require_filled(self, rows: Sequence[int] | None, columns: Sequence[int]) -> None:
         """Refuse the first empty cell of these columns, in these rows or in any."""
         empty = self.frame[columns] == ""
@@ -256,6 +302,14 @@ class Table:
         kept = replace(self, frame=self.frame.loc[keep])
         return kept.with_cells(dict(kept.frame.items()))
 
+    def rows_at(self, places: np.ndarray) -> "Table":
+        """For a table with `origins`: these rows, which may recur, numbered afresh."""
+        assert self.origins is not None
+        frame, origins = (
+            each.iloc[places].reset_index(drop=True) for each in (self.frame, self.origins)
+        )
+        return replace(self, frame=frame, origins=origins).with_cells(dict(frame.items()))
+
     def without_empty_rows(self, roles: Iterable[str], lacking: str, refusal: str) -> "Table":
         """Skip and count the rows that are empty in all these roles, and refuse if all are."""
         filled = (self.frame[self.columns(*roles)] != "").any(axis=1)
@@ -265,6 +319,11 @@ class Table:
             raise SyntaxLensError(f"{self.source} {refusal}")
         note(f"Skipped {counted((~filled).sum(), 'row')} with {lacking}.")
         return self.subset(filled)
+
+
+def is_truth(cell: str) -> bool:
+    """Whether it says yes or no, or is a gap."""
+    return cell.lower() in MISSING or identifier(cell).lower() in _TRUTHS
 
 
 def _with_points_for_thousands(values: Mapping[str, float]) -> str | None:

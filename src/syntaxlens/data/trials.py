@@ -23,19 +23,22 @@ from syntaxlens.core import (
     note,
 )
 from syntaxlens.core.arrays import Array
+from syntaxlens.data.exclusions import measured_in, rules_for_rows
+from syntaxlens.data.eye_measures import MEASURES
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.formats.table_reader import read_table
-from syntaxlens.data.options import Exclusions, TableSource, Target, TrialColumns
-from syntaxlens.data.privacy import code_of
-from syntaxlens.data.responses import require_times, times_in_ms, with_participants
+from syntaxlens.data.options import TableSources, Target
+from syntaxlens.data.outcomes import Outcome, outcomes_in
+from syntaxlens.data.platforms.log import Named
+from syntaxlens.data.platforms.tidy import FIRST_COLUMNS, Tidy, as_written_or_tidied
+from syntaxlens.data.responses import with_participants
 from syntaxlens.data.roles import described, find_role, usual_names, with_roles
 from syntaxlens.data.sentence import Sentence, Span
-from syntaxlens.data.stimuli import CROSS, conditions_of, spelled_as
-from syntaxlens.data.table import Table, identifier
+from syntaxlens.data.stimuli import conditions_of
+from syntaxlens.data.table import Table, joined_cells
 from syntaxlens.data.targets import target_regions
+from syntaxlens.data.trial_options import TrialColumns, TrialOptions
 from syntaxlens.language.normalising import bare_word, normalise
 
-NO_TIME = "no time is given"
 _NO_REGION = ("NA", "N/A", "#N/A", "NaN", "NULL")
 
 
@@ -51,11 +54,14 @@ class Texts(NamedTuple):
 class Trials:
     texts: Texts
     rows: pd.DataFrame
-    """`group`, `time`, `excluded` (why, or empty) and `word_row` (in `texts.words`); where they
-    were found, also `participant`, `condition`, `region` and `frequency`."""
+    """`group` and `word_row` (in `texts.words`); where they were found, also `participant`,
+    `condition`, `region` and `frequency`."""
+    measured: dict[Outcome, pd.DataFrame]
+    """For the same rows, each outcome's `value`, and why it is `excluded` if it is."""
     inputs: list[tuple[str, pd.Series]]
     """The table's own columns that are used or asked for, with codes for platforms' ids."""
     source: dict[str, Any]
+    caveats: Sequence[tuple[str, str]] = ()
 
 
 def is_column(frequency: str | os.PathLike[str] | None) -> bool:
@@ -63,25 +69,21 @@ def is_column(frequency: str | os.PathLike[str] | None) -> bool:
     return frequency is not None and not is_file(frequency)
 
 
-def read_trials(
-    source: TableSource,
-    named: TrialColumns,
-    options: TableOptions,
-    exclusions: Exclusions,
-    target: Target,
-    carry: Names = None,
-) -> Trials:
+def read_trials(sources: TableSources, named: TrialOptions, target: Target) -> Trials:
     """Read the rows, rebuild the texts that they come from, and mark the trials to exclude."""
-    table = _with_columns(source, named, options)
-    rows = _rows(table, named.time_unit)
+    table, caveats = _with_columns(sources, named)
+    rows = _rows(table)
+    # A raw file's times are in ms by now.
+    outcomes = outcomes_in(table, named, "ms" if table.origins is not None else named.time_unit)
     if "position" not in rows:
         rows["position"] = _positions_by_row_order(table, rows)
     if "sentence" in rows:
+        _require_whole_items(table, rows, named)
         texts, rows["word_row"] = _texts_as_shown(table, rows)
     else:
-        found = _texts_from_a_fuller_column(table, rows, options)
-        texts, rows["word_row"] = found or _texts_from_words(table, rows, options.join)
-    used = [table.column("--keep", name) for name in exclusions.kept_values()]
+        found = _texts_from_a_fuller_column(table, rows, named)
+        texts, rows["word_row"] = found or _texts_from_words(table, rows, named.join)
+    used = [table.column("--keep", name) for name in named.kept_values()]
     used += [table.column("--target", name) for name in as_list(target.target)]
     if is_column(named.frequency):
         rows["frequency"] = table.numbers(table.column("--frequency", str(named.frequency)))
@@ -90,54 +92,101 @@ def read_trials(
         rows["region"] = _named_regions(table, target, rows)
     elif target.target or target.spillover:
         rows["region"] = _regions_from_target(table, target, texts.words, rows["word_row"])
-    rows["excluded"] = _reasons_to_exclude(table, rows["time"], exclusions)
-    is_kept = rows["excluded"] == ""
+    rules = rules_for_rows(table, named)
+    is_kept = ~np.any([pd.concat(outcomes.values(), axis=1).isna().all(axis=1), *rules.values()], 0)
     table = with_participants(table, rows["word_row"][is_kept], "word", average=named.average)
     if "participant" in table.roles:
         table.require_filled(None, table.columns("participant"))
         rows["participant"] = table.identifiers("participant")
     elif (words := rows["word_row"][is_kept].nunique()) < is_kept.sum():
         note(f"Averaged {is_kept.sum():,} rows into {counted(words, 'word')}.")
-    require_times(table, rows[is_kept], exclusions.bounds())
+    measured = measured_in(table, rows, outcomes, rules, named)
     inputs = []
-    for at in table.carried([*table.columns(*table.roles), *used], carry):
+    for at in table.carried([*table.columns(*table.roles), *used], named.carry):
         cells = table.cells(at) if at in table.columns("word", "text") else table.without_ids(at)
         inputs.append((table.name(at), cells.reset_index(drop=True)))
-    return Trials(texts, rows.reset_index(drop=True), inputs, table.describe())
+    return Trials(texts, rows.reset_index(drop=True), measured, inputs, table.describe(), caveats)
 
 
-def _with_columns(source: TableSource, named: TrialColumns, options: TableOptions) -> Table:
+def _with_columns(
+    sources: TableSources, named: TrialOptions
+) -> tuple[Table, Sequence[tuple[str, str]]]:
     """The table with its roles and its mended text, less the rows that hold no trial."""
-    expected = [*usual_names("word", "time"), *filter(None, (named.word, named.time))]
-    table = with_roles(
-        read_table(source, options, expected=expected, size=limits.TRIALS),
-        {
-            "word": named.word,
-            "time": named.time,
-            "item": named.group,
-            "position": named.position,
-            "participant": named.participant,
-            "text": named.sentence,
-            "condition": named.label,
-            "region": named.region,
-        },
-        required=["word", "time", "item"],
-        guessed=["position"],
-        options={"text": "--sentence"},
+    typed = [*filter(None, (named.word, named.time)), *as_list(named.outcome)]
+    table, tidy = as_written_or_tidied(
+        sources, Named.of(named), [*usual_names("word", "time"), *typed]
     )
-    note(f"{table.source}: {described(table)}.")
+    roles = {
+        "word": named.word,
+        "time": named.time,
+        "outcome": named.outcome,
+        "item": named.group,
+        "position": named.position,
+        "participant": named.participant,
+        "text": named.sentence,
+        "condition": named.label,
+        "region": named.region,
+    }
+    if tidy:
+        table = tidy.table_of_words()
+    if table.header[: len(FIRST_COLUMNS)] == FIRST_COLUMNS:
+        roles = tidy_roles(table, roles, named, tidy)
+    timed = [] if roles["outcome"] else ["time"]
+    table = with_roles(
+        table,
+        roles,
+        required=["word", *timed, "item"],
+        guessed=["position"],
+        options={"text": "--sentence", "time": "--time or, for another measure, --outcome"},
+    )
+    if not tidy:
+        note(f"{table.source}: {described(table)}.")
     table = table.without_empty_rows(
         table.roles, "no word, time or item", "has no words or times. Check --word and --time."
     )
-    return table.with_mended_text(["word", "text"], options.mended)
+    return table.with_mended_text(["word", "text"], named.mended), tidy.caveats if tidy else ()
 
 
-def _rows(table: Table, unit: str) -> pd.DataFrame:
+def tidy_roles(
+    table: Table, roles: dict[str, Names], named: TrialOptions, tidy: Tidy | None
+) -> dict[str, Names]:
+    """The tidy table's columns need no naming. For a raw file, the options have done their work."""
+
+    def filled(name: str) -> str | None:
+        return (
+            name
+            if name in table.header and (table.cells(table.header.index(name)) != "").all()
+            else None
+        )
+
+    own = {
+        "word": "word",
+        "item": "item",
+        "position": "position",
+        "participant": None if named.average else "participant",
+    }
+    own |= {"text": filled("sentence"), "condition": filled("condition")}
+    if not tidy:
+        roles = roles | {
+            role: name for role, name in own.items() if not roles[role] and name in table.header
+        }
+    else:
+        roles = roles | own | {"region": "region" if named.region else None}
+        roles["time"] = "time" if named.time and "time" in table.header else named.time
+    if not (roles["time"] or roles["outcome"]) and "gaze" in table.header:
+        note(f"Analysing gaze. --outcome names any of {listing(MEASURES)}.")
+        roles["outcome"] = "gaze"
+    return roles
+
+
+def _rows(table: Table) -> pd.DataFrame:
     """What each row says, and a number for the `text` that it belongs to."""
     needed = table.columns("word", "item", "position", "text", "condition")
     table.require_filled(None, needed)
-    rows = pd.DataFrame({"word": table.cells("word"), "group": table.identifiers("item")})
-    rows["time"] = times_in_ms(table, unit)
+    items = joined_cells(list(map(table.identifiers, table.columns("item"))), "-")
+    rows = pd.DataFrame(
+        {"word": table.cells("word"), "group": items.cat.remove_unused_categories()}
+    )
     if "position" in table.roles:
         positions = table.numbers("position")
         if (broken := ~((positions % 1 == 0) & (positions.abs() <= 1e15))).any():
@@ -154,7 +203,30 @@ def _rows(table: Table, unit: str) -> pd.DataFrame:
         rows["sentence"] = table.cells("text")
         keys = ["sentence"]
     rows["text"] = rows.groupby(keys, observed=True).ngroup()
+    if table.header[: len(FIRST_COLUMNS)] == FIRST_COLUMNS and {"sentence", "position"} <= set(
+        rows
+    ):
+        # A line break can cut a word in two for some readers only.
+        spellings = rows.groupby(["text", "position"])["word"].transform("nunique")
+        readings = [table.cells(FIRST_COLUMNS.index(name)) for name in ("participant", "trial")]
+        lengths = rows["position"].groupby(readings, observed=True).transform("max")
+        rows["text"] = rows.groupby(
+            ["text", lengths * (spellings.groupby(rows["text"]).transform("max") > 1)]
+        ).ngroup()
     return rows
+
+
+def _require_whole_items(table: Table, rows: pd.DataFrame, named: TrialColumns) -> None:
+    """A sentence's words are not independent, so a column that numbers words is not the items."""
+    words = rows.drop_duplicates(["text", "group", "position"])
+    in_items, in_texts = (
+        words.groupby(keys, observed=True).size().median() for keys in (["text", "group"], "text")
+    )
+    if not named.group and in_items == 1 and in_texts > 2:
+        raise SyntaxLensError(
+            f"{table.source}: {table.name('item')!r} changes with each word of a sentence. Name "
+            "the column that numbers the sentences or items with --group."
+        )
 
 
 def _positions_by_row_order(table: Table, words: pd.DataFrame) -> pd.Series:
@@ -175,37 +247,6 @@ def _positions_by_row_order(table: Table, words: pd.DataFrame) -> pd.Series:
                 "the readers with --participant, or the conditions with --label."
             )
     return readings.cumcount() + 1
-
-
-def named_values(option: str, typed: list[str], cells: pd.Series) -> list[str]:
-    """The values as the column spells them, in the order given.
-
-    Crossed conditions can also be named by the levels of any of their factors.
-    """
-    known = cells.unique().tolist()
-    levels = {value: value.split(CROSS) for value in known}
-    factors = [set(factor) for factor in zip(*levels.values(), strict=False)]
-    possible = sorted(set(known).union(*factors))
-    spelled = {
-        name: spelled_as(identifier(name), possible) or spelled_as(code_of(name), possible)
-        for name in typed
-    }
-    if missing := [name for name in typed if not spelled[name]]:
-        raise SyntaxLensError(
-            f"{option} names {listing(missing)}, which no row has. Choose from {listing(known)}."
-        )
-    names = [name for found in spelled.values() for name in found]
-    asked = {at: factor for at, factor in enumerate(factors) if factor.intersection(names)}
-    fitting = [value for value in known if all(levels[value][at] in names for at in asked)]
-    chosen = [
-        value
-        for name in names
-        for value in ([name] if name in levels else fitting)
-        if name == value or name in levels[value]
-    ]
-    if typed and not chosen:
-        raise SyntaxLensError(f"No row has all the levels in {option}. Name other ones.")
-    return list(dict.fromkeys(chosen))
 
 
 def _named_regions(table: Table, target: Target, rows: pd.DataFrame) -> pd.Series:
@@ -255,34 +296,6 @@ def _regions_from_target(
     note(f"Target words: {', '.join(map(excerpt, aligned[:6]))}{more}")
     numbers = np.where(offsets.between(0, target.spillover), offsets + 1, 0).astype(int)
     return pd.Categorical.from_codes(numbers, ["", *target_regions(target.spillover)])
-
-
-def _reasons_to_exclude(table: Table, times: pd.Series, asked: Exclusions) -> pd.Categorical:
-    """The first reason that applies to each trial. It is empty for a trial that is kept."""
-    low, high = asked.bounds()
-    rules = {NO_TIME: times.isna()}
-    for name, typed in asked.kept_values().items():
-        column = table.column("--keep", name)
-        cells = table.identifiers(column)
-        kept = named_values(f"--keep {name}", typed, cells)
-        rules[f"{table.name(column)} is not {' or '.join(kept) or 'empty'}"] = ~cells.isin(kept)
-    if asked.range is not None:
-        rules[f"the time is under {low:,g}"] = times < low
-        rules[f"the time is over {high:,g}"] = times > high
-    numbers = np.select(list(rules.values()), range(1, len(rules) + 1))
-    reasons = pd.Categorical.from_codes(numbers, ["", *rules])
-    counts = reasons.value_counts().drop("")
-    listed = [f"{count:,} where {reason}" for reason, count in counts.items() if count]
-    if numbers.all():
-        raise SyntaxLensError(
-            f"{table.source}: none of the {counted(len(table), 'row')} is left. Excluded were "
-            f"{'; '.join(listed)}. Check --time, --keep and the unit of --range."
-        )
-    if counts[NO_TIME]:
-        note(f"No time is given in {counted(counts[NO_TIME], 'row')}. Those serve as context only.")
-    if counts.drop(NO_TIME).any():
-        note(f"Of {counted(len(table), 'row')}, excluded {'; '.join(listed)}.")
-    return reasons
 
 
 def natural_order(name: str) -> str:
@@ -414,6 +427,8 @@ def _in_its_phrases(rows: pd.DataFrame) -> Sentence:
     cells = rows.drop_duplicates("position")["word"]
     phrases = ["".join(Sentence.of(cell).text.split()) for cell in cells]
     letters = np.flatnonzero([not letter.isspace() for letter in whole.text]).tolist()
+    if any(" " in cell for cell in cells):
+        phrases = _with_gaps_filled(phrases, rows["position"].unique(), "".join(whole.text.split()))
     if "".join(phrases) != "".join(whole.text.split()) or not all(phrases):
         return word_by_word(whole)
     spans = (
@@ -421,3 +436,15 @@ def _in_its_phrases(rows: pd.DataFrame) -> Sentence:
         for phrase, stop in zip(phrases, accumulate(map(len, phrases)), strict=True)
     )
     return Sentence(whole.text, tuple(spans), whole.breaks)
+
+
+def _with_gaps_filled(phrases: list[str], positions: Array, letters: str) -> list[str]:
+    """A phrase that exclusions left no row of is what stands between its neighbours."""
+    filled, end, last = [], 0, min(positions[0] - 1, 0)
+    for phrase, position in zip(phrases, positions, strict=True):
+        start = letters.find(phrase, end + (position == last + 2 and last != 0))
+        if position == last + 2 and start > end:
+            filled.append(letters[end:start])
+        filled.append(phrase)
+        end, last = start + len(phrase), position
+    return filled + [letters[end:]] * (end < len(letters))

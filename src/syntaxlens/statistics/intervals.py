@@ -121,9 +121,9 @@ class Estimate:
         low, high = (centre - half) / (1 + weight), (centre + half) / (1 + weight)
         return np.clip(low, 0, self.value), np.clip(high, self.value, 1)
 
-    def p_against_zero(self) -> Array:
+    def p_against_zero(self, inflation: float = 1.0) -> Array:
         """A two-sided t test, which is NaN with a single group."""
-        error = np.sqrt(np.maximum(self.variance(), _NO_VARIANCE))
+        error = np.sqrt(np.maximum(self.variance(inflation), _NO_VARIANCE))
         return 2 * stdtr(self.freedom, -np.abs(self.value) / error)
 
     def p_above_chance(self) -> Array:

@@ -1,14 +1,16 @@
-"""How well a model predicts people: by regression for times, by correlation for ratings."""
+"""How well a model predicts people: by regression for words, by correlation for ratings."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.statistics.design import groupings, membership
 from syntaxlens.statistics.intervals import Estimate, grouped_mean, ratio
 
-_MOST_FOLDS = 10
+_MOST_FOLDS, _MOST_STEPS = 10, 25
+_SUREST_LOG_ODDS = 15
 _NO_SPREAD, _ROUNDING, _COLLINEAR = 1e-12, 1e-9, 1e-9
 
 
@@ -19,12 +21,42 @@ class Gain:
     coefficients: Estimate
     """Of the surprisals, the controls and a constant. NaN if the surprisals are collinear."""
     residuals: Array
-    """Each word's time less its held-out prediction from the controls alone."""
+    """Each word's value less its held-out prediction from the controls alone."""
 
 
 def _solve(products: Array) -> Array:
     """Least squares from [X y]ᵀ[X y]."""
     return np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-12)[0]
+
+
+def _working(table: Array, coefficients: Array) -> Array:
+    """The [X y] whose least squares are Newton's next step for a logistic regression."""
+    log_odds = (table[:, :-1] @ coefficients).clip(-_SUREST_LOG_ODDS, _SUREST_LOG_ODDS)
+    chances = expit(log_odds)
+    weights = chances * (1 - chances)
+    response = log_odds + (table[:, -1] - chances) / weights
+    return np.column_stack([table[:, :-1], response]) * np.sqrt(weights)[:, None]
+
+
+def _logistic(table: Array, start: Array | None = None) -> tuple[Array, bool]:
+    """The coefficients, and whether they settled. They do not if the predictors sort the rows."""
+    coefficients = np.zeros(table.shape[1] - 1) if start is None else start
+    for _ in range(_MOST_STEPS):
+        working = _working(table, coefficients)
+        last, coefficients = coefficients, _solve(working.T @ working)
+        if np.abs(coefficients - last).max() < 1e-8:
+            return coefficients, np.abs(table[:, :-1] @ coefficients).mean() < _SUREST_LOG_ODDS / 2
+    return coefficients, False
+
+
+def _held_out_binary(table: Array, folds: Array) -> tuple[Array, Array]:
+    """As `_held_out`, for outcomes of 0 and 1, or for shares of them."""
+    log_odds, start = np.empty(len(table)), _logistic(table)[0]
+    for fold in np.unique(folds):
+        tested = folds == fold
+        log_odds[tested] = table[tested, :-1] @ _logistic(table[~tested], start)[0]
+    log_odds = log_odds.clip(-_SUREST_LOG_ODDS, _SUREST_LOG_ODDS)
+    return table[:, -1] * log_odds - np.logaddexp(0, log_odds), table[:, -1] - expit(log_odds)
 
 
 def _held_out(table: Array, folds: Array) -> tuple[Array, Array]:
@@ -45,23 +77,34 @@ def held_out_gain(
     surprisals: Array,
     items: Array,
     participants: Array | None = None,
+    *,
+    is_binary: bool = False,
 ) -> Gain:
-    """Compare linear regressions with and without `surprisals`. `items` are codes from 0."""
+    """Compare linear or logistic regressions with and without `surprisals`. `items` count from 0.
+
+    A logistic regression's jackknife takes one of Newton's steps from the fit to all the rows.
+    """
     table = np.column_stack([surprisals, controls, np.ones(len(times)), times])
     predictors = table[:, :-2]
     means, spreads = predictors.mean(axis=0), predictors.std(axis=0)
     scales = np.where(spreads > _ROUNDING, spreads, np.inf)
     predictors -= means
     predictors /= scales
-    count, folds, whole = surprisals.shape[1], items % _MOST_FOLDS, table.T @ table
-    (full, _), (base, residuals) = _held_out(table, folds), _held_out(table[:, count:], folds)
+    count, folds = surprisals.shape[1], items % _MOST_FOLDS
+    held_out = _held_out_binary if is_binary else _held_out
+    (full, _), (base, residuals) = held_out(table, folds), held_out(table[:, count:], folds)
+    is_settled = True
+    if is_binary:
+        fitted, is_settled = _logistic(table)
+        table = _working(table, fitted)
+    whole = table.T @ table
 
     def coefficients(products: Array) -> Array:
         rank, of_controls = (
             np.linalg.matrix_rank(part, _COLLINEAR * len(table), hermitian=True)
             for part in (products[:-1, :-1], products[count:-1, count:-1])
         )
-        return _solve(products) * (1 if rank == of_controls + count else np.nan)
+        return _solve(products) * (1 if is_settled and rank == of_controls + count else np.nan)
 
     def without_each(units: Array) -> Array:
         order = np.argsort(units, kind="stable")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
-from scipy.special import stdtr, stdtrit
+from scipy.special import logit, stdtr, stdtrit
 
 from syntaxlens.core.arrays import Array
 from syntaxlens.statistics.design import membership
@@ -140,13 +140,33 @@ def difference(values: Array, is_second: Array, units: list[Array]) -> Sampled:
     return sampled(value, without_each, weights[:, None] * (within @ less_means), units, freedoms)
 
 
-def difference_by_logs(times: Array, is_second: Array, units: list[Array]) -> Sampled:
-    """The difference in logarithms, as that between two times whose mean is the rows' own."""
-    mean, share = times.mean(axis=0), is_second.mean()
+def _mean(values: Array, units: list[Array]) -> Sampled:
+    mean = values.mean(axis=0)
     without_each = [
-        mean - ratio(membership(rows) @ (times - mean), len(rows) - np.bincount(rows)[:, None])
+        mean - ratio(membership(rows) @ (values - mean), len(rows) - np.bincount(rows)[:, None])
         for rows in units
     ]
-    level = sampled(mean, without_each, (times - mean) / len(times), units)
+    return sampled(mean, without_each, (values - mean) / len(values), units)
+
+
+def difference_by_logs(times: Array, is_second: Array, units: list[Array]) -> Sampled:
+    """The difference in logarithms, as that between two times whose mean is the rows' own."""
+    share = is_second.mean()
     rise = difference(np.log(times), is_second, units).apply(np.expm1)
-    return rise.apply(lambda rises, means: means * rises / (1 + share * rises), level)
+    return rise.apply(lambda rises, means: means * rises / (1 + share * rises), _mean(times, units))
+
+
+def log_odds(shares: Array, counts: Array | int) -> Array:
+    """With half a case added to each side, so that shares of 0 and 1 have them too."""
+    return logit((np.clip(shares, 0, 1) * counts + 0.5) / (counts + 1))
+
+
+def difference_in_log_odds(outcomes: Array, is_second: Array, units: list[Array]) -> Sampled:
+    """Between two shares that differ as `difference` finds, and whose mean is the rows' own."""
+    share = is_second.mean()
+
+    def between(gaps: Array, means: Array) -> Array:
+        second = log_odds(means + (1 - share) * gaps, is_second.sum())
+        return second - log_odds(means - share * gaps, (~is_second).sum())
+
+    return difference(outcomes, is_second, units).apply(between, _mean(outcomes, units))

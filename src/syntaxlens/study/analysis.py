@@ -24,14 +24,17 @@ from syntaxlens.study.record import as_plain
 from syntaxlens.study.spec import Spec, steps
 
 STIMULI = "stimuli"
+STIMULUS_FILE = "stimulus_file"
+"""The key for a `--stimuli` that accompanies the data, since `stimuli` is the data itself."""
 DATA_SET = "data:"
 STUDY_FORMAT_VERSION = 1
 
 
 def study_options(spec: Spec) -> dict[str, Option]:
     """What a study file can give a command, by key. A cluster would run code, so none is named."""
+    keys = {STIMULI: STIMULUS_FILE, spec.source: STIMULI}
     return {
-        STIMULI if name == spec.source else name: declared
+        keys.get(name, name): declared
         for name, declared in spec.options.items()
         if declared.scope != "call"
     }

@@ -122,6 +122,8 @@ class Profile(_Estimates):
     """Values `y` along `x`. Intervals are bands if `x` is a number, and bars if it is a label."""
 
     style: Literal["lines", "points", "steps"] = "lines"
+    is_log: bool = False
+    """Use a logarithmic axis for `x`."""
 
     def draw(self, axes: Any, sheet: _Sheet) -> None:
         is_numeric = pd.api.types.is_numeric_dtype(self.rows[self.x])
@@ -139,7 +141,10 @@ class Profile(_Estimates):
             joining = {"linestyle": ""} if self.style == "points" else {}
             (sheet.legend[name],) = axes.plot(place, values, **joining | style)
         self.draw_references(axes.axhline, sheet)
-        if is_numeric and (places % 1 == 0).all():
+        if self.is_log:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:,g}")
+        elif is_numeric and (places % 1 == 0).all():
             axes.locator_params("x", nbins=7, integer=True, min_n_ticks=1)
 
     def _label_places(self, axes: Any, sheet: _Sheet) -> np.ndarray:

@@ -133,12 +133,12 @@ def save_figure(figure: Any, path: PathLike) -> None:
 
 
 def save_table(table: "pd.DataFrame", path: PathLike) -> None:
-    from syntaxlens.data.formats.table_writer import to_csv, to_xlsx
+    from syntaxlens.data.formats.table_writer import csv_blocks, to_xlsx
 
     suffix = Path(path).suffix.lower()
     separator = "\t" if suffix == ".tsv" else ","
     with saving(path) as file:
-        file.write(to_xlsx(table) if suffix == ".xlsx" else to_csv(table, separator).encode())
+        file.writelines([to_xlsx(table)] if suffix == ".xlsx" else csv_blocks(table, separator))
 
 
 @contextmanager

@@ -26,7 +26,7 @@ _MOST_BYTES = 2**20
 _MOST_ANALYSES = 200
 _FOR_ALL = (STIMULI, "models", "seed", "precision", "device")
 _TOP = ("format_version", "title", "columns", "analysis", *_FOR_ALL)
-_READING_PANELS = ("Columns", "Critical word", "Exclusions", "File")
+_READING_PANELS = ("Columns", "Critical word", "Exclusions", "File", "Raw files")
 _NAME = re.compile(r"[^\W_][\w -]{0,60}(?<! )")
 _Keys = tuple[str, ...]
 """The way to a value, from the top of the file."""
@@ -64,8 +64,8 @@ def checked_analysis(written: dict[str, Any], path: Path) -> Analysis:
 
 def _column_keys() -> list[str]:
     """What can stand under [columns]: the options that say how to read the stimuli."""
-    options = (declared for spec in steps().values() for declared in spec.options.values())
-    return list({each.name: None for each in options if each.panel in _READING_PANELS})
+    options = (entry for spec in steps().values() for entry in study_options(spec).items())
+    return list({key: None for key, declared in options if declared.panel in _READING_PANELS})
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class _StudyFile:
         }
         sharing = [analyses[name] for name, written in listed.items() if STIMULI not in written]
         for key in columns:
-            if not any(key in analysis.spec.options for analysis in sharing):
+            if not any(key in study_options(analysis.spec) for analysis in sharing):
                 self.refuse(
                     ("columns", key),
                     f"no analysis of the study's stimuli takes {key!r}. Remove it.",

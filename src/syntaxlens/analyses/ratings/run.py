@@ -157,6 +157,7 @@ def run(request: Rating) -> Ratings:
             "signs": np.sign(table["r"]).where(is_significant(table["p_adjusted"]), 0),
             "clear": differences[is_significant(differences["p_adjusted"])],
             "frequency_source": judged.frequency_source,
+            "excluded": rated.excluded,
         },
         caveats=_caveats(rated, int((~kept).sum()), counts, scorers),
         charts=lambda: [("ratings", _scatter(table, scored))],
@@ -196,6 +197,7 @@ def _differences(estimates: dict[str, Estimate]) -> pd.DataFrame:
 def _caveats(
     rated: Rated, unscored: int, counts: dict[str, int], scorers: dict[str, AnyScorer]
 ) -> shared.Caveats:
+    yield from rated.caveats
     left_out = {
         "exclusions": rated.unrated,
         "out of range": rated.out_of_range,

@@ -2,13 +2,18 @@
 
 from syntaxlens.core import required
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import RatingColumns, TableSource
+from syntaxlens.data.options import TableSources
+from syntaxlens.data.trial_options import RatingColumns
 from syntaxlens.models.options import Machine, Models
 from syntaxlens.study import Request, Result, ResultsFolder, Stage, Table, command
 
 
 class Rating(Request, ResultsFolder, RatingColumns, TableOptions, Machine, kw_only=False):
-    table: TableSource = required("file", "A table with a row for each sentence, or each rating.")
+    table: TableSources = required(
+        "file",
+        "A table with a row for each sentence or rating, or a platform's files.",
+        many="repeated",
+    )
     models: Models = required("model", "A language model, or a trained network.", many="repeated")
 
     def rehearse(self) -> None:

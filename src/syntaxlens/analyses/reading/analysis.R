@@ -1,6 +1,7 @@
 # Mixed models for the trials beside this script. Run it with: Rscript analysis.R
 # It reads trials.csv and effects.csv, and writes mixed.csv. Edit it as you please.
-# `response` is the time in ms or, after --log, its natural logarithm.
+# `response` is the row's `outcome`: a time in ms or, after --log, its natural logarithm; an amplitude;
+# or 1 or 0, which takes a logistic model, with estimates in log odds.
 suppressPackageStartupMessages(library(lmerTest))
 
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
@@ -31,11 +32,16 @@ coefficient <- function(rows, term, others = NULL) {
   remember <- function(problem) said <<- c(said, trimws(conditionMessage(problem)))
   tryCatch(
     withCallingHandlers({
-      fit <- lmer(as.formula(formula), rows, control = lmerControl(optimizer = "bobyqa"))
+      if (rows$kind[1] == "binary") {
+        fit <- glmer(as.formula(formula), rows, binomial, control = glmerControl(optimizer = "bobyqa"))
+      } else {
+        fit <- lmer(as.formula(formula), rows, control = lmerControl(optimizer = "bobyqa"))
+      }
       found <- coef(summary(fit))[term, ]
-      half <- qt(0.975, found[["df"]]) * found[["Std. Error"]]
+      df <- if ("df" %in% names(found)) found[["df"]] else NA  # a logistic model has Wald's z
+      half <- qt(0.975, if (is.na(df)) Inf else df) * found[["Std. Error"]]
       result[1:5] <- list(found[["Estimate"]], found[["Estimate"]] - half,
-                          found[["Estimate"]] + half, found[["df"]], found[["Pr(>|t|)"]])
+                          found[["Estimate"]] + half, df, found[[length(found)]])
     },
     warning = function(problem) { remember(problem); invokeRestart("muffleWarning") },
     message = function(problem) { remember(problem); invokeRestart("muffleMessage") }),
@@ -45,17 +51,18 @@ coefficient <- function(rows, term, others = NULL) {
 }
 
 results <- list()
-controls <- c("length", "length_lag1", "length_lag2", "frequency", "frequency_lag1", "frequency_lag2")
-for (model in unique(trials$model[trials$analysed == "True"])) {
-  rows <- trials[trials$model == model & trials$analysed == "True", ]
+analysed <- trials[trials$analysed == "True", ]
+for (outcome in unique(analysed$outcome)) for (model in unique(analysed$model)) {
+  rows <- analysed[analysed$outcome == outcome & analysed$model == model, ]
+  lags <- c("_lag1", "_lag2")[seq_len(as.integer(rows$lags[1]))]
+  controls <- c(paste0("length", c("", lags)), paste0("frequency", c("", lags)))
   for (name in controls) rows[[name]] <- as.numeric(rows[[name]]) - mean(as.numeric(rows[[name]]))
-  # With the earlier words as differences from this one, its slope is the sum of all three.
+  # With the earlier words as differences from this one, its slope is the sum of them all.
   own <- as.numeric(rows$surprisal_corrected)
   rows$bits <- own - mean(own)
-  rows$bits_lag1 <- as.numeric(rows$surprisal_corrected_lag1) - own
-  rows$bits_lag2 <- as.numeric(rows$surprisal_corrected_lag2) - own
-  found <- coefficient(rows, "bits", c("bits_lag1", "bits_lag2", controls))
-  results[[length(results) + 1]] <- cbind(model = model, term = "per bit", region = "", found)
+  for (lag in lags) rows[[paste0("bits", lag)]] <- as.numeric(rows[[paste0("surprisal_corrected", lag)]]) - own
+  found <- coefficient(rows, "bits", c(sprintf("bits%s", lags), controls))
+  results[[length(results) + 1]] <- cbind(model = model, outcome = outcome, term = "per bit", region = "", found)
 }
 
 # People's effects, which are the same for every model. Published effects have no trials here.
@@ -64,12 +71,13 @@ effects <- effects[effects$model == trials$model[1] & effects$people == "these t
 trials <- trials[trials$model == trials$model[1], ]
 for (at in seq_len(nrow(effects))) {
   effect <- effects[at, ]
-  rows <- trials[trials$region == effect$region &
+  rows <- trials[trials$outcome == effect$outcome & trials$region == effect$region &
                    trials$condition %in% c(effect$baseline, effect$condition), ]
   if (effect$predicted != "") rows <- rows[rows$has_predictors == "True", ]
   rows$difference <- (rows$condition == effect$condition) - 0.5
   found <- coefficient(rows, "difference")
-  results[[length(results) + 1]] <- cbind(model = "", term = effect$contrast, region = effect$region, found)
+  results[[length(results) + 1]] <- cbind(model = "", outcome = effect$outcome, term = effect$contrast,
+                                          region = effect$region, found)
 }
 
 results <- do.call(rbind, results)
@@ -77,4 +85,4 @@ results <- do.call(rbind, results)
 quoted <- function(cells) paste0('"', gsub('"', '""', ifelse(is.na(cells), "", cells)), '"')
 lines <- c(paste(names(results), collapse = ","), do.call(paste, c(lapply(results, quoted), sep = ",")))
 writeLines(lines, "mixed.csv", useBytes = TRUE)
-print(results[c("model", "term", "region", "estimate", "low", "high", "p_value")])
+print(results[c("model", "outcome", "term", "region", "estimate", "low", "high", "p_value")])

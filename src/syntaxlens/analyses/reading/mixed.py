@@ -19,7 +19,7 @@ from syntaxlens.study.prose import Wording
 from syntaxlens.study.saving import write_content
 
 SCRIPT = (files(__package__) / "analysis.R").read_text(encoding="utf-8")
-_LABELS = ["model", "term", "region"]
+_LABELS = ["model", "outcome", "term", "region"]
 _NUMBERS = ["estimate", "low", "high", "df", "p_value", "n"]
 COLUMNS = [*_LABELS, *_NUMBERS, "formula", "warning"]
 _say = Wording(__name__)

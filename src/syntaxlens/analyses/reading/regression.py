@@ -1,11 +1,14 @@
-"""The regression of a word's time on its own predictors, and on those of the two words before."""
+"""The regression of an outcome on a word's predictors, and on those of the words before it."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from syntaxlens.core.arrays import Array
-from syntaxlens.data.options import TrialColumns
+from syntaxlens.data.outcomes import Outcome
 from syntaxlens.data.sentence import Sentence
+from syntaxlens.data.trial_options import TrialColumns
 from syntaxlens.data.trials import Texts
 from syntaxlens.models.calling import Place, Scores, score_words
 from syntaxlens.models.protocols import AnyScorer
@@ -18,6 +21,27 @@ from syntaxlens.statistics.regression import held_out_gain
 _LAGS = ("", "_lag1", "_lag2")
 CONTROLS = [name + lag for name in ("length", "frequency") for lag in _LAGS]
 SURPRISALS = ["surprisal_corrected" + lag for lag in _LAGS]
+
+
+class Form(NamedTuple):
+    """How one outcome is regressed."""
+
+    outcome: Outcome
+    lags: int = 2
+    is_log: bool = False
+
+    @property
+    def predictors(self) -> list[str]:
+        """The surprisals, and then the controls."""
+        names = ("surprisal_corrected", "length", "frequency")
+        return [name + lag for name in names for lag in _LAGS[: self.lags + 1]]
+
+    def applies(self, frames: list[pd.DataFrame]) -> Array:
+        """Which words have no gap in their predictors so far, in any model's table of them."""
+        return np.all([words.filter(self.predictors).notna().all(axis=1) for words in frames], 0)
+
+    def design(self, words: pd.DataFrame) -> Array:
+        return np.column_stack([words[self.predictors].to_numpy(float), np.ones(len(words))])
 
 
 def with_controls(texts: Texts, named: TrialColumns) -> Texts:
@@ -37,11 +61,6 @@ def _with_spillover(words: pd.DataFrame, *names: str) -> pd.DataFrame:
         before = before[list(names)].where(words["position"] - before["position"] == lag)
         words = words.join(before.add_suffix(_LAGS[lag]))
     return words
-
-
-def have_predictors(frames: list[pd.DataFrame]) -> Array:
-    """Which words have no gap in their predictors so far, in any model's table of them."""
-    return np.all([words.filter(CONTROLS + SURPRISALS).notna().all(axis=1) for words in frames], 0)
 
 
 class Surprisals:
@@ -87,37 +106,55 @@ def participants_of(units: pd.DataFrame) -> Array | None:
 class Fit:
     """One model's regression. `units` are trials or averages, each with its row in `words`."""
 
-    def __init__(self, words: pd.DataFrame, units: pd.DataFrame, *, log: bool) -> None:
-        rows, times, lags = units["word_row"].to_numpy(), units["time"].to_numpy(), len(_LAGS)
-        design, response = _design(words)[rows], np.log(times) if log else times
-        items = codes(units["group"].cat.codes.tolist())
+    def __init__(self, words: pd.DataFrame, units: pd.DataFrame, form: Form) -> None:
+        self.form = form
+        rows, values, lags = units["word_row"].to_numpy(), units["value"].to_numpy(), form.lags + 1
+        design, response = form.design(words)[rows], np.log(values) if form.is_log else values
+        items, people = codes(units["group"].cat.codes.tolist()), participants_of(units)
         controls, surprisals = design[:, lags:-1], design[:, :lags]
-        gain = held_out_gain(response, controls, surprisals, items, participants_of(units))
+        is_binary = form.outcome.kind == "binary"
+        gain = held_out_gain(response, controls, surprisals, items, people, is_binary=is_binary)
         self.coefficients = gain.coefficients
-        self.is_log = log
         # After a fit to logarithms, the mean of exp(residual) brings back the mean time.
-        self._smearing = np.exp(response - design @ gain.coefficients.value).mean() if log else 1
+        errors = response - design @ gain.coefficients.value
+        self._smearing = np.exp(errors).mean() if form.is_log else 1
         # A slope in logarithms is a proportion, and is given in ms at the mean time.
-        to_ms = times.mean() if log else 1
-        slopes = gain.coefficients.apply(lambda values: values[..., :lags] * to_ms)
-        total = slopes.apply(lambda values: values.sum(axis=-1, keepdims=True))
+        to_ms = values.mean() if form.is_log else 1
+        slopes = gain.coefficients.apply(lambda found: found[..., :lags] * to_ms)
+        total = slopes.apply(lambda found: found.sum(axis=-1, keepdims=True))
         residuals = pd.Series(gain.residuals * to_ms).groupby(rows).mean()
         self.words = words.assign(analysed=words.index.isin(residuals.index), residual=residuals)
-        self.summary = {
-            **words.iloc[0][["model", "measure"]],
-            "n": len(units),
+        numbers = {
             **estimate_columns("gain", gain.log_likelihood, FOLD_OVERLAP),
-            **estimate_columns("ms_per_bit", total),
-            **{f"ms_per_bit_lag{lag}": slope for lag, slope in enumerate(slopes.value)},
-            "n_texts": words["text"].iloc[residuals.index].nunique(),
+            **estimate_columns("per_bit", total),
+            **{f"per_bit_lag{lag}": slope for lag, slope in enumerate(slopes.value)},
+            "log_per_bit": total.value[0] / to_ms if form.is_log else np.nan,
+            "p_value": total.p_against_zero()[0],
+            "p_gain": gain.log_likelihood.p_against_zero(FOLD_OVERLAP)[0],
+        }
+        self.summary = self._summary(units, numbers)
+
+    def _summary(self, units: pd.DataFrame, numbers: dict[str, float]) -> dict[str, object]:
+        """Every row has the same columns. Those in ms are filled for times only."""
+        outcome, analysed = self.form.outcome, self.words[self.words["analysed"]]
+        ends = ("", "_low", "_high")
+        slopes = [f"per_bit{end}" for end in (*ends, "_lag0", "_lag1", "_lag2")]
+        of_times = numbers if outcome.kind == "time" else {}
+        return {
+            **self.words.iloc[0][["model", "measure"]],
+            **{"outcome": outcome.name, "unit": outcome.unit, "n": len(units) if numbers else 0},
+            **{f"gain{end}": numbers.get(f"gain{end}", np.nan) for end in ends},
+            **{name: numbers.get(name, np.nan) for name in slopes},
+            **{f"ms_{name}": of_times.get(name, np.nan) for name in slopes},
+            "n_texts": analysed["text"].nunique(),
             **counts_of(units),
-            "log_per_bit": total.value[0] / to_ms if log else np.nan,
+            **{name: numbers.get(name, np.nan) for name in ("log_per_bit", "p_value", "p_gain")},
         }
 
     def predict(self, words: pd.DataFrame) -> tuple[Array, Array]:
-        """Each word's time, and how that changes with each coefficient."""
-        design = _design(words)
-        if not self.is_log:
+        """Each word's value or log odds, and how that changes with each coefficient."""
+        design = self.form.design(words)
+        if not self.form.is_log:
             return design @ self.coefficients.value, design
         times = self._smearing * np.exp(design @ self.coefficients.value)
         return times, design * times[:, None]
@@ -126,28 +163,15 @@ class Fit:
 class NoFit(Fit):
     """Takes the place of a regression that no word can enter. All of its numbers are missing."""
 
-    def __init__(self, words: pd.DataFrame, units: pd.DataFrame, *, log: bool) -> None:
-        self.is_log = log
+    def __init__(self, words: pd.DataFrame, units: pd.DataFrame, form: Form) -> None:
+        self.form = form
         self.words = words.assign(analysed=False, residual=np.nan)
-        numbers = [name + end for name in ("gain", "ms_per_bit") for end in ("", "_low", "_high")]
-        numbers += [f"ms_per_bit_lag{lag}" for lag in range(len(_LAGS))]
-        self.summary = {
-            **words.iloc[0][["model", "measure"]],
-            "n": 0,
-            **dict.fromkeys(numbers, np.nan),
-            "n_texts": 0,
-            **counts_of(units),
-            "log_per_bit": np.nan,
-        }
+        self.summary = self._summary(units, {})
 
     def predict(self, words: pd.DataFrame) -> tuple[Array, Array]:
-        return np.full(len(words), np.nan), _design(words)
+        return np.full(len(words), np.nan), self.form.design(words)
 
 
 def counts_of(units: pd.DataFrame) -> dict[str, float]:
     people = units["participant"].nunique() if "participant" in units else np.nan
     return {"n_items": units["group"].nunique(), "n_participants": people}
-
-
-def _design(words: pd.DataFrame) -> Array:
-    return np.column_stack([words[SURPRISALS + CONTROLS].to_numpy(float), np.ones(len(words))])

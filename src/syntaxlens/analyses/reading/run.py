@@ -1,101 +1,175 @@
 """From trials to the tables, caveats and figures of `reading-times`."""
 
-from collections.abc import Iterator
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from syntaxlens.analyses import design_caveats as shared
-from syntaxlens.analyses.reading import effects, mixed, regression
-from syntaxlens.analyses.reading.regression import Fit, Surprisals
+from syntaxlens.analyses.reading import effects, figures, mixed, published, regression
+from syntaxlens.analyses.reading.regression import Fit, Form, Surprisals
 from syntaxlens.analyses.reading.spec import Reading, ReadingTimes
 from syntaxlens.core import SyntaxLensError, as_list, counted, note, warn
+from syntaxlens.data.exclusions import named_values
 from syntaxlens.data.options import Target
-from syntaxlens.data.trials import Texts, Trials, named_values, natural_order, read_trials
+from syntaxlens.data.trials import Texts, Trials, natural_order, read_trials
 from syntaxlens.models.calling import describe
 from syntaxlens.models.options import Machine
 from syntaxlens.predictors.frequencies import logged
 from syntaxlens.registry import load_scorers
-from syntaxlens.study.charts import Chart, Intervals, Profile
-from syntaxlens.study.formatting import short_names, shown_table
+from syntaxlens.statistics.intervals import holm
+from syntaxlens.study.formatting import interval_column, shown_table
 from syntaxlens.study.prose import Wording
 
 _FEWEST_TRAINING_WORDS = 30
-_MOST_PANELS = 15
-_TITLES = {"gain": "gain (nats a word)", "ms_per_bit": "ms per bit"}
 _caveat = Wording(__name__).caveat
 
 
-def prepare(request: Reading) -> tuple[Trials, pd.DataFrame, effects.Design, list[Surprisals]]:
+@dataclass
+class _Part:
+    """The analysis of one outcome."""
+
+    form: Form
+    rows: pd.DataFrame
+    """Each row of the input, with this outcome's `value` and why it is `excluded`."""
+    units: pd.DataFrame
+    design: effects.Design
+
+
+def prepare(request: Reading) -> tuple[Trials, list[_Part], list[Surprisals]]:
     """Read and check all the input, and find the models."""
-    design = None if request.predict is None else effects.other_design(request)
-    target = Target() if design else request
-    trials = read_trials(request.table, request, request, request, target, request.carry)
-    units = _units(trials, request)
-    design = design or effects.own_design(trials.rows, units, request, trials.source["source"])
+    other = None if request.predict is None else effects.other_design(request)
+    trials = read_trials(request.table, request, Target() if other else request)
+    if other and request.observed is not None:
+        published.add_published(other, request, [outcome.name for outcome in trials.measured])
+    if request.log and all(outcome.kind != "time" for outcome in trials.measured):
+        raise SyntaxLensError("--log is for times, and no outcome is one. Leave it out.")
+    _add_conditions(trials.rows, request)
+    parts = []
+    for outcome, measured in trials.measured.items():
+        is_time, source = outcome.kind == "time", trials.source["source"]
+        lags = (2 if is_time else 0) if request.lags is None else request.lags
+        form, rows = Form(outcome, lags, request.log and is_time), trials.rows.join(measured)
+        units = _units(rows, form, source)
+        parts.append(
+            _Part(form, rows, units, other or effects.own_design(rows, units, request, source))
+        )
     scorers = load_scorers(request.models, request.part(Machine))
-    return trials, units, design, [Surprisals(name, scorer) for name, scorer in scorers.items()]
+    return trials, parts, [Surprisals(name, scorer) for name, scorer in scorers.items()]
 
 
 def run(request: Reading) -> ReadingTimes:
-    trials, units, design, models = prepare(request)
-    texts, rows = regression.with_controls(_with_times(trials, request), request), trials.rows
-    _fitted(trials, units, [texts.words], design)  # too few words are refused before any is scored
+    trials, parts, models = prepare(request)
+    texts, design = (
+        regression.with_controls(_with_frequencies(trials, request), request),
+        parts[0].design,
+    )
+    for part in parts:  # too few words are refused before any is scored
+        _fitted(trials, part, [texts.words])
     groups = texts.words.groupby("text")["group"].first()
     frames = [model.of(texts, lambda at: f"Text {groups[at]!r}") for model in models]
-    fitted = _fitted(trials, units, frames, design)
-    frames = [_withheld(words, words["lacks_context"] | fitted.empty) for words in frames]
-    total, noun = (len(rows), "trial") if "participant" in rows else (len(texts.words), "word")
-    note(
-        f"Analysing {len(fitted):,} of {counted(total, noun)}: those with a time and two scored "
-        f"words before them{', in --fit-on' if request.fit_on else ''}."
-    )
-    kind, used = (Fit, fitted) if len(fitted) else (regression.NoFit, units)
-    fits = [kind(words, used, log=request.log) for words in frames]
-    rows["lacks_context"] = texts.words["lacks_context"].to_numpy()[rows["word_row"]]
-    rows["has_predictors"] = regression.have_predictors(frames)[rows["word_row"]]
-    rows["analysed"] = rows["has_predictors"] & rows["is_fitted"] & (rows["excluded"] == "")
+    other_frames = None
     if design.other:
         stimuli, others = design.other
         others = regression.with_controls(others, request)
-        frames = [model.of(others, stimuli.place) for model in models]
-    table = pd.DataFrame([fit.summary for fit in fits])
-    by_trial = pd.concat([_trial_table(trials, fit, request) for fit in fits], ignore_index=True)
-    overall, by_item = effects.effect_tables(design, fits, frames)
-    caveats = list(_caveats(rows, units, design))
+        other_frames = [model.of(others, stimuli.place) for model in models]
+    found = [_tables(trials, part, frames, other_frames) for part in parts]
+    tables = {
+        name: pd.concat([each[name] for each in found], ignore_index=True) for name in found[0]
+    }
+    table, overall = tables["table"], tables["effects"]
+    for rows, name in ((table, "p_value"), (table, "p_gain"), (overall, "p_value")):
+        adjusted = name.removesuffix("_value") + "_adjusted"
+        rows[adjusted] = rows[name].astype(float).groupby(rows["model"]).transform(holm)
+    caveats = [*trials.caveats, *dict.fromkeys(each for part in parts for each in _caveats(part))]
+    if (count := len(overall) // len(models)) > 1:
+        caveats.append(_caveat("many effects", count=count))
     if texts.words["lacks_context"].any():
         caveats.insert(0, _missing_words(texts.words))
         warn(caveats[0][1])
-    caveats += map(shared.sees_ahead, table.loc[table["measure"] != "causal", "model"])
-    in_r, why_not = mixed.mixed_models(by_trial, overall) if request.mixed else (None, "")
+    caveats += map(shared.sees_ahead, table.loc[table["measure"] != "causal", "model"].unique())
+    in_r, why_not = mixed.mixed_models(tables["trials"], overall) if request.mixed else (None, "")
     if why_not:
         warn(why_not)
         caveats.append(("mixed models", why_not))
+    outcomes = {part.form.outcome.name: _facts(part) for part in parts}
+    spreads = {name: facts["spread"] for name, facts in outcomes.items()}
     described = {model.name: describe(model.scorer) for model in models}
     return ReadingTimes(
-        table=table,
-        words=pd.concat([fit.words.drop(columns="text") for fit in fits], ignore_index=True),
-        trials=by_trial,
-        exclusions=_exclusions(rows),
-        effects=overall,
-        item_effects=by_item,
+        **tables,
         mixed=pd.DataFrame(in_r, columns=mixed.COLUMNS),
-        findings={"judged": effects.judged(overall, by_item), "most_panels": _MOST_PANELS},
+        findings={
+            "judged": effects.judged(overall, tables["item_effects"], spreads),
+            "outcomes": outcomes,
+            "most_panels": figures.MOST_PANELS,
+        },
         caveats=caveats,
-        charts=lambda: _charts(fits, overall),
-        summary=table[["model", "measure", "n"]].join(shown_table(table, _TITLES, {"gain": 4})),
+        charts=lambda: figures.charts(table, tables["words"], overall, outcomes),
+        summary=_summary(table, outcomes),
         run={"input": trials.source, **design.sources, "models": described},
         files={"analysis.R": mixed.SCRIPT},
     )
 
 
-def _units(trials: Trials, request: Reading) -> pd.DataFrame:
-    """The kept trials in reading order or, without participants, their mean for each word.
+def _tables(
+    trials: Trials, part: _Part, frames: list[pd.DataFrame], other_frames: list[pd.DataFrame] | None
+) -> dict[str, pd.DataFrame]:
+    """Fit each model to one outcome."""
+    form, rows, name = part.form, part.rows, part.form.outcome.name
+    fitted = _fitted(trials, part, frames)
+    frames = [_withheld(words, words["lacks_context"] | fitted.empty) for words in frames]
+    total, noun = (len(rows), "trial") if "participant" in rows else (len(frames[0]), "word")
+    note(
+        f"Analysing {len(fitted):,} of {counted(total, noun)}: those with a value of {name!r} and "
+        f"the predictors{'' if rows['is_fitted'].all() else ', in --fit-on'}."
+    )
+    kind, used = (Fit, fitted) if len(fitted) else (regression.NoFit, part.units)
+    fits = [kind(words, used, form) for words in frames]
+    rows["lacks_context"] = frames[0]["lacks_context"].to_numpy()[rows["word_row"]]
+    rows["has_predictors"] = form.applies(frames)[rows["word_row"]]
+    rows["analysed"] = rows["has_predictors"] & rows["is_fitted"] & (rows["excluded"] == "")
+    values = rows[rows["excluded"] == ""].groupby("word_row")["value"]
+    means = {"time": values.mean() if form.outcome.kind == "time" else np.nan}
+    means["readings"] = values.count().reindex(frames[0].index, fill_value=0)
+    words = (
+        fit.words.drop(columns="text").assign(**means, outcome=name, value=values.mean())
+        for fit in fits
+    )
+    overall, by_item = effects.effect_tables(part.design, fits, other_frames or frames)
+    return {
+        "table": pd.DataFrame([fit.summary for fit in fits]),
+        "words": pd.concat(words),
+        "trials": pd.concat([_trial_table(trials, rows, fit) for fit in fits]),
+        "exclusions": _exclusions(rows, form),
+        "effects": overall,
+        "item_effects": by_item,
+    }
 
-    From here on, every row has a `condition` and a `region`, and says whether it `is_fitted`.
-    """
-    rows = trials.rows
+
+def _facts(part: _Part) -> dict[str, Any]:
+    """What the report has to know of an outcome. Its effects get as many `digits` as its spread."""
+    outcome, spread = part.form.outcome, part.units["value"].std()
+    digits = {"time": 0, "binary": 2}.get(outcome.kind, max(2 - math.floor(math.log10(spread)), 0))
+    facts = {"spread": spread, "digits": digits, "lags": part.form.lags, "is_log": part.form.is_log}
+    return {**outcome._asdict(), **facts}
+
+
+def _summary(table: pd.DataFrame, outcomes: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    shown = table[["model", "measure", *(["outcome"] if len(outcomes) > 1 else []), "n"]]
+    shown = shown.join(shown_table(table, {"gain": "gain (nats a word)"}, 4))
+    slopes = pd.concat(
+        interval_column(rows, "per_bit", max(outcomes[name]["digits"] + 1, 2))
+        for name, rows in table.groupby("outcome")
+    )
+    if table["unit"].nunique() > 1:
+        return shown.assign(**{"per bit": slopes, "unit": table["unit"]})
+    return shown.assign(**{f"{table['unit'][0]} per bit": slopes})
+
+
+def _add_conditions(rows: pd.DataFrame, request: Reading) -> None:
+    """From here on, every row has a `condition` and a `region`, and says whether it `is_fitted`."""
     asked = {"--fit-on": request.fit_on}
     if request.predict is None:
         asked |= {"--conditions": request.conditions, "A region": request.region or request.target}
@@ -106,23 +180,25 @@ def _units(trials: Trials, request: Reading) -> pd.DataFrame:
             rows[name] = pd.Series(default, rows.index, "category")
     fit_on = named_values("--fit-on", as_list(request.fit_on), rows["condition"])
     rows["is_fitted"] = rows["condition"].isin(fit_on) if fit_on else True
+
+
+def _units(rows: pd.DataFrame, form: Form, source: str) -> pd.DataFrame:
+    """The kept trials in reading order or, without participants, their mean for each word."""
     kept = rows[rows["excluded"] == ""]
-    if request.log and (count := (kept["time"] <= 0).sum()):
+    if form.is_log and (count := (kept["value"] <= 0).sum()):
         raise SyntaxLensError(
-            f"{trials.source['source']}: {counted(count, 'time')} of 0 or less cannot be logged. "
-            "Exclude them with --range, or leave out --log."
+            f"{source}: {counted(count, 'time')} of 0 or less cannot be logged. Exclude them with "
+            "--range, or leave out --log."
         )
     keys = ["word_row", "group", "condition", "region", "is_fitted"]
     if "participant" in rows:
-        return kept[[*keys, "participant", "time"]].sort_values(keys[:2], kind="stable")
-    return kept.groupby(keys, observed=True, as_index=False)["time"].mean()
+        return kept[[*keys, "participant", "value"]].sort_values(keys[:2], kind="stable")
+    return kept.groupby(keys, observed=True, as_index=False)["value"].mean()
 
 
-def _with_times(trials: Trials, request: Reading) -> Texts:
+def _with_frequencies(trials: Trials, request: Reading) -> Texts:
     words, rows = trials.texts.words, trials.rows
-    times = rows[rows["excluded"] == ""].groupby("word_row")["time"]
-    readings = times.count().reindex(words.index, fill_value=0)
-    words = words.assign(sentence=words.get("sentence", ""), time=times.mean(), readings=readings)
+    words = words.assign(sentence=words.get("sentence", ""), time=np.nan, readings=0)
     if "frequency" in rows:
         given = logged(rows["frequency"], str(request.frequency), request.frequency_scale)
         words["frequency"] = given.groupby(rows["word_row"]).mean()
@@ -139,19 +215,17 @@ def _missing_words(words: pd.DataFrame) -> tuple[str, str]:
     return _caveat("missing words", first=lacking.iloc[0], texts=lacking["text"].nunique())
 
 
-def _fitted(
-    trials: Trials, units: pd.DataFrame, frames: list[pd.DataFrame], design: effects.Design
-) -> pd.DataFrame:
+def _fitted(trials: Trials, part: _Part, frames: list[pd.DataFrame]) -> pd.DataFrame:
     """The units of the regression, which are the same for every model.
 
     There are none if too many words are missing, though people's effects can still be given.
     """
-    lacking = frames[0]["lacks_context"].to_numpy()
-    units = units[units["is_fitted"] & regression.have_predictors(frames)[units["word_row"]]]
+    lacking, units, design = frames[0]["lacks_context"].to_numpy(), part.units, part.design
+    units = units[units["is_fitted"] & part.form.applies(frames)[units["word_row"]]]
     is_lost = lacking[units["word_row"]]
     units = units[~is_lost]
     sizes = units.groupby("group", observed=True).size()
-    if sizes.sum() - max(sizes, default=0) < _FEWEST_TRAINING_WORDS or units["time"].nunique() < 2:
+    if sizes.sum() - max(sizes, default=0) < _FEWEST_TRAINING_WORDS or units["value"].nunique() < 2:
         if is_lost.any() and design.contrasts and not design.other:
             return units[:0]
         if is_lost.any():
@@ -160,22 +234,24 @@ def _fitted(
         raise SyntaxLensError(
             f"{trials.source['source']} has {counted(len(units), 'usable word')} in "
             f"{counted(len(sizes), 'text')}. Holding out a text must leave at least "
-            f"{_FEWEST_TRAINING_WORDS} words, with times that vary. Add texts, or check --group, "
-            "--time and the exclusions."
+            f"{_FEWEST_TRAINING_WORDS} words, whose {part.form.outcome.name!r} varies. Add texts, "
+            "or check --group, --time or --outcome, and the exclusions."
         )
     return units
 
 
-def _trial_table(trials: Trials, fit: Fit, request: Reading) -> pd.DataFrame:
+def _trial_table(trials: Trials, rows: pd.DataFrame, fit: Fit) -> pd.DataFrame:
     """Each row of the input with one model's predictors, and then some of its own columns."""
-    rows, at = trials.rows, trials.rows["word_row"].to_numpy()
+    at, form, values = rows["word_row"].to_numpy(), fit.form, rows["value"]
     predictors = [*regression.CONTROLS, "surprisal", *regression.SURPRISALS, "unknown"]
     columns = {
         "model": fit.summary["model"],
         "participant": rows.get("participant", ""),
         "item": rows["group"],
-        **{name: rows[name] for name in ("condition", "region", "position", "word", "time")},
-        "response": np.log(rows["time"].where(rows["time"] > 0)) if request.log else rows["time"],
+        **{name: rows[name] for name in ("condition", "region", "position", "word")},
+        "time": values if form.outcome.kind == "time" else np.nan,
+        "response": np.log(values.where(values > 0)) if form.is_log else values,
+        **{"outcome": form.outcome.name, "kind": form.outcome.kind, "lags": form.lags},
         **{name: rows[name] for name in ("excluded", "has_predictors", "analysed")},
         **{name: fit.words[name].to_numpy()[at] for name in predictors},
         "predicted": fit.predict(fit.words)[0][at],
@@ -193,22 +269,26 @@ def _same(ours: object, cells: pd.Series) -> bool:
     return bool((pairs["ours"] == pairs["theirs"]).all())
 
 
-def _exclusions(rows: pd.DataFrame) -> pd.DataFrame:
+def _exclusions(rows: pd.DataFrame, form: Form) -> pd.DataFrame:
     """Every row of the input counts once."""
     counts = rows["excluded"].value_counts(sort=False).drop("")
     kept = rows[rows["excluded"] == ""]
     known, analysed, lacking = kept["has_predictors"], kept["analysed"], kept["lacks_context"]
+    first_words = ("", ", as a text's first word is", ", as a text's first two words are")
     outcomes = {f"Excluded: {reason}": count for reason, count in counts.items()} | {
         **({"Kept, but after a word that is missing": lacking.sum()} if lacking.any() else {}),
-        "Kept, but without predictors, as a text's first two words are": (~known & ~lacking).sum(),
+        f"Kept, but without predictors{first_words[form.lags]}": (~known & ~lacking).sum(),
         "Kept and predicted, but outside --fit-on": (known & ~analysed).sum(),
         "In the regression": analysed.sum(),
     }
     table = pd.DataFrame(list(outcomes.items()), columns=["outcome", "rows"])
-    return table.assign(share=table["rows"] / len(rows))
+    return table.assign(share=table["rows"] / len(rows), variable=form.outcome.name)
 
 
-def _caveats(rows: pd.DataFrame, units: pd.DataFrame, design: effects.Design) -> shared.Caveats:
+def _caveats(part: _Part) -> shared.Caveats:
+    rows, units, design, outcome = part.rows, part.units, part.design, part.form.outcome
+    if outcome.is_eye_time and "participant" not in rows:
+        yield _caveat("skips")
     for role in rows.columns.intersection(["participant", "condition", "group"]):
         if lost := set(rows[role].unique()) - set(units[role].unique()):
             noun = "item" if role == "group" else role
@@ -223,32 +303,3 @@ def _caveats(rows: pd.DataFrame, units: pd.DataFrame, design: effects.Design) ->
         yield _caveat("few groups", condition=name, items=1)
     if len(few := items[items.between(2, shared.FEW_GROUPS - 1)]):
         yield _caveat("few groups", condition=few.idxmin(), items=few.min())
-    if (count := sum(1 for _ in design.cells())) > 1:
-        yield _caveat("many effects", count=count)
-
-
-def _charts(fits: list[Fit], overall: pd.DataFrame) -> Iterator[tuple[str, Chart]]:
-    table = pd.DataFrame([fit.summary for fit in fits])
-    names = short_names(table["model"].unique())
-    if len(overall):
-        people = overall.drop_duplicates(["contrast", "region"]).dropna(subset="observed")
-        people = people.filter(regex="contrast|region|observed").assign(who="People")
-        people.columns = people.columns.str.replace("observed", "predicted")
-        models = overall.assign(who=overall["model"].map(names) + ", predicted")
-        look: Any = {"series": "who", "style": "points", "none": 0, "y_label": "Effect (ms a word)"}
-        panels = [
-            Profile(rows, "region", "predicted", title=contrast, **look)
-            for contrast, rows in pd.concat([people, models]).groupby("contrast", sort=False)
-        ]
-        yield "effects", Chart(panels[:_MOST_PANELS], share_y=True, neutral=["People"])
-    if not table["n"].any():
-        return
-    drawn, means = ["surprisal_corrected", "residual"], []
-    for fit in fits:
-        words = fit.words[fit.words["analysed"]].sort_values(drawn[0], kind="stable")
-        tenths = words[drawn].groupby(np.arange(len(words)) * 10 // len(words))
-        means.append(tenths.mean().assign(model=fit.summary["model"]))
-    table["name"] = table["model"].map(names)
-    gains = Intervals(table, "gain", "name", series="model", none=0, x_label="Gain (nats a word)")
-    look = {"x_label": "Surprisal (bits)", "y_label": "Time beyond length and frequency (ms)"}
-    yield "reading-times", Chart([gains, Profile(pd.concat(means), *drawn, series="model", **look)])

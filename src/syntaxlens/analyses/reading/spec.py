@@ -1,16 +1,11 @@
 """`reading-times`: does a model's surprisal predict how long people take?"""
 
+from collections.abc import Mapping
+
 from syntaxlens.core import Names, Options, SyntaxLensError, option, required
 from syntaxlens.core.options import flag
-from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import (
-    Carrying,
-    Exclusions,
-    StimulusSource,
-    TableSource,
-    Target,
-    TrialColumns,
-)
+from syntaxlens.data.options import StimulusSource, TableSources, Target
+from syntaxlens.data.trial_options import TrialOptions
 from syntaxlens.models.options import Machine, Models
 from syntaxlens.study import Request, Result, ResultsFolder, Stage, Table, command
 
@@ -19,6 +14,12 @@ class Effects(Options):
     PANEL = "Predicted and observed effects"
 
     log: bool = option("switch", False, "Regress log time. Effects are still given in ms.")
+    lags: int | None = option(
+        "integer",
+        None,
+        "Earlier words in the regression. Default: 2 for times, or else 0.",
+        bounds=(0, 2),
+    )
     fit_on: Names = option(
         "text", None, "Fit on this condition, such as fillers; predict the rest.", many="repeated"
     )
@@ -30,23 +31,32 @@ class Effects(Options):
     )
     predict_label: str | None = option("column", None, "Their condition column.")
     predict_group: str | None = option("column", None, "Their item column.")
-    observed: TableSource | None = option("file", None, "People's effects on those stimuli.")
+    observed: TableSources | None = option(
+        "file", None, "People's effects on those stimuli.", many="repeated"
+    )
+    observed_contrast: Names | Mapping[str, str] = option(
+        "text", None, "LABEL=B - A, for a contrast that has another name there.", many="pairs"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("observed", "predict_text", "predict_label", "predict_group"):
+        for name in (
+            "observed",
+            "observed_contrast",
+            "predict_text",
+            "predict_label",
+            "predict_group",
+        ):
             if self.predict is None and getattr(self, name) is not None:
                 raise SyntaxLensError(
                     f"{flag(name)} goes with other stimuli. Name their file with --predict."
                 )
 
 
-class TrialOptions(TrialColumns, Carrying, Exclusions, Effects, Target, TableOptions):
-    """What is read and analysed, whatever the models."""
-
-
-class Reading(Request, ResultsFolder, TrialOptions, Machine, kw_only=False):
-    table: TableSource = required("file", "A table with a row for each word, or for each trial.")
+class Reading(Request, ResultsFolder, TrialOptions, Effects, Target, Machine, kw_only=False):
+    table: TableSources = required(
+        "file", "A table with a row for each word or trial, or a platform's files.", many="repeated"
+    )
     models: Models = required("model", "A language model, or a trained network.", many="repeated")
 
     def rehearse(self) -> None:
@@ -68,11 +78,11 @@ class ReadingTimes(Result):
         True
     """
 
-    table = Table("Each model's held-out gain, in nats a word, and its ms per bit.")
-    words = Table("A row for each model and word, with all the predictors.")
-    trials = Table("Each row of the input, for each model, with all the predictors.")
+    table = Table("For each outcome, each model's held-out gain in nats a word, and its slope.")
+    words = Table("A row for each outcome, model and word, with all the predictors.")
+    trials = Table("Each row of the input, for each outcome and model, with the the predictors.")
     exclusions = Table("How many rows were left out for each reason, and how many analysed.")
-    effects = Table("For each contrast and region, people's effect and each model's, in ms a word.")
+    effects = Table("For each contrast and region, people's effect and each model's, for a word.")
     item_effects = Table("The same for each item.")
     mixed = Table("With `mixed=True`, the estimates from lmerTest, and its warnings.")
     FIGURES = ("effects", "reading-times")
@@ -87,10 +97,10 @@ class ReadingTimes(Result):
     result=ReadingTimes,
 )
 def reading_times(request: Reading) -> ReadingTimes:
-    """Test whether surprisal predicts reading times, and the effects of your conditions.
+    """Test whether surprisal predicts reading times, eyes or EEG, and your conditions' effects.
 
     Returns:
-        Each model's held-out gain and slope, the effects in ms, and every word's predictors.
+        Each model's held-out gain and slope, the effects, and every word's predictors.
 
     Examples:
         >>> sl.reading_times("times.csv", "my-sp", time="rt").table["n_texts"].tolist()

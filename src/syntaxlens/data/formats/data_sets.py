@@ -95,7 +95,8 @@ def fetch(name: str, data: PathLike | None = None) -> Path:
             if not folder.is_dir():
                 _download_all(name, work / "downloads")
                 ready = _prepared(name, work)
-                listed = "".join(f"{name}/{file.name}\n" for file in ready.iterdir())
+                inside = (file.relative_to(ready) for file in ready.rglob("*") if file.is_file())
+                listed = "".join(f"{name}/{file.as_posix()}\n" for file in inside)
                 folder.with_name(f".{name}{RECEIPT}").write_text(listed, encoding="utf-8")
                 ready.rename(folder)
                 shutil.rmtree(work)
@@ -146,7 +147,8 @@ def _prepared(name: str, work: Path) -> Path:
     downloads = work / "downloads"
     ready = work / "ready"
     if name not in ("glove", "novels"):
-        for stray in set(downloads.iterdir()) - {downloads / entry.file for entry in sources(name)}:
+        whole = {downloads / entry.file for entry in sources(name)}
+        for stray in set(filter(Path.is_file, downloads.rglob("*"))) - whole:
             stray.unlink()  # half a file, from a download that was killed
         return downloads
     shutil.rmtree(ready, ignore_errors=True)

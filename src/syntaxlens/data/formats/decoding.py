@@ -179,7 +179,9 @@ def text_blocks(path: Path, encoding: str | None = None, *, whole: int = 0) -> I
         yield text.removesuffix("\x1a")
 
 
-def text_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+def text_lines(
+    path: Path, encoding: str | None = None, *, ends_in_a_break: bool = False
+) -> Iterator[str]:
     """Yield a file's lines without their endings, for formats whose lines are short."""
     rest = ""
     count = 0
@@ -194,6 +196,8 @@ def text_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
             )
     if rest:
         yield rest
+    if rest and ends_in_a_break:
+        warn(f"{path}, line {count + 1}: no line break ends the file, so it may be cut off.")
 
 
 def too_large(path: Path, most: int = limits.DOCUMENT_BYTES) -> SyntaxLensError:

@@ -22,6 +22,8 @@ from syntaxlens.data.table import NumberedRow, Table, cell_text, filled_rows, na
 from syntaxlens.language.normalising import tidy
 
 _WORKBOOKS, _R_DATA = (".xlsx", ".xlsm", ".xls"), (".rds", ".rda", ".rdata")
+_UNREADABLE = (".ods", ".numbers")
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _JSON = (".jsonl", ".ndjson", ".json")
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".txt", *_DELIMITERS, *_WORKBOOKS, *_R_DATA)
@@ -32,11 +34,12 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _BETWEEN_CELLS = re.compile(r'^\d+[,;](?!\d)|[,;] ?\d{1,2}$|[\w.?!"][,;]"?[A-Za-z]|"[,;]"')
 _EMPTY_LINE = re.compile(r"\n[,;\t| ]*(?=\n)")
 _NEXT_OBJECT = re.compile(r"\}[\s,]*\{")
+_BETWEEN_ARRAYS = re.compile(r"(?<=\])\s*\n(?=\[)")
 IsHeader = Callable[[list[str]], bool]
 
 
 def read_table(
-    source: TableSource,
+    source: TableSource | Table,
     options: TableOptions = TableOptions(),
     *,
     expected: Iterable[str],
@@ -53,18 +56,31 @@ def read_table(
     def is_header(row: list[str]) -> bool:
         return any(len(cell) < 200 and name_key(cell) in keys for cell in row)
 
+    if isinstance(source, Table):
+        return source
     if isinstance(source, pd.DataFrame):
         table = _frame_table(source.attrs.get("source", "The DataFrame"), source, size)
         return every_nth(table, every)
     path = decoding.existing_file(source)
     suffix = decoding.content_suffix(path)
     if suffix in _JSON:
-        text = table_text(path, options)
-        return replace(_json_lines(text, str(path), every), path=path)
+        return json_table(path, options, size, every)
     table = _read_file(path, is_header, options, bare, size)
     if suffix in (".csv", ".tsv"):
         table = _unguarded(table)
     return replace(every_nth(table, every), path=path)
+
+
+def json_table(path: Path, options: TableOptions, size: limits.TableSize, every: int = 1) -> Table:
+    return replace(_json_lines(table_text(path, options, size), str(path), every, size), path=path)
+
+
+def is_text(path: Path) -> bool:
+    """Eye trackers and web forms write text, and name it .xls so that Excel opens it."""
+    suffix = decoding.content_suffix(path)
+    if suffix == ".xls":
+        return not next(decoding.byte_blocks(path, 4)).startswith((b"PK", _OLD_WORKBOOK))
+    return suffix not in (*_WORKBOOKS, *_R_DATA, *_UNREADABLE)
 
 
 def every_nth(table: Table, every: int) -> Table:
@@ -170,15 +186,15 @@ def _read_file(
         records = map(list, zip(*(cells for _, cells in columns), strict=True))
         filled = filled_rows(source, enumerate(records, 1), size)
         return Table.of(source, [tidy(name) for name, _ in columns], filled, size)
-    # Eye trackers and web forms write text, and name it .xls so that Excel opens it.
-    start = next(decoding.byte_blocks(path, 4)) if suffix == ".xls" else b""
-    if suffix in (".xlsx", ".xlsm") or start.startswith(b"PK"):
-        from syntaxlens.data.formats.workbook import sheet_rows  # openpyxl is slow to import
-
-        source, sheet, lost = sheet_rows(path, options.sheet)
-        return replace(_with_header(source, sheet, is_header, options), lost=lost)
-    if suffix in (".ods", ".numbers") or start == b"\xd0\xcf\x11\xe0":
+    if suffix in _UNREADABLE:
         raise SyntaxLensError(f"{path}: {suffix} files cannot be read. Save it as .xlsx or .csv.")
+    if not is_text(path):
+        from syntaxlens.data.formats import workbook  # openpyxl is slow to import
+
+        is_old = next(decoding.byte_blocks(path, 4)) == _OLD_WORKBOOK
+        read = workbook.old_sheet_rows if is_old else workbook.sheet_rows
+        source, sheet, lost = read(path, options.sheet)
+        return replace(_with_header(source, sheet, is_header, options), lost=lost)
     text = table_text(path, options, size)
     lines = text[:20_000].split("\n")[:20]
     is_table = (options.no_header and have_cells(text)) or _written_by_r_with_spaces(text)
@@ -216,9 +232,9 @@ def _delimited_rows(
         delimiter = declared[1]
         text = text[declared.end() :]
     else:
-        delimiter = _find_delimiter(text, default, is_header)
+        delimiter = find_delimiter(text, default, is_header)
     text = _from_r(text, delimiter)
-    if delimiter == "\t" and not _tabs_use_quoting(text, source):
+    if delimiter == "\t" and not tabs_use_quoting(text, source):
         yield from enumerate((line.rstrip("\n").split("\t") for line in _lines_of(text)), 1)
         return
     number = 0
@@ -237,7 +253,7 @@ def _reader(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
     return csv.reader(_lines_of(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _find_delimiter(text: str, default: str, is_header: IsHeader) -> str:
+def find_delimiter(text: str, default: str, is_header: IsHeader) -> str:
     # CleverCSV splits a single column of sentences at their commas; csv.Sniffer fails on more.
     def merit(delimiter: str) -> tuple[bool, bool, float, int]:
         """Whether it shows a header, and several columns; how regular and wide the rows are."""
@@ -282,7 +298,7 @@ def _from_r(text: str, delimiter: str) -> str:
     return re.sub(bare, lambda match: match[1] or '""', text) if "NA" in text else text
 
 
-def _tabs_use_quoting(text: str, source: str) -> bool:
+def tabs_use_quoting(text: str, source: str) -> bool:
     """Whether quotation marks wrap cells, as Excel and R write them, or are part of the text."""
     if '"' not in text:
         return False
@@ -371,10 +387,15 @@ def _header_among(rows: list[list[str]], is_header: IsHeader) -> int:
 def _without_repeats(
     source: str, header: list[str], rows: Iterable[NumberedRow]
 ) -> Iterator[NumberedRow]:
-    repeats = 0
+    repeats, names = 0, set(header) - {""}
     for number, row in rows:
         if row == header:
             repeats += 1
+        elif row[0] in names and len(names.intersection(row)) > max(3, len(names) * 2 / 3):
+            raise SyntaxLensError(
+                f"{source}, row {number}: the header comes back with other columns, so they change "
+                "their meaning here. Split the file at this row."
+            )
         else:
             yield number, row
     if repeats:
@@ -413,10 +434,11 @@ def _unguarded(table: Table) -> Table:
     return table
 
 
-def _json_lines(text: str, source: str, every: int) -> Table:
-    """From an object on each line, or from one array of objects."""
-    if text.lstrip().startswith("["):
-        records = list(enumerate(decoding.parse_json(text, source), 1))
+def _json_lines(text: str, source: str, every: int, size: limits.TableSize) -> Table:
+    """From an object on each line, or from arrays of objects, such as one for each person."""
+    if re.match(r"\s*\[", text):
+        arrays = (decoding.parse_json(part, source) for part in _BETWEEN_ARRAYS.split(text))
+        records = list(enumerate(chain.from_iterable(arrays), 1))
     else:
         records = [
             (number, decoding.parse_json(line.strip(), f"{source}, row {number}"))
@@ -437,4 +459,5 @@ def _json_lines(text: str, source: str, every: int) -> Table:
         paradigms = [str(record.get(paradigm)) for _, record in filled]
         records = list(compress(filled, _is_nth(paradigms, every)))
     rows = ((number, [cell_text(record.get(name)) for name in names]) for number, record in records)
-    return Table.of(source, [tidy(cell_text(name)) for name in names], filled_rows(source, rows))
+    header = [tidy(cell_text(name)) for name in names]
+    return Table.of(source, header, filled_rows(source, rows, size), size)

@@ -30,9 +30,10 @@ def unguarded(cell: str) -> str:
     return cell[1:] if GUARDED.match(cell) else cell
 
 
-def csv_blocks(table: pd.DataFrame) -> Iterator[bytes]:
+def csv_blocks(table: pd.DataFrame, separator: str = ",") -> Iterator[bytes]:
     for start in range(0, max(len(table), 1), _ROWS_IN_A_BLOCK):  # no rows still leave a header
-        yield to_csv(table.iloc[start : start + _ROWS_IN_A_BLOCK], header=not start).encode()
+        block = table.iloc[start : start + _ROWS_IN_A_BLOCK]
+        yield to_csv(block, separator, header=not start).encode()
 
 
 def to_csv(table: pd.DataFrame, separator: str = ",", *, header: bool = True) -> str:

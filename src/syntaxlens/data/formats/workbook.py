@@ -1,14 +1,17 @@
-"""The rows of one sheet of an XLSX workbook."""
+"""The rows of one sheet of an Excel workbook."""
 
 import datetime
+import io
 import re
 import zipfile
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
+import xlrd
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
@@ -26,7 +29,10 @@ def sheet_rows(path: Path, sheet: str | None) -> tuple[str, list[NumberedRow], l
         with zipfile.ZipFile(path) as archive, path.open("rb") as file:
             _require_within_limits(path, archive)
             workbook = load_workbook(file, read_only=True, data_only=True)
-            page = _choose_sheet(path, workbook.worksheets, sheet)
+            pages = workbook.worksheets
+            visible = [at for at, page in enumerate(pages) if page.sheet_state == "visible"]
+            used = [at for at in visible if sheet is None and _has_values(pages[at])] or visible
+            page = pages[_choose_sheet(path, [page.title for page in pages], used, sheet)]
             source = f"{path}, sheet {page.title!r}"
             parser = _SheetParser(page)
             books = (archive.read(name) for name in archive.namelist() if name.endswith("book.xml"))
@@ -42,8 +48,40 @@ def sheet_rows(path: Path, sheet: str | None) -> tuple[str, list[NumberedRow], l
     if width * len(rows) > limits.TABLE.cells:
         raise limits.TABLE.refusal(source)
     rows = [(number, row + [""] * (width - len(row))) for number, row in rows]
-    _fill_merged(source, rows, parser.merged_cells.mergeCell if parser.merged_cells else [])
+    merges = parser.merged_cells.mergeCell if parser.merged_cells else []
+    _fill_merged(source, rows, [merge.bounds for merge in merges])
     return source, rows, parser.lost
+
+
+def old_sheet_rows(path: Path, sheet: str | None) -> tuple[str, list[NumberedRow], list[LostCell]]:
+    """The same for an .xls file of Excel 97 to 2003, whose sheets cannot pass the limits."""
+    content, lost = decoding.read_bytes(path), list[LostCell]()
+    try:
+        book = xlrd.open_workbook(
+            file_contents=content, logfile=io.StringIO(), formatting_info=True
+        )
+    except Exception as error:
+        raise SyntaxLensError(
+            f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx."
+        ) from error
+    used = [at for at, page in enumerate(book.sheets()) if page.nrows and not page.visibility]
+    page = book.sheet_by_index(_choose_sheet(path, book.sheet_names(), used, sheet))
+    readers: dict[int, Callable[[Any], Any]] = {
+        xlrd.XL_CELL_DATE: lambda days: xlrd.xldate_as_datetime(days, book.datemode),
+        xlrd.XL_CELL_BOOLEAN: bool,
+        xlrd.XL_CELL_ERROR: xlrd.error_text_from_code.get,
+    }
+
+    def parsed(at: int, cell: Any) -> dict[str, Any]:
+        value = readers[cell.ctype](cell.value) if cell.ctype in readers else cell.value
+        return {"column": at, "value": None if value == "" else value}
+
+    cells = (list(starmap(parsed, enumerate(row, 1))) for row in page.get_rows())
+    source = f"{path}, sheet {page.name!r}"
+    filled = filled_rows(source, _as_text(enumerate(cells, 1), lost))
+    rows = [(number, row + [""] * (page.ncols - len(row))) for number, row in filled]
+    _fill_merged(source, rows, [(c + 1, r + 1, 0, end) for r, end, c, _ in page.merged_cells])
+    return source, rows, lost
 
 
 def _require_within_limits(path: Path, archive: zipfile.ZipFile) -> None:
@@ -108,7 +146,7 @@ def _fill_merged(source: str, rows: list[NumberedRow], merges: list[Any]) -> Non
     """A cell merged over several rows belongs to each of them, but is stored only in the first."""
     numbers = [number for number, _ in rows]
     filled = 0
-    for left, top, _, bottom in (merge.bounds for merge in merges):
+    for left, top, _, bottom in merges:
         start, stop = bisect_left(numbers, top), bisect_right(numbers, bottom)
         if start < stop and numbers[start] == top and left <= len(rows[start][1]):
             for _, row in rows[start + 1 : stop]:
@@ -118,21 +156,18 @@ def _fill_merged(source: str, rows: list[NumberedRow], merges: list[Any]) -> Non
         note(f"{source}: repeated {counted(filled, 'merged cell')} in each row that it spans.")
 
 
-def _choose_sheet(path: Path, pages: list[Any], sheet: str | None) -> Any:
-    """By its name, its number or its beginning; by default the first visible one with values."""
-    titles = [page.title for page in pages]
+def _choose_sheet(path: Path, titles: list[str], used: list[int], sheet: str | None) -> int:
+    """By its name, its number or its beginning; by default the first of those that are `used`."""
     if sheet is None:
-        visible = [page for page in pages if page.sheet_state == "visible"]
-        used = [page for page in visible if _has_values(page)] or visible or pages
         if len(used) > 1:
-            names = listing(page.title for page in used)
+            names = listing(titles[at] for at in used)
             note(f"{path}: reading the first of the sheets {names}. --sheet picks one.")
-        return used[0]
-    key = name_key(str(sheet))
-    exact = [page for page in pages if name_key(page.title) == key]
-    if not exact and key.isdecimal() and 1 <= int(key) <= len(pages):
-        return pages[int(key) - 1]
-    matches = exact or [page for page in pages if name_key(page.title).startswith(key)]
+        return used[0] if used else 0
+    key, keys = name_key(str(sheet)), list(map(name_key, titles))
+    exact = [at for at, title in enumerate(keys) if title == key]
+    if not exact and key.isdecimal() and 1 <= int(key) <= len(titles):
+        return int(key) - 1
+    matches = exact or [at for at, title in enumerate(keys) if title.startswith(key)]
     if len(matches) != 1:
         raise SyntaxLensError(
             f"{path} has no one sheet named {sheet!r}. Give --sheet one of {listing(titles)}."

@@ -1,0 +1,1 @@
+"""From typed completions to cloze probabilities."""
