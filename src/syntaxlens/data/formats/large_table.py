@@ -18,7 +18,7 @@ from syntaxlens.data.formats.table_reader import find_delimiter, tabs_use_quotin
 from syntaxlens.data.table import Table, as_text
 from syntaxlens.language.normalising import tidy
 
-_CELLS_IN_A_CHUNK = 4_000_000
+_CELLS_IN_A_CHUNK = 400_000  # more would outgrow the processor's cache
 
 
 class _Blocks(io.TextIOBase):
@@ -26,12 +26,16 @@ class _Blocks(io.TextIOBase):
 
     def __init__(self, blocks: Iterator[str]) -> None:
         self.blocks = filter(None, blocks)
+        self.block = io.StringIO()
         self.ending = ""
 
     def read(self, size: int | None = -1) -> str:
-        block = next(self.blocks, "")
-        self.ending = (self.ending + block)[-decoding.BYTES_IN_A_BLOCK :]
-        return block
+        """No more than `size`, since pandas makes room for all that it is given, in each chunk."""
+        if not (text := self.block.read(size)):
+            self.block = io.StringIO(next(self.blocks, ""))
+            text = self.block.read(size)
+        self.ending = self.ending[-len(text) :] + text
+        return text
 
 
 def read_some_columns(

@@ -3,7 +3,9 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import chain
 
+import numpy as np
 import pandas as pd
 
 from syntaxlens.core import SyntaxLensError
@@ -37,12 +39,25 @@ def csv_blocks(table: pd.DataFrame, separator: str = ",") -> Iterator[bytes]:
 
 
 def to_csv(table: pd.DataFrame, separator: str = ",", *, header: bool = True) -> str:
-    safe = table.copy(deep=False)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = table[name].map(guarded)
-    return safe.rename(columns=guarded).to_csv(
-        sep=separator, header=header, index=False, lineterminator="\n", float_format="%.8g"
+    """As pandas writes it, but each distinct cell is formatted once, which is far quicker."""
+    needs_quotes = re.compile(
+        f'["\n\r{separator}]' if table.shape[1] > 1 else f'["\n\r{separator}]|^$'
     )
+
+    def quoted(cell: object) -> str:
+        text = str(guarded(cell))
+        return '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
+
+    def written(cells: pd.Series) -> list[str]:
+        if cells.dtype == object:  # where 1, 1.0 and True would count as one
+            cells = cells.map(str, na_action="ignore")
+        codes, distinct = pd.factorize(cells)
+        texts = map("%.8g".__mod__ if cells.dtype.kind == "f" else quoted, distinct.tolist())
+        return np.array([*texts, quoted("")], object)[codes].tolist()
+
+    rows = zip(*(written(cells) for _, cells in table.items()), strict=True)
+    lines = chain([map(quoted, table)] if header else [], rows)
+    return "".join(f"{separator.join(line)}\n" for line in lines)
 
 
 def to_xlsx(table: pd.DataFrame) -> bytes:
