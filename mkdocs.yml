@@ -36,6 +36,8 @@ nav:
       - compare.md
       - interventions.md
       - difficulty.md
+      - raw-files.md
+      - experiments.md
       - people.md
       - studies.md
   - The two papers:

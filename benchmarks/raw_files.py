@@ -185,7 +185,7 @@ if __name__ == "__main__":
                 write_large(
                     kind, path, (count if kind == "fixations" else megabytes * 10**6) // share
                 )
-                named = ["--word", "word"] * (kind == "gorilla")
+                named = ["--word", "word"] if kind == "gorilla" else []
                 seconds, peak, _ = command(
                     "trials", path, "--out", Path(folder, "trials.csv"), *named
                 )

@@ -135,6 +135,9 @@ def with_the_examples_inputs(as_a_reader, cache, trained):
     words = pd.read_csv("relatives.csv").head(8)["sentence"].str.split().explode()
     times = pd.DataFrame({"item": words.index, "word": words, "rt": 300 + words.str.len()})
     times.assign(position=times.groupby(level=0).cumcount() + 1).to_csv("times.csv", index=False)
+    Path("completions.csv").write_text(
+        "context,response\n" + "She,left\n" * 2 + "She,ran\nShe,is\n"
+    )
     Path("trees.conllu").write_text(
         "1\tShe\t_\tPRON\t_\t_\t2\tnsubj\t_\t_\n2\tran\t_\tVERB\t_\t_\t0\troot\t_\t_\n\n"
         "1\tSeen\t_\tVERB\t_\tVoice=Pass\t0\troot\t_\t_\n"

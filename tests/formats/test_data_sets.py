@@ -117,10 +117,23 @@ def test_a_local_folder_is_used_as_it_is(served, write, monkeypatch, tmp_path):
         "prime-lm-overlap",
         "minimal-pairs",
         "causalgym",
+        "ucl",
+        "n400",
+        "relatives",
+        "trees",
     ],
 )
 def test_the_catalogue_matches_the_real_files(data, name):
     listed = {own.file: own.sha256 for own in data_sets.sources(name)}
-    assert listed == {
-        path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in (data / name).iterdir()
-    }
+    files = (
+        path
+        for path in (data / name).iterdir()
+        if path.name in listed or "LICENSE" not in path.name
+    )
+    assert listed == {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def test_a_set_can_hold_folders(served, monkeypatch):
+    publish(monkeypatch, {"linger/1.dat": b"first", "ibex/results": b"second"})
+    served.update({"1.dat": (b"first", 0), "results": (b"second", 0)})
+    assert (sl.get_data("raw") / "linger" / "1.dat").read_bytes() == b"first"

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _LIBRARIES = (
     *("numpy", "scipy", "pandas", "numba", "regex", "wordfreq"),
     *("torch", "transformers", "tokenizers", "sentencepiece"),

@@ -66,9 +66,14 @@ def rules_for_rows(table: Table, asked: Exclusions) -> Rules:
     return rules
 
 
-def rules_for_range(values: pd.Series, asked: Exclusions, noun: str = "the time") -> Rules:
+def rules_for_range(
+    values: pd.Series, asked: Exclusions, noun: str = "the time", unit: str = ""
+) -> Rules:
     low, high = asked.bounds()
-    rules = {f"{noun} is under {low:,g}": values < low, f"{noun} is over {high:,g}": values > high}
+    rules = {
+        f"{noun} is under {low:,g}{unit}": values < low,
+        f"{noun} is over {high:,g}{unit}": values > high,
+    }
     return {} if asked.range is None else rules
 
 

@@ -313,7 +313,7 @@ def _entries(table: Table, versions: list[str], turns: list[str], join: str) -> 
     factors = [table.identifiers(at).loc[rows].tolist() for at in table.columns("condition")]
     if versions or turns:
         factors.append(_cycled(table, groups, turns) if turns else versions * len(table))
-    spelled = [map(_spellings(table, labels, groups).get, labels) for labels in factors]
+    spelled = [map(label_spellings(table, labels, groups).get, labels) for labels in factors]
     levels = zip(*spelled, strict=True) if factors else repeat(())
     sentences = (Sentence.of(*regions, join=join) for regions in texts)
     return list(map(Stimulus, rows, sentences, levels, groups, cycle(slots)))
@@ -394,7 +394,7 @@ def conditions_of(table: Table) -> pd.Series:
     factors = []
     for labels in map(table.identifiers, dict.fromkeys(table.columns("condition"))):
         pairs = pd.DataFrame({"label": labels, "group": groups}).drop_duplicates()
-        factors.append(labels.map(_spellings(table, pairs["label"], pairs["group"])))
+        factors.append(labels.map(label_spellings(table, pairs["label"], pairs["group"])))
     crossed = joined_cells(factors, CROSS)
     limits.require_within(
         limits.CONDITIONS, table.source, crossed.nunique(), "conditions", "Check --label."
@@ -402,7 +402,9 @@ def conditions_of(table: Table) -> pd.Series:
     return crossed.cat.remove_unused_categories()
 
 
-def _spellings(table: Table, labels: Sequence[str], groups: Sequence[str | None]) -> dict[str, str]:
+def label_spellings(
+    table: Table, labels: Sequence[str], groups: Sequence[str | None]
+) -> dict[str, str]:
     """Labels that differ only in case are one label, unless some item has both of them."""
     in_items = set(zip(groups, labels, strict=True))
     forms = Counter((group, label.casefold()) for group, label in in_items if group)

@@ -134,6 +134,7 @@ class Profile(_Estimates):
             if self.style == "steps":
                 axes.fill_between(place, values, step="mid", color=colour, alpha=0.15, linewidth=0)
                 style = {**style, "drawstyle": "steps-mid", "markevery": 7, "linewidth": 1.2}
+                style |= {} if self.series else {"marker": ""}
             elif is_numeric:
                 axes.fill_between(place, *_bounds(rows, self.y), color=colour, alpha=0.15, lw=0)
             else:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import regex
 
-from syntaxlens.core import SyntaxLensError, counted, excerpt, warn
+from syntaxlens.core import SyntaxLensError, collecting_notes, counted, excerpt, warn
 from syntaxlens.data.options import WordFrequencies
 from syntaxlens.data.roles import find_role
-from syntaxlens.data.table import Table, joined_cells
+from syntaxlens.data.table import Table, identifier, joined_cells
 from syntaxlens.language.normalising import bare_word, lower_case, normalise
 from syntaxlens.predictors.frequencies import frequencies_for
 
@@ -28,7 +28,7 @@ def without_blank(context: str) -> str:
 
 def first_word(response: str) -> str:
     """As it was typed, but for the punctuation around it."""
-    words = filter(bare_word, _BETWEEN_WORDS.split(normalise(response)))
+    words = filter(bare_word, _BETWEEN_WORDS.split(identifier(response)))
     return regex.sub(r"^[\p{P}\p{S}]+|[\p{P}\p{S}]+$", "", next(words, ""))
 
 
@@ -128,7 +128,9 @@ def misspellings(
     """For each response that is rare in the language, a commoner word that it is close to."""
     try:
         texts = [text.split() for text in responses["context"].unique()]
-        is_rare = frequencies_for(texts, named).of(responses["response"].tolist()) < _RARE_ZIPF
+        frequencies = frequencies_for(texts, named)
+        with collecting_notes(silently=True):  # unknown words are what is looked for
+            is_rare = frequencies.of(responses["response"].tolist()) < _RARE_ZIPF
     except SyntaxLensError:
         if named.language or named.frequency:
             raise

@@ -64,7 +64,7 @@ def prepare(request: Completing) -> tuple[Tidy, pd.DataFrame, pd.DataFrame, dict
     given["typed"] = as_text(typed, lambda word: recoded.get(norms.bare_word(word), word)).astype(
         str
     )
-    rules = rules_for_rows(table, request) | rules_for_range(tidy.rows["time"], request)
+    rules = rules_for_rows(table, request) | rules_for_range(tidy.rows["time"], request, unit=" ms")
     rules["no word was typed"] = given["typed"] == ""
     if len(tidy.people) > 1:  # a second answer is not independent of the first
         is_again = given[~np.any(list(rules.values()), axis=0)].duplicated(

@@ -29,7 +29,7 @@ def prepare(request: Tidying) -> tuple[Tidy, pd.Categorical]:
         rules = rules_for_rows(tidy.table, request)
     if request.range is not None and tidy.task != "eyes":
         if tidy.rows["time"].notna().any():
-            rules |= rules_for_range(tidy.rows["time"], request)
+            rules |= rules_for_range(tidy.rows["time"], request, unit=" ms")
         else:
             responses = tidy.table.numbers(tidy.table.header.index("response"))
             rules |= rules_for_range(responses, request, "the response")

@@ -15,7 +15,7 @@ from syntaxlens.data.formats.table_reader import json_table
 from syntaxlens.data.platforms import log
 from syntaxlens.data.platforms.log import Log, Named, Source, cells_in
 from syntaxlens.data.roles import usual_names
-from syntaxlens.data.table import MISSING, Table, as_text, cell_text, name_key
+from syntaxlens.data.table import MISSING, Table, as_text, cell_text, identifier, name_key
 from syntaxlens.language.normalising import tidy
 
 _OF_JSPSYCH = (
@@ -51,13 +51,15 @@ def read_jspsych(source: Source, named: Named) -> Log:
     response = as_text(cells_in(given, "response", "responses", "button_pressed"), _only_answer)
     timed = ["spr_rts", "rt_word", "rt"]
     has_input = (response != "") | (cells_in(given, named.time or "", *timed) != "")
+    has_input = has_input.groupby(level=0).transform("any")  # the words after a Maze's error too
     plugin = cells_in(given, "trial_type")
     rows = pd.DataFrame({"submission": own.pop("§submission"), "response": response})
     rows["apart"] = np.where(has_input, "", log.OTHER_EVENTS)
     rows["sentence"] = as_text(cells_in(given, "stimulus"), _without_markup)
     rows.loc[plugin.str.contains("image|audio|video|canvas").to_numpy(), "sentence"] = ""
     usual = {"word": [words], "time": timed, "participant": ["prolific_pid", "run_id"]}
-    return Log(table.source, rows, own, usual | {"position": ["region_number"]}, _OF_JSPSYCH)
+    hidden = [name for name in own if name_key(name) in map(name_key, _OF_JSPSYCH)]
+    return Log(table.source, rows, own, usual | {"position": ["region_number"]}, hidden)
 
 
 def _without_null(cell: str) -> str:
@@ -119,7 +121,9 @@ def read_gorilla(source: Source, named: Named) -> Log:
     kind = cells_in(table, "Response Type", "Zone Type").str.lower()
     is_answer = kind.str.startswith("response")
     is_screen = kind.isin(["continue", "continue_keyboard"]) & bool(named.word)
-    is_later = is_answer & ~cells_in(table, "Attempt").isin([*MISSING, "NA", "1"])
+    is_later = is_answer & ~as_text(cells_in(table, "Attempt"), identifier).isin(
+        [*MISSING, "NA", "1"]
+    )
     parts = cells_in(table, "Component Name", "Zone Type").str.lower()
     for row in parts.index[parts.str.contains("reading") & (not named.time)][:1]:
         raise SyntaxLensError(

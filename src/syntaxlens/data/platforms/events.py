@@ -17,7 +17,7 @@ from syntaxlens.data.platforms.recognising import OF_LINES, PLAIN, PLATFORMS
 from syntaxlens.data.platforms.words import Sentences
 from syntaxlens.data.privacy import tells_of_a_machine
 from syntaxlens.data.roles import usual_names
-from syntaxlens.data.stimuli import CROSS
+from syntaxlens.data.stimuli import CROSS, label_spellings
 from syntaxlens.data.table import Table, as_text, identifier, is_truth, joined_cells
 
 _TEXT = "participant sender item condition label sentence word response region apart"
@@ -137,6 +137,10 @@ class Events:
             self.own = joining.with_stimuli(self.own, rows, named)
             self.found.pop("condition", None)
         self._take("condition", named.label, "--label", CROSS)
+        if "condition" in self.found:
+            pairs = rows[["condition", "item"]].drop_duplicates()
+            spellings = label_spellings(self.own, pairs["condition"], pairs["item"])
+            rows["condition"] = as_text(rows["condition"], lambda cell: spellings.get(cell, cell))
         # What a platform logs with a word may be the masked line, or only the sentence's hash.
         rows["sentence"] = rows["sentence"].mask(rows["is_word"], "")
         self._take("sentence", named.sentence)
@@ -158,6 +162,8 @@ class Events:
         is_answer = rows["is_answer"] | (rows["response"] != "") | rows["correct"].notna()
         if not (is_word | is_answer).any():
             is_answer = rows["time"].notna()
+        if self.is_plain and "response" in self.found:  # even an empty one
+            is_answer |= ~is_word.any()
         rows["is_answer"] = is_answer & ~is_word
         if not (is_trial & (is_word | is_answer)).any():
             raise SyntaxLensError(

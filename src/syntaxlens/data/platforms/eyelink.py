@@ -1,6 +1,7 @@
 """EyeLink Data Viewer's reports of interest areas and of fixations."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from syntaxlens.data.formats.large_table import read_some_columns
 from syntaxlens.data.platforms import log
 from syntaxlens.data.platforms.log import Log, Named, Source, cells_in
 from syntaxlens.data.roles import usual_names
-from syntaxlens.data.table import Table, as_text
+from syntaxlens.data.table import Table, as_text, identifier, name_key
 
 _OF_DATA_VIEWER = re.compile(
     r"(IA|CURRENT|NEXT|PREVIOUS|IP|EYE|TRIAL|VIDEO|DATA|RECORDING)_[A-Z_%.\d]+|GROUPING_VARIABLES"
@@ -29,11 +30,12 @@ _AREA, _LABEL = "CURRENT_FIX_INTEREST_AREA_ID", "CURRENT_FIX_INTEREST_AREA_LABEL
 _AREA_NUMBER = "CURRENT_FIX_INTEREST_AREA_INDEX"
 _SESSIONS = ("RECORDING_SESSION_LABEL", "DATA_FILE")
 _TRIALS = ("TRIAL_INDEX", "TRIAL_LABEL")
-_READ = {
+_NAMES = {
     *(*_MEASURES.values(), *_SESSIONS, *_TRIALS, _AREA, _AREA_NUMBER, _LABEL, "TRIAL_IA_COUNT"),
     *("IA_ID", "IA_LABEL", "IA_SKIP", "IA_FIRST_FIX_PROGRESSIVE"),
     *("CURRENT_FIX_DURATION", "CURRENT_FIX_INDEX"),
 }
+_READ = {name_key(name): name for name in _NAMES}
 SIGNS = ("IA_ID", "CURRENT_FIX_DURATION")
 
 
@@ -43,9 +45,17 @@ def read_eyelink(source: Source, named: Named) -> Log:
 
     if isinstance(source, Path):
         size = limits.EYE_REPORT
-        source = read_some_columns(source, named, lambda name: name in _READ or is_own(name), size)
+        source = read_some_columns(
+            source, named, lambda name: name_key(name) in _READ or is_own(name), size
+        )
     table = log.table_of(source, named, *SIGNS)
+    # R may have respelled the names, but an experimenter may also have a `trial_index`.
+    lacking = {key: name for key, name in _READ.items() if name not in table.header}
+    table = replace(table, header=[lacking.get(name_key(name), name) for name in table.header])
     person = cells_in(table, named.participant or "", *_SESSIONS, *usual_names("participant"))
+    for row in person.index[(person == "") & (person != "").any()][:1]:
+        raise SyntaxLensError(f"{table.place(row)}: the participant is missing. Fill it in.")
+    person = as_text(person, identifier)
     if not set(_TRIALS).intersection(table.header):
         raise _lacks(table, "TRIAL_INDEX")
     column = table.column("a header", next(name for name in _TRIALS if name in table.header))

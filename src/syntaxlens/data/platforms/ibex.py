@@ -1,5 +1,6 @@
 """Ibex and PCIbex. Comments name the columns, and name them again whenever they change."""
 
+import csv
 import re
 from array import array
 from collections import defaultdict
@@ -58,6 +59,8 @@ _GAPS = ("NULL", "undefined")
 def read_ibex(path: Path, named: Named) -> Log:
     frame = _fields(path, named)
     table = log.as_table(str(path), frame, row_noun="line")
+    for row in frame.index[~frame["§received"].str[:1].str.isdecimal()][:1]:
+        raise SyntaxLensError(f"{table.place(row)}: Ibex did not write this line. Remove it.")
     empty = as_text(pd.Series("", frame.index))
     field = defaultdict(lambda: empty, frame.items())
     # A controller inside PCIbex logs its first two fields as a parameter and a value.
@@ -196,6 +199,8 @@ def _rows(path: Path, named: Named, starts: Any) -> Iterator[tuple[int, Layout, 
                 declared[-1].update(columns)
                 last[len(declared) - 1], coming = columns[-1][0], None
             continue
+        if not (row := _cells(line)):
+            continue
         if not declared[0]:
             raise SyntaxLensError(
                 f"{path}, line {number}: no comment above this row names its columns. Use the "
@@ -204,7 +209,7 @@ def _rows(path: Path, named: Named, starts: Any) -> Iterator[tuple[int, Layout, 
         coming = coming or cycle(
             [(tuple(own.values()), last[at]) for at, own in enumerate(declared)]
         )
-        (layout, stated), row = next(coming), line.split(",")
+        layout, stated = next(coming)
         while len(row) > len(layout) and not row[-1]:  # as a spreadsheet pads them
             row.pop()
         if stated < len(layout) and not any(row[stated:]):  # a shorter tail replaced a longer one
@@ -223,10 +228,19 @@ def _rows(path: Path, named: Named, starts: Any) -> Iterator[tuple[int, Layout, 
         yield number, layout, row
 
 
+def _cells(line: str) -> list[str]:
+    """Ibex quotes nothing, and starts each row with ten digits. A spreadsheet may have saved it."""
+    if line[10:11] == "," and line[0].isdecimal():
+        return line.split(",")
+    match = re.match(r'"?\d{10}"?([,;\t])', line)
+    cells = next(csv.reader([line], delimiter=match[1] if match else ","))
+    return cells if line.strip(',;\t"') else []
+
+
 @lru_cache(4096)
 def _comment(line: str) -> tuple[str, list[tuple[int, str]]]:
     """What kind of comment it is, and the columns that it names, each with its number."""
-    line = line.rstrip(",").strip('"')
+    line = line.strip(',;\t"')
     if match := _DECLARATION.fullmatch(line):
         return "", [(int(match[1]), match[2])]
     if line.startswith("# ...First 7..."):

@@ -28,10 +28,11 @@ _FEWEST_IN_A_SERIES = 4
 def read_qualtrics(source: Source, named: Named) -> Log:
     table = log.table_of(source, named, "ResponseId", "V1")
     texts = dict(enumerate(table.frame.iloc[0]))
-    is_heading = table.cells(0).str.contains('"ImportId"') | (np.arange(len(table)) == 0)
+    has_ids = len(table) > 1 and '"ImportId"' in "".join(table.frame.iloc[1])
+    is_heading = np.arange(len(table)) <= has_ids
     if is_heading.all():
         raise SyntaxLensError(f"{table.source} holds no responses. Export it again.")
-    table = table.subset(~is_heading)
+    table = table.subset((~is_heading).tolist())
     if table.header[0] == "V1":  # the old export has these names in its second row
         header = [
             texts[at] if re.fullmatch(r"V\d+", name) else name
@@ -130,9 +131,9 @@ def _without_instructions(texts: dict[int, str], table: Table) -> dict[int, str]
     for _, members in series.groupby(series.where(series.duplicated(keep=False), "")):
         own = [texts[at] for at in members.index]
         if len(set(own)) > 1:
-            (start,) = re.findall(r"^(?:.*(?: -|[?:.]) )?", _shared_start(own))[:1]
+            (start,) = re.findall(r"^(?:.*(?: [-–—]|[?:.]) )?", _shared_start(own))[:1]
             shared_end = _shared_start([text[::-1] for text in own])[::-1]
-            (end,) = re.findall(r"(?: - .*|(?<=[.?!]) \S.*)?$", shared_end)[:1]
+            (end,) = re.findall(r"(?: [-–—] .*|(?<=[.?!]) \S.*)?$", shared_end)[:1]
             bare |= {at: texts[at].removeprefix(start).removesuffix(end) for at in members.index}
     first = next(iter(texts))
     if bare[first] != texts[first]:

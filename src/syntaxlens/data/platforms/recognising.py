@@ -27,10 +27,16 @@ class Platform(NamedTuple):
 
 _IBEX = r"(?m)^#.*MD5 hash of participant|^# \.\.\.First 7|^\d{10},[0-9a-f]{32},\w+,\d+,\d+,"
 _LINGER = r"\A\s*(\S+[ \t]){2}\d+[ \t]\S+[ \t]0[ \t](\S+[ \t]){2}\d+ *\n"
-_JSPSYCH = (r"\btrial_type\b", r"\btrial_index\b", "time_elapsed")
-_GORILLA = ("Event.Index", "Participant.Private.ID", "(Zone|Response).Type")
-_QUALTRICS = (r"\bResponseId\b|\A\W*V1\W+V2\W", r"Response ID|ImportId|\n\W*ResponseID\b")
-_EYELINK = (r"\bCURRENT_FIX_DURATION\b|\bIA_ID\b", r"\bCURRENT_FIX_|\bIA_(DWELL|FIRST|REGRESSION)_")
+_JSPSYCH = (r"(?i)\btrial.type\b", r"(?i)\btrial.index\b", "(?i)time.elapsed")
+_GORILLA = ("(?i)Event.Index", "(?i)Participant.Private.ID", "(?i)(Zone|Response).Type")
+_QUALTRICS = (
+    r"(?i)\bResponse.?Id\b|\A\W*V1\W+V2\W",
+    r"\n.*(Response ID|ImportId)|\n\W*ResponseID\b",
+)
+_EYELINK = (
+    r"(?i)\bCURRENT.FIX.DURATION\b|\bIA.ID\b",
+    r"(?i)\bCURRENT.FIX.|\bIA.(DWELL|FIRST|REGRESSION).",
+)
 PLATFORMS = {
     "pcibex": Platform("PCIbex", ibex.read_ibex, (_IBEX, ",PennController,")),
     "ibex": Platform("Ibex", ibex.read_ibex, (_IBEX,)),

@@ -17,7 +17,7 @@ from syntaxlens.data.platforms.log import Named, Source
 from syntaxlens.data.platforms.recognising import PLAIN, PLATFORMS, name_of, recognised
 from syntaxlens.data.responses import in_ms
 from syntaxlens.data.roles import usual_names
-from syntaxlens.data.table import Table, as_text
+from syntaxlens.data.table import Table, as_text, name_key
 from syntaxlens.data.trial_options import RawFiles
 
 FIRST_COLUMNS = ["participant", "item", "condition", "trial", "sentence"]
@@ -27,7 +27,7 @@ _COLUMNS = {
     "maze": ["position", "word", "time", "correct"],
     "eyes": ["position", "word", *MEASURES, "correct"],
 }
-_ANSWERED = "questions, whose answers are in the column correct"
+_ANSWERED = "questions, whose answers stand in the rows of their trials"
 
 
 @dataclass
@@ -155,6 +155,7 @@ def _tidied(platform: str, files: Sequence[Source], named: Named) -> Tidy:
     hidden.update(
         *(events.found.get(role, ()) for role in ("participant", "word", "time", "sentence"))
     )
+    hidden.update(names[0] for role, names in events.found.items() if list(map(name_key, names)) == [role])
     optional = [name for name in ("region", "response") if (rows[name] != "").any()]
     rows = rows.filter(dict.fromkeys(FIRST_COLUMNS + _COLUMNS[task] + optional)).reset_index(
         drop=True
