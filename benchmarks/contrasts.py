@@ -14,6 +14,7 @@ import pandas as pd
 from syntaxlens.statistics import sampling
 from syntaxlens.statistics.design import groupings
 
+SIDES = np.array([-1.0, 1.0])
 SIZES = ((40, 16), (24, 8))
 # Standard deviations: intercepts by person and item, effects by person and item, and the rest.
 SPREADS = (150, 60, 50, 40, 170)
@@ -79,8 +80,10 @@ def estimate(design, effect, person, item, second, y):
     """Without the effect, and with it."""
     both = y[:, None] + np.outer(second - 0.5, [0, effect])
     if design == "log times":
-        return sampling.difference_by_logs(400 * np.exp(both), second, groupings(item, person))
-    return sampling.difference(both, second, groupings(item, person))
+        return sampling.contrast_by_logs(
+            400 * np.exp(both), 1 * second, SIDES, groupings(item, person)
+        )
+    return sampling.contrast(both, 1 * second, SIDES, groupings(item, person))
 
 
 def in_ms(design, effect):

@@ -52,7 +52,7 @@ with tempfile.NamedTemporaryFile(suffix=".csv") as sample:
         sample.name, index=False
     )
     ours, effects = timed(sl.prime, sample.name, GPT2)
-    (rows,) = read_conditions(sample.name, TableOptions(), 1, None).values()
+    (rows,) = read_conditions(sample.name, TableOptions(), 1, None)[0].values()
 crossed = [
     (prime, target)
     for primes, targets in zip(rows.primes, rows.targets, strict=True)

@@ -18,7 +18,7 @@ from hypothesis import HealthCheck, settings
 import syntaxlens as sl
 import tiny
 from generated import datives_and_passives
-from syntaxlens.analyses.reading.mixed import what_r_lacks
+from syntaxlens.analyses.mixed import what_r_lacks
 from syntaxlens.cli.main import main
 from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
 
@@ -124,8 +124,8 @@ def browser_page():
 @pytest.fixture(scope="session")
 def lmer():
     """Runs an R script."""
-    if what_r_lacks():
-        unavailable("R with lmerTest is not installed")
+    if what_r_lacks("ordinal"):
+        unavailable("R with lmerTest and ordinal is not installed")
     return lambda script: subprocess.run(["Rscript", script], check=True, capture_output=True)
 
 

@@ -7,9 +7,13 @@ from .analyses.compare.spec import RegionComparison as RegionComparison
 from .analyses.compare.spec import compare as compare
 from .analyses.compare.spec import demo as demo
 from .analyses.embed.spec import embed as embed
+from .analyses.experiment.spec import Experiment as Experiment
+from .analyses.experiment.spec import experiment as experiment
 from .analyses.intervene.spec import Interventions as Interventions
 from .analyses.intervene.spec import intervene as intervene
 from .analyses.prime.spec import prime as prime
+from .analyses.production.spec import Production as Production
+from .analyses.production.spec import production as production
 from .analyses.ratings.spec import Ratings as Ratings
 from .analyses.ratings.spec import ratings as ratings
 from .analyses.reading.spec import ReadingTimes as ReadingTimes

@@ -26,7 +26,7 @@ def trials_in(source, **named):
 def items_of_primes(table):
     names = ["prime_a", "prime_b", "target_a", "target_b"]
     primes = table.assign(**dict.fromkeys(names, SENTENCES))
-    return read_conditions(primes, TableOptions(), 1, None)[""].items
+    return read_conditions(primes, TableOptions(), 1, None)[0][""].items
 
 
 def test_item_no_is_the_item_beside_a_group_for_stimuli_and_for_trials():

@@ -16,12 +16,16 @@ from syntaxlens.study.prose import Wording
 Caveats = Iterator[tuple[str, str]]
 """Each caveat's kind, and its text."""
 FEW_GROUPS, _FEW_GROUPS_IN_A_CONDITION = 20, 5
-FEW_PARTICIPANTS = 8
+FEW_PARTICIPANTS = FEW_ITEMS_WITH_PEOPLE = 8
 _say = Wording(__name__)
 
 
 def sees_ahead(model: str) -> tuple[str, str]:
     return _say.caveat("pseudo", model=model)
+
+
+def skips_in_means() -> tuple[str, str]:
+    return _say.caveat("skips")
 
 
 def length_gaps(surface: Surface, design: Design, conditions: Sequence[str]) -> str:

@@ -89,6 +89,8 @@ def _value(declared: Option, typed: Any) -> Any:
         return list(map(Path, typed))
     if not isinstance(typed, list) or declared.many in ("repeated", "pairs"):
         return typed
+    if declared.many == "groups":
+        return typed if len(typed) > 1 else typed[0]
     name = flags_of(declared)[0]
     if len(typed) > 1:
         remedy = "with commas between the values" if declared.many else "or run the command again"

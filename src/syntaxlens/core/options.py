@@ -35,8 +35,9 @@ class Option:
 
     kind: Kind
     about: str
-    many: Literal["", "repeated", "commas", "pairs"] = ""
-    """How several values are typed. Pairs are repeated as A=B, and may be a dict in Python."""
+    many: Literal["", "repeated", "commas", "pairs", "groups"] = ""
+    """How several values are typed. Pairs are repeated as A=B, and may be a dict in Python.
+    Groups are repeated, each with commas."""
     choices: Collection[str] = ()
     bounds: tuple[float, ...] = ()
     """The least value and, if there is one, the greatest."""

@@ -5,50 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, counted, listing, note
+from syntaxlens.core import SyntaxLensError, counted, note
+from syntaxlens.data.conditions import named_values
 from syntaxlens.data.outcomes import Outcome
-from syntaxlens.data.privacy import code_of
-from syntaxlens.data.responses import accuracies, require_amplitudes, require_times
+from syntaxlens.data.responses import accuracies, require_amplitudes, require_ratings, require_times
 from syntaxlens.data.roles import find_role
-from syntaxlens.data.stimuli import CROSS, spelled_as
-from syntaxlens.data.table import Table, identifier
+from syntaxlens.data.table import Table
 from syntaxlens.data.trial_options import Exclusions
 
 ACCURACY = "participant's accuracy"
 """A column that a platform's file brings, since its questions may not be among its rows."""
 Rules = dict[str, pd.Series]
 """For each reason, the rows that it applies to."""
-
-
-def named_values(option: str, typed: list[str], cells: pd.Series) -> list[str]:
-    """The values as the column spells them, in the order given.
-
-    Crossed conditions can also be named by the levels of any of their factors.
-    """
-    known = cells.unique().tolist()
-    levels = {value: value.split(CROSS) for value in known}
-    factors = [set(factor) for factor in zip(*levels.values(), strict=False)]
-    possible = sorted(set(known).union(*factors))
-    spelled = {
-        name: spelled_as(identifier(name), possible) or spelled_as(code_of(name), possible)
-        for name in typed
-    }
-    if missing := [name for name in typed if not spelled[name]]:
-        raise SyntaxLensError(
-            f"{option} names {listing(missing)}, which no row has. Choose from {listing(known)}."
-        )
-    names = [name for found in spelled.values() for name in found]
-    asked = {at: factor for at, factor in enumerate(factors) if factor.intersection(names)}
-    fitting = [value for value in known if all(levels[value][at] in names for at in asked)]
-    chosen = [
-        value
-        for name in names
-        for value in ([name] if name in levels else fitting)
-        if name == value or name in levels[value]
-    ]
-    if typed and not chosen:
-        raise SyntaxLensError(f"No row has all the levels in {option}. Name other ones.")
-    return list(dict.fromkeys(chosen))
 
 
 def rules_for_rows(table: Table, asked: Exclusions) -> Rules:
@@ -151,6 +119,8 @@ def measured_in(
             is_a_skip = outcome.is_eye_time & (kept["value"] == 0)
             require_times(table, outcome.name, kept[~is_a_skip], asked.bounds())
         elif outcome.kind == "amplitude" and (asked.range is None or bounded == "time"):
+            if outcome.unit == "points":
+                require_ratings(table, kept["value"])
             require_amplitudes(table, outcome.name, kept["value"])
         measured[outcome] = pd.DataFrame({"value": values.to_numpy(), "excluded": reasons})
     return measured

@@ -1,6 +1,6 @@
 """Which columns of a table play which role."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Union
 
 from syntaxlens.core import Names, Options, PathLike, SyntaxLensError, as_list, option
@@ -13,6 +13,7 @@ TableSources = TableSource | Sequence[PathLike]
 StimulusSource = TableSource | Sequence[str]
 UNITS = ("word", "region", "sentence")
 FREQUENCY_SCALES = ("count", "per-million", "proportion", "zipf", "log10", "log2", "ln")
+Groups = Names | Sequence[Sequence[str]]
 WideColumns = Names | Mapping[str, str]
 
 
@@ -24,7 +25,38 @@ def pairs_in(typed: Names | Mapping[str, str]) -> list[tuple[str, str]]:
     return [(name.strip(), value.strip()) for name, _, value in parts]
 
 
-class Columns(Options):
+def groups_in(typed: Groups, known: Collection[str] = ()) -> list[list[str]]:
+    """Each A,B of an option. A plain list of names is one group, as is one of `known` names."""
+    if typed is None or isinstance(typed, str):
+        return [as_list(typed, commas=True)] if typed else []
+    entries = list(typed)
+    groups = [as_list(entry, commas=True) for entry in entries]
+    are_names = all(isinstance(entry, str) and entry in known for entry in entries)
+    if are_names or all(len(group) == 1 for group in groups):
+        return [[name for entry in entries for name in as_list(entry)]]
+    return groups
+
+
+class Conditions(Options):
+    """For any analysis that has conditions."""
+
+    PANEL = "Columns"
+
+    conditions: Groups = option(
+        "text",
+        None,
+        "Keep these. A,B plans the contrast B less A; repeat it for more.",
+        many="groups",
+    )
+    factors: Names = option(
+        "text", None, "Split labels such as NPS_AMB into these factors, as in A,B.", many="commas"
+    )
+    rename: Names | Mapping[str, str] = option(
+        "text", None, "OLD=NEW for a condition or a level, as in 1=active.", many="pairs"
+    )
+
+
+class Columns(Conditions):
     """For stimuli."""
 
     PANEL = "Columns"
@@ -34,7 +66,6 @@ class Columns(Options):
     )
     label: Names = option("column", None, "The condition. Several are crossed.", many="repeated")
     group: str | None = option("column", None, "The item. Statistics treat an item as one unit.")
-    conditions: Names = option("text", None, "Keep only these, as in A,B.", many="commas")
     wide: WideColumns = option(
         "column", None, "COL or COL=LABEL, for each column that is a condition.", many="pairs"
     )

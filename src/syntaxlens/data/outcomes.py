@@ -8,7 +8,8 @@ import pandas as pd
 from syntaxlens.core import SyntaxLensError, as_list, listing, note
 from syntaxlens.data.options import pairs_in
 from syntaxlens.data.responses import in_ms
-from syntaxlens.data.table import Table, is_truth
+from syntaxlens.data.roles import usual_names
+from syntaxlens.data.table import MISSING, Table, is_truth, name_key
 from syntaxlens.data.trial_options import Outcomes
 
 _EYE_MEASURE = re.compile(
@@ -20,6 +21,8 @@ _NO_TIME = re.compile(r"(?i)log|resid|count|number|prob|rate|(?<![a-z])[zn](?![a
 _A_POTENTIAL = re.compile(
     r"(?i)(?<![a-z])([np]\d{3}|e?lan|e?pnp|erp|eeg|mmn|lpc|amplitude|[uµμ]v)(?![a-z])"
 )
+_A_NUMBER = re.compile(r"[-+−]?\d")
+MOST_POINTS_OF_A_SCALE = 11
 _TIME_UNITS = ("ms", "s", "ln", "log10")
 
 
@@ -54,6 +57,14 @@ def outcomes_in(table: Table, named: Outcomes, time_unit: str) -> dict[Outcome, 
         elif not unit and all(map(is_truth, table.cells(column).unique())):
             found[Outcome(name, "binary", "log odds")] = table.truths(column)
             continue
+        elif (
+            not unit
+            and len(answers := _answers_in(table.cells(column))) == 2
+            and not _A_NUMBER.match(answers[0])
+        ):
+            is_second = table.cells(column).map({answers[0]: 0.0, answers[1]: 1.0}).astype(float)
+            found[Outcome(f"{name} = {answers[1]}", "binary", "log odds")] = is_second
+            continue
         values = table.numbers(column)
         if not unit and not _NO_TIME.search(name) and (is_eye_time or _A_TIME.search(name)):
             unit = time_unit
@@ -62,7 +73,7 @@ def outcomes_in(table: Table, named: Outcomes, time_unit: str) -> dict[Outcome, 
                 values, name, table.source, unit
             )
         else:
-            unit = unit or ("µV" if _A_POTENTIAL.search(name) else "units")
+            unit = unit or ("µV" if _A_POTENTIAL.search(name) else _unit_by_values(name, values))
             found[Outcome(name, "amplitude", unit)] = values
     if table.columns("outcome"):
         kinds = {
@@ -73,6 +84,17 @@ def outcomes_in(table: Table, named: Outcomes, time_unit: str) -> dict[Outcome, 
         said = (f"{each.name!r} as {kinds[each.kind].format(each.unit)}" for each in found)
         note(f"{table.source}: read {'; '.join(said)}. --unit changes that.")
     return found
+
+
+def _answers_in(cells: pd.Series) -> list[str]:
+    return sorted(cell for cell in cells.unique() if cell.lower() not in MISSING)
+
+
+def _unit_by_values(name: str, values: pd.Series) -> str:
+    """A rating is known by its name, or by its few whole values."""
+    is_named = name_key(name) in map(name_key, usual_names("rating"))
+    is_a_scale = values.nunique() <= MOST_POINTS_OF_A_SCALE and not (values.dropna() % 1).any()
+    return "points" if is_named or is_a_scale else "units"
 
 
 def _stated_units(table: Table, named: Outcomes) -> dict[int, str]:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from syntaxlens.core import SyntaxLensError, counted, excerpt, limits, listing, note
+from syntaxlens.data.conditions import CROSS, spelled_as
 from syntaxlens.data.options import Target
 from syntaxlens.data.sentence import Sentence, Span
-from syntaxlens.data.stimuli import CROSS, Stimuli, distinct_names, spelled_as
+from syntaxlens.data.stimuli import Stimuli, distinct_names
 from syntaxlens.data.suites import Suite, parse_formula
 from syntaxlens.data.targets import assign_regions, stretches, with_words_before
 
@@ -49,6 +50,25 @@ class PairedTask:
         """Whether both versions have the same continuation."""
         first, second = self.pairs[0].versions
         return first.continuation == second.continuation
+
+    @property
+    def example(self) -> dict[str, str]:
+        """Each region's words, in the item that has the most regions in both versions."""
+        pair = max(
+            self.pairs,
+            key=lambda each: sum(
+                map(all, zip(*(own.regions for own in each.versions), strict=True))
+            ),
+        )
+        words = {
+            name: [
+                own.context[slice(*span)].strip()
+                for own in pair.versions
+                if (span := own.regions[at])
+            ]
+            for at, name in enumerate(self.regions)
+        }
+        return {name: " / ".join(dict.fromkeys(both)) for name, both in words.items() if both}
 
     @property
     def tested(self) -> list[Pair]:

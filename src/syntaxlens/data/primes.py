@@ -10,12 +10,12 @@ from pathlib import Path
 import pandas as pd
 
 from syntaxlens.core import Names, SyntaxLensError, as_list, counted, limits, note
+from syntaxlens.data.conditions import CROSS, Plan, Recoding, conditions_of, factor_names, planned
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.formats.table_reader import read_table
-from syntaxlens.data.options import TableSource
+from syntaxlens.data.options import Conditions, TableSource
 from syntaxlens.data.roles import PRIMES_AND_TARGETS, find_role, primes_and_targets, with_roles
 from syntaxlens.data.sentence import Sentence
-from syntaxlens.data.stimuli import CROSS, conditions_of
 from syntaxlens.data.table import Table
 
 
@@ -36,7 +36,8 @@ def read_conditions(
     options: TableOptions,
     every: int,
     label: Names,
-) -> dict[str, PrimingSet]:
+    design: Conditions = Conditions(),
+) -> tuple[dict[str, PrimingSet], Plan]:
     """A condition for each file and label. A single file without labels has the name ''."""
     listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
     if not listed:
@@ -54,14 +55,17 @@ def read_conditions(
     found = {
         CROSS.join(filter(None, [name, condition])): pairs
         for name, source in zip(names, listed, strict=True)
-        for condition, pairs in _read(source, options, every, label).items()
+        for condition, pairs in _read(source, options, every, label, design).items()
     }
     limits.require_within(limits.CONDITIONS, "The input", len(found), "conditions", "Use fewer.")
-    return found
+    cells = [tuple(name.split(CROSS)) for name in found]
+    factors = factor_names(as_list(design.factors, commas=True) or as_list(label), cells)
+    plan = planned(Recoding(factors, {}, {}), cells, design, "The input")
+    return {name: found[name] for name in plan.labels}, plan
 
 
 def _read(
-    source: TableSource, options: TableOptions, every: int, label: Names
+    source: TableSource, options: TableOptions, every: int, label: Names, design: Conditions
 ) -> dict[str, PrimingSet]:
     table = read_table(source, options, expected=[*chain(*PRIMES_AND_TARGETS), *as_list(label)])
     columns, structures, is_tokenised = primes_and_targets(table)
@@ -72,7 +76,11 @@ def _read(
     table = _with_usual_condition(table)
     table.require_filled(None, table.columns("text", "condition"))
     item = find_role(table, "item", has_option=False)
-    labels = _labels(table)
+    if "condition" not in table.roles and (design.rename or design.factors):
+        raise table.lacks("condition", "--label")
+    labels = pd.Series("", table.frame.index)
+    if "condition" in table.roles:
+        labels = conditions_of(table, design)[0].astype(str)
     sets = {}
     for condition, members in labels.groupby(labels, sort=False):
         rows = members.index[::every]
@@ -101,16 +109,6 @@ def _with_usual_condition(table: Table) -> Table:
         return table
     note(f"{table.source}: conditions from {table.name(column)!r}. --label chooses another column.")
     return table.with_role("condition", [column])
-
-
-def _labels(table: Table) -> pd.Series:
-    """Each row's condition: its levels of the factors, crossed. With no factor it is empty."""
-    factors = [
-        conditions_of(table.with_role("condition", [column]))
-        for column in table.columns("condition")
-    ]
-    labels = [CROSS.join(levels) for levels in zip(*factors, strict=True)]
-    return pd.Series(labels or "", table.frame.index)
 
 
 def _as_written(text: str) -> str:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, as_list, counted, note, warn
+from syntaxlens.core import SyntaxLensError, as_list, counted, limits, listing, note, warn
+from syntaxlens.data.conditions import CROSS, Plan
 from syntaxlens.data.exclusions import first_reasons, rules_for_rows
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import Columns, TableSources, pairs_in
+from syntaxlens.data.options import Columns, Conditions, TableSources, pairs_in
 from syntaxlens.data.platforms.log import Named, Source
 from syntaxlens.data.platforms.recognising import PLAIN, recognised
 from syntaxlens.data.platforms.tidy import asks_for_tidying, tidied
@@ -20,17 +21,20 @@ from syntaxlens.data.table import Table
 from syntaxlens.data.trial_options import RatingColumns
 
 _ANSWERS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
-_KEYS = ["item", "context", "sentence", "against"]
+_KEYS = ["item", "context", "sentence", "against", "condition"]
 FEWEST_ITEMS = 5
 
 
 class Rated(NamedTuple):
     sentences: pd.DataFrame
-    """`row` (in the file), `item`, `context`, `sentence` and `against`, which may be empty."""
+    """`row` (in the file), `item`, `sentence`; and `context`, `against` and `condition`, or
+    none."""
     ratings: pd.DataFrame
     """`rated` (a row of `sentences`), `rating` and perhaps `participant`."""
     table: Table
     source: dict[str, Any]
+    plan: Plan | None
+    """None unless there are conditions to compare."""
     unrated: int
     out_of_range: int
     excluded: pd.Series
@@ -46,7 +50,14 @@ def read_ratings(sources: TableSources, named: RatingColumns, options: TableOpti
     source, named, caveats = _tidied_if_raw(sources, named)
     stimuli = read_stimuli(
         source,
-        Columns(text=named.text, wide=named.wide, group=named.group, word_rows="apart"),
+        Columns(
+            text=named.text,
+            wide=named.wide,
+            group=named.group,
+            label=named.label,
+            word_rows="apart",
+            **vars(named.part(Conditions)),
+        ),
         options,
     )
     require_likely_items(stimuli, named.group)
@@ -57,7 +68,9 @@ def read_ratings(sources: TableSources, named: RatingColumns, options: TableOpti
     table.require_filled(None, table.columns("against", "item"))
     rows = stimuli.row_numbers
     texts = [sentence.marked for sentence in stimuli.sentences]
-    every = pd.DataFrame({"row": rows, "item": stimuli.groups, "sentence": texts})
+    every = pd.DataFrame(
+        {"row": rows, "item": stimuli.groups, "sentence": texts, "condition": stimuli.labels}
+    )
     for role in ("context", "against"):
         every[role] = table.cells(role).loc[rows].tolist() if role in table.roles else ""
     if len(table.columns("rating")) != (len(table.columns("text")) if named.wide else 1):
@@ -87,7 +100,28 @@ def read_ratings(sources: TableSources, named: RatingColumns, options: TableOpti
         stimulus[:] = range(len(kept))  # a sentence that happens to recur keeps each of its ratings
     sentences, ratings = _gathered(table, kept.assign(rated=stimulus.to_numpy()))
     counts = len(every) - len(given), excluded, reasons[reasons != ""].value_counts(sort=False)
-    return Rated(sentences, ratings, table, stimuli.describe(), *counts, caveats)
+    labels = set(sentences["condition"])
+    plan = stimuli.plan._replace(
+        cells=[cell for cell in stimuli.conditions if CROSS.join(cell) in labels]
+    )
+    is_a_design = all(map(all, plan.cells)) and 1 < len(labels) <= min(
+        limits.CONDITIONS, len(sentences) / 2
+    )
+    if not is_a_design and (named.label or named.conditions):
+        raise SyntaxLensError(
+            f"{table.source} has ratings in {listing(labels, 5)}. Effects need 2 to "
+            f"{limits.CONDITIONS} conditions, each with several sentences. Check --label and "
+            "--conditions."
+        )
+    return Rated(
+        sentences,
+        ratings,
+        table,
+        stimuli.describe(),
+        plan if is_a_design else None,
+        *counts,
+        caveats,
+    )
 
 
 def _tidied_if_raw(
@@ -117,6 +151,7 @@ def _tidied_if_raw(
         )
     person = None if named.average else "participant"
     roles: Any = {"text": "sentence", "rating": "response", "group": "item", "participant": person}
+    roles["label"] = "condition" if named.label else None
     return tidy.table, replace(named, **roles), tidy.caveats
 
 

@@ -38,6 +38,10 @@ USUAL_NAMES = {
         "response",
     ),
     "response": ("response", "rating", "answer", "completion", "judgment", "judgement", "choice"),
+    "prime": ("prime", "prime sentence", "prime text"),
+    "prime structure": ("prime structure", "prime type", "prime condition", "condition"),
+    "choice": ("choice", "response structure", "response type", "structure", "code"),
+    "overlap": ("overlap", "verb overlap", "same verb", "boost"),
     "correct": ("correct", "is correct", "accuracy", "acc"),
     "region": ("region",),
     "count": ("count", "freq count", "WFfreqcount", "frequency", "freq", "zipf"),
@@ -169,7 +173,8 @@ def primes_and_targets(table: Table) -> tuple[list[int], tuple[str, str], bool]:
         raise SyntaxLensError(
             f"{table.source} has the columns {listing(table.header)}. Name four of them "
             f"{', '.join(PLAIN_PRIMES)}, with your own two structures for a and b if you like, or "
-            "as in Prime-LM (ppo, pdo, tpo, tdo; pa, pp, ta, tp)."
+            "as in Prime-LM (ppo, pdo, tpo, tdo; pa, pp, ta, tp). For people's own responses, use "
+            "`production`."
         )
     first, second = (primes[key][1] for key in shared)
     return [found[role][key][0] for role in found for key in shared], (first, second), False

@@ -13,19 +13,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, as_list, counted, excerpt, limits, listing, note, warn
+from syntaxlens.core import SyntaxLensError, as_list, counted, excerpt, listing, note, warn
 from syntaxlens.core.files import digest
+from syntaxlens.data.conditions import CROSS, Cell, Plan, label_spellings, planned, recoded
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.formats.table_reader import read_table, text_table
-from syntaxlens.data.options import Columns, StimulusSource, pairs_in
+from syntaxlens.data.options import Columns, Conditions, StimulusSource, pairs_in
 from syntaxlens.data.roles import described, usual_names, with_roles
 from syntaxlens.data.sentence import Sentence
-from syntaxlens.data.table import Table, identifier, joined_cells, name_key
+from syntaxlens.data.table import Table, name_key
 from syntaxlens.data.word_rows import joined, rows_to_join
 from syntaxlens.language.normalising import bare_word, tidy
 from syntaxlens.language.wording import replaced, replacement_pairs
 
-CROSS = " × "
 _FEWEST_LIKELY_ITEMS = 9
 _LIKE_A_SENTENCE = re.compile(r"(?s)(?=.* )(?!.*([/\\]|\.\w+$))")  # a space; no folder, no ending
 _WHOLE = re.compile(r"[^\W\da-z_].* .*[.!?]")
@@ -49,7 +49,11 @@ class Stimuli:
     entries: list[Stimulus]
     region_names: list[str]
     factor_names: list[str]
-    named_first: tuple[str, ...] = ()
+    has_added_factor: bool = False
+    """Whether the last factor comes from --wide or --cycle, and not from a column."""
+    is_recoded: bool = False
+    order: Sequence[Cell] = ()
+    planned: Sequence[tuple[str, str]] = ()
     is_draft: bool = False
 
     def __len__(self) -> int:
@@ -69,21 +73,19 @@ class Stimuli:
         return [CROSS.join(entry.levels) for entry in self.entries]
 
     @property
-    def conditions(self) -> list[tuple[str, ...]]:
+    def conditions(self) -> list[Cell]:
         """Each condition's levels, in the order of --conditions and otherwise of appearance."""
-        rank = {name: index for index, name in enumerate(self.named_first)}
         found = dict.fromkeys(entry.levels for entry in self.entries)
-        return sorted(found, key=lambda levels: [rank.get(level, len(rank)) for level in levels])
+        return [cell for cell in self.order or found if cell in found]
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.factor_names, self.conditions, list(self.planned))
 
     @cached_property
     def groups(self) -> list[str]:
         pairs = zip(self.entries, self.texts, strict=True)
         return [sentence if entry.group is None else entry.group for entry, sentence in pairs]
-
-    @property
-    def has_added_factor(self) -> bool:
-        """Whether the last factor comes from --wide or --cycle, and not from a column."""
-        return len(self.factor_names) > len(self.table.columns("condition"))
 
     def describe(self) -> dict[str, object]:
         """What was read, for the record of a run."""
@@ -147,9 +149,8 @@ def with_input_columns(
             != given.frame.loc[list(firsts.values())].to_numpy()
         )
         left_out += np.flatnonzero(varies.any(axis=0)).tolist()
-    columns = (
-        [("condition", np.array(stimuli.labels, object)[at])] if stimuli.has_added_factor else []
-    )
+    labels = np.array(stimuli.labels, object)[at]
+    columns = [("condition", labels)] if stimuli.has_added_factor or stimuli.is_recoded else []
     cells_of = given.cells if shared is None else given.without_ids
     for column in given.frame if shared is None else shared:
         if column not in left_out and (given.header[column] or any(stimuli.cells(column))):
@@ -175,7 +176,8 @@ def read_stimuli(
     turns = as_list(columns.cycle, commas=True)
     if slots and (as_list(columns.text) or turns):
         raise SyntaxLensError("--wide gives both text and condition. Leave out --text and --cycle.")
-    wants_labels = need_labels or columns.conditions is not None
+    has_design = columns.part(Conditions) != Conditions()
+    wants_labels = need_labels or has_design
     table = _with_columns(source, columns, [name for name, _ in slots], options, wants_labels)
     table = table.with_mended_text(["text"], partial(options.mended, is_draft=is_draft))
     table = table.without_empty_rows(
@@ -201,9 +203,18 @@ def read_stimuli(
     if slots or turns:
         factors.append("version" if "condition" in map(str.lower, factors) else "condition")
     region_names = ["sentence"] if slots else region_names
-    stimuli = Stimuli(table, entries, region_names, distinct_names(factors), is_draft=is_draft)
-    if columns.conditions is not None:
-        stimuli = _keep_conditions(stimuli, as_list(columns.conditions, commas=True))
+    stimuli = Stimuli(
+        table,
+        entries,
+        region_names,
+        distinct_names(factors),
+        bool(slots or turns),
+        is_draft=is_draft,
+    )
+    if len(factors) == 1 and all(CROSS in label for label in stimuli.labels):
+        stimuli = _uncrossed(stimuli)
+    if has_design:
+        stimuli = _with_design(stimuli, columns)
     if not is_draft:  # a row that --conditions leaves out may lack its text
         lacking = [entry.row for entry in stimuli.entries if not entry.sentence.text]
         table.require_filled(lacking, table.columns("text"))
@@ -388,71 +399,25 @@ def _cycled(table: Table, groups: list[str], turns: list[str]) -> list[str]:
     return [next(coming[group]) for group in groups]
 
 
-def conditions_of(table: Table) -> pd.Series:
-    """Each row's label in the spelling that most of its items have. Several are crossed."""
-    groups = table.identifiers("item") if "item" in table.roles else ""
-    factors = []
-    for labels in map(table.identifiers, dict.fromkeys(table.columns("condition"))):
-        pairs = pd.DataFrame({"label": labels, "group": groups}).drop_duplicates()
-        factors.append(labels.map(label_spellings(table, pairs["label"], pairs["group"])))
-    crossed = joined_cells(factors, CROSS)
-    limits.require_within(
-        limits.CONDITIONS, table.source, crossed.nunique(), "conditions", "Check --label."
-    )
-    return crossed.cat.remove_unused_categories()
+def _uncrossed(stimuli: Stimuli) -> Stimuli:
+    """`trials` writes crossed factors in one column."""
+    entries = [
+        entry._replace(levels=tuple(entry.levels[0].split(CROSS))) for entry in stimuli.entries
+    ]
+    (count, *others) = {len(entry.levels) for entry in entries}
+    names = [f"factor {at + 1}" for at in range(count)]
+    return stimuli if others else replace(stimuli, entries=entries, factor_names=names)
 
 
-def label_spellings(
-    table: Table, labels: Sequence[str], groups: Sequence[str | None]
-) -> dict[str, str]:
-    """Labels that differ only in case are one label, unless some item has both of them."""
-    in_items = set(zip(groups, labels, strict=True))
-    forms = Counter((group, label.casefold()) for group, label in in_items if group)
-    apart = {key for (_, key), count in forms.items() if count > 1}
-    usual: dict[str, str] = {}
-    spellings = {}
-    for label, _ in Counter(labels).most_common():
-        other = usual.setdefault(label.casefold(), label)
-        spellings[label] = label if label.casefold() in apart else other
-        if spellings[label] != label:
-            note(f"{table.source}: label {label!r} was read as {other!r}.")
-        elif other != label:
-            warn(
-                f"{table.source}: {label!r} and {other!r} occur in one item, so they were kept as "
-                "two conditions."
-            )
-    for key, label in usual.items():
-        if key[-1:] in (".", ",", ";") and key[:-1] in usual:
-            warn(f"{table.source}: {label!r} and {usual[key[:-1]]!r} were kept as two conditions.")
-    return spellings
-
-
-def spelled_as(typed: str, known: Collection[str]) -> list[str]:
-    """The label itself or, failing that, those that differ from it in case alone."""
-    if typed in known:
-        return [typed]
-    return [name for name in known if name.casefold() == typed.casefold()]
-
-
-def _keep_conditions(stimuli: Stimuli, wanted: list[str]) -> Stimuli:
-    """Keep whole conditions by name, or in a crossed design the named levels of each factor."""
-    factors = [set(levels) for levels in zip(*stimuli.conditions, strict=True)]
-    known = sorted(set(stimuli.labels).union(*factors))
-    if missing := [name for name in wanted if not spelled_as(identifier(name), known)]:
-        raise SyntaxLensError(
-            f"{stimuli.table.source} has no condition {listing(missing)}. Give --conditions some "
-            f"of {listing(dict.fromkeys(stimuli.labels))}."
-        )
-    names = [found for name in wanted for found in spelled_as(identifier(name), known)]
-    named = [levels.intersection(names) for levels in factors]
-
-    def is_kept(levels: tuple[str, ...]) -> bool:
-        asked = [level in kept for level, kept in zip(levels, named, strict=True) if kept]
-        return CROSS.join(levels) in names or (bool(asked) and all(asked))
-
-    keep = [is_kept(entry.levels) for entry in stimuli.entries]
-    if not any(keep):
-        raise SyntaxLensError("No sentence has all the levels in --conditions. Name other ones.")
-    if not all(keep):
-        note(f"Left out {counted(keep.count(False), 'sentence')} of other conditions.")
-    return replace(stimuli.subset(keep), named_first=tuple(dict.fromkeys(names)))
+def _with_design(stimuli: Stimuli, named: Conditions) -> Stimuli:
+    """Rename and split the labels, and keep the conditions that are asked for."""
+    source, found = stimuli.table.source, dict.fromkeys(entry.levels for entry in stimuli.entries)
+    recoding = recoded(stimuli.factor_names, found, named, source)
+    crossed = (cell for cell in recoding.cells.values() if len(cell) == len(recoding.factors))
+    plan = planned(recoding, crossed, named, source)
+    entries = [entry._replace(levels=recoding.cells[entry.levels]) for entry in stimuli.entries]
+    entries = [entry for entry in entries if entry.levels in plan.cells]
+    if left_out := len(stimuli) - len(entries):
+        note(f"Left out {counted(left_out, 'sentence')} of other conditions.")
+    stimuli = replace(stimuli, entries=entries, is_recoded=bool(named.rename or named.factors))
+    return replace(stimuli, factor_names=plan.factors, order=plan.cells, planned=plan.pairs)

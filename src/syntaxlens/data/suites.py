@@ -13,6 +13,7 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from syntaxlens.core import Names, SyntaxLensError, counted, excerpt, limits, listing, note, warn
 from syntaxlens.core.arrays import TIE
+from syntaxlens.data.conditions import CROSS
 from syntaxlens.data.formats.decoding import content_suffix, parse_json
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.formats.table_reader import (
@@ -23,7 +24,6 @@ from syntaxlens.data.formats.table_reader import (
     text_table,
 )
 from syntaxlens.data.roles import GOOD_AND_BAD, find_role, good_and_bad, usual_names, with_roles
-from syntaxlens.data.stimuli import CROSS
 from syntaxlens.data.table import NumberedRow, Table, cell_text, identifier, name_key
 from syntaxlens.language.normalising import normalise, tidy, unspaced_runs
 

@@ -1,11 +1,12 @@
 """Which region each word of each sentence counts in: its column, or its distance from a target."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from itertools import compress, islice, product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from syntaxlens.core import SyntaxLensError, as_list, counted, limits, note, warn
 from syntaxlens.core.arrays import Array
@@ -15,6 +16,7 @@ from syntaxlens.data.stimuli import Stimuli
 from syntaxlens.language.normalising import bare_word
 
 WHOLE = "the whole sentence"
+_SENTENCES_TO_CHOOSE_FROM = 500
 
 
 class Regions(NamedTuple):
@@ -208,3 +210,38 @@ def stretches(stimuli: Stimuli, of_words: Sequence[Array]) -> list[Stretch]:
                 "here. Split the file."
             )
     return found
+
+
+def example_words(words: pd.DataFrame) -> dict[str, str]:
+    """What one item has in each region, for the axis of a figure. Two versions stand together.
+
+    `words` has each `word` with its `position`, `region`, `condition`, and its item as `group`.
+    """
+    words = words.drop_duplicates(["group", "condition", "position"])
+    item = words.groupby("group", observed=True, sort=False)["condition"].nunique().idxmax()
+    own = words[words["group"] == item].sort_values("position", kind="stable").astype(str)
+    phrases = own.groupby(["region", "condition"], sort=False)["word"].agg(" ".join)
+    shown = {region: " / ".join(both.unique()[:2]) for region, both in phrases.groupby(level=0)}
+    return shown | ({"target": f"[{shown['target']}]"} if "target" in shown else {})
+
+
+def example_of(
+    stimuli: Stimuli, regions: Regions, conditions: Collection[str] = ()
+) -> dict[str, str]:
+    """The same for stimuli. It is empty if they have no regions."""
+    if len(regions.names) < 2 and not regions.aligned_on_target:
+        return {}
+    chosen = (
+        at for at, label in enumerate(stimuli.labels) if label in conditions or not conditions
+    )
+    rows = [
+        (stimuli.groups[at], stimuli.labels[at], position, word, regions.names[place])
+        for at in islice(chosen, _SENTENCES_TO_CHOOSE_FROM)
+        for position, (word, place) in enumerate(
+            zip(stimuli.sentences[at].words, regions.of_words[at], strict=True)
+        )
+        if place >= 0
+    ]
+    return example_words(
+        pd.DataFrame(rows, None, ["group", "condition", "position", "word", "region"])
+    )

@@ -7,7 +7,7 @@ from typing import cast
 
 from syntaxlens.core import Names, Options, SyntaxLensError, as_list, option
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import Carrying, TableSource, WideColumns, WordFrequencies
+from syntaxlens.data.options import Carrying, Conditions, TableSource, WideColumns, WordFrequencies
 from syntaxlens.data.privacy import without_id
 
 PLATFORMS = ("ibex", "pcibex", "linger", "jspsych", "gorilla", "qualtrics", "eyelink", "table")
@@ -77,7 +77,7 @@ class Outcomes(Options):
     )
 
 
-class TrialColumns(LogColumns, Outcomes, WordFrequencies):
+class TrialColumns(LogColumns, Outcomes, Conditions, WordFrequencies):
     """For reading times."""
 
     PANEL = "Columns"
@@ -148,7 +148,7 @@ class TrialOptions(TrialColumns, Carrying, RawFiles, Exclusions, TableOptions):
     """How what people did is read, whatever is then done with it."""
 
 
-class RatingColumns(WordFrequencies, RawFiles, Exclusions):
+class RatingColumns(Conditions, WordFrequencies, RawFiles, Exclusions):
     """For ratings."""
 
     PANEL = "Columns"
@@ -162,6 +162,7 @@ class RatingColumns(WordFrequencies, RawFiles, Exclusions):
         "column", None, "A second sentence. The rating is then the preference for the first."
     )
     context: str | None = option("column", None, "The text that was shown before the sentence.")
+    label: Names = option("column", None, "The condition. Several are crossed.", many="repeated")
     group: str | None = option("column", None, "The item. Statistics treat an item as one unit.")
     participant: str | None = option("column", None, "The rater, where each row is one rating.")
     average: bool = option("switch", False, _AVERAGE)

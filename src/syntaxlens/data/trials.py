@@ -23,17 +23,17 @@ from syntaxlens.core import (
     note,
 )
 from syntaxlens.core.arrays import Array
+from syntaxlens.data.conditions import Recoding, conditions_of
 from syntaxlens.data.exclusions import measured_in, rules_for_rows
 from syntaxlens.data.eye_measures import MEASURES
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import TableSources, Target
+from syntaxlens.data.options import Conditions, TableSources, Target
 from syntaxlens.data.outcomes import Outcome, outcomes_in
 from syntaxlens.data.platforms.log import Named
 from syntaxlens.data.platforms.tidy import FIRST_COLUMNS, Tidy, as_written_or_tidied
 from syntaxlens.data.responses import with_participants
 from syntaxlens.data.roles import described, find_role, usual_names, with_roles
 from syntaxlens.data.sentence import Sentence, Span
-from syntaxlens.data.stimuli import conditions_of
 from syntaxlens.data.table import Table, joined_cells
 from syntaxlens.data.targets import target_regions
 from syntaxlens.data.trial_options import TrialColumns, TrialOptions
@@ -61,6 +61,7 @@ class Trials:
     inputs: list[tuple[str, pd.Series]]
     """The table's own columns that are used or asked for, with codes for platforms' ids."""
     source: dict[str, Any]
+    recoding: Recoding | None
     caveats: Sequence[tuple[str, str]] = ()
 
 
@@ -69,10 +70,13 @@ def is_column(frequency: str | os.PathLike[str] | None) -> bool:
     return frequency is not None and not is_file(frequency)
 
 
-def read_trials(sources: TableSources, named: TrialOptions, target: Target) -> Trials:
+def read_trials(sources: TableSources, named: TrialOptions, target: Target | None) -> Trials:
     """Read the rows, rebuild the texts that they come from, and mark the trials to exclude."""
     table, caveats = _with_columns(sources, named)
-    rows = _rows(table)
+    # With other stimuli to predict, the options for conditions are about those.
+    design = Conditions() if target is None else named
+    rows, recoding = _rows(table, design)
+    target = target or Target()
     # A raw file's times are in ms by now.
     outcomes = outcomes_in(table, named, "ms" if table.origins is not None else named.time_unit)
     if "position" not in rows:
@@ -105,7 +109,9 @@ def read_trials(sources: TableSources, named: TrialOptions, target: Target) -> T
     for at in table.carried([*table.columns(*table.roles), *used], named.carry):
         cells = table.cells(at) if at in table.columns("word", "text") else table.without_ids(at)
         inputs.append((table.name(at), cells.reset_index(drop=True)))
-    return Trials(texts, rows.reset_index(drop=True), measured, inputs, table.describe(), caveats)
+    return Trials(
+        texts, rows.reset_index(drop=True), measured, inputs, table.describe(), recoding, caveats
+    )
 
 
 def _with_columns(
@@ -179,7 +185,7 @@ def tidy_roles(
     return roles
 
 
-def _rows(table: Table) -> pd.DataFrame:
+def _rows(table: Table, design: Conditions) -> tuple[pd.DataFrame, Recoding | None]:
     """What each row says, and a number for the `text` that it belongs to."""
     needed = table.columns("word", "item", "position", "text", "condition")
     table.require_filled(None, needed)
@@ -195,13 +201,14 @@ def _rows(table: Table) -> pd.DataFrame:
                 "words 1, 2, 3."
             )
         rows["position"] = positions.astype(int)
-    keys = ["group"]
+    keys, recoding = [rows["group"]], None
     if "condition" in table.roles:
-        rows["condition"] = conditions_of(table)
-        keys.append("condition")
+        rows["condition"], recoding = conditions_of(table, design)
+        # Conditions that --rename merges still have their own texts.
+        keys.append(conditions_of(table, Conditions())[0] if design.rename else rows["condition"])
     if "text" in table.roles:
         rows["sentence"] = table.cells("text")
-        keys = ["sentence"]
+        keys = [rows["sentence"]]
     rows["text"] = rows.groupby(keys, observed=True).ngroup()
     if table.header[: len(FIRST_COLUMNS)] == FIRST_COLUMNS and {"sentence", "position"} <= set(
         rows
@@ -213,7 +220,7 @@ def _rows(table: Table) -> pd.DataFrame:
         rows["text"] = rows.groupby(
             ["text", lengths * (spellings.groupby(rows["text"]).transform("max") > 1)]
         ).ngroup()
-    return rows
+    return rows, recoding
 
 
 def _require_whole_items(table: Table, rows: pd.DataFrame, named: TrialColumns) -> None:

@@ -1,19 +1,17 @@
 """Contrasts between conditions, for one factor or several crossed ones, and their paired test."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from itertools import combinations, permutations, product
 from math import prod
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from syntaxlens.core.arrays import TIE, Array
-from syntaxlens.data.stimuli import CROSS
-from syntaxlens.statistics.intervals import grouped_mean
-
-Cell = tuple[str, ...]
-"""A condition, as its level of each factor."""
+from syntaxlens.data.conditions import CROSS, Cell, Plan, factor_of
+from syntaxlens.statistics.intervals import grouped_mean, holm
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,19 @@ class Contrast:
     weights: Mapping[str, float] = field(hash=False)
     """By the condition's name. Conditions that play no part are left out."""
     factor: str = ""
-    kind: Literal["main", "interaction", "simple"] = "main"
+    kind: Literal["main", "interaction", "simple", "slope"] = "main"
+    sides: tuple[str, str] = ("", "")
+    """The baseline and the other level, unless it is an interaction."""
+    within: str = ""
+    """For a simple effect, the levels of the other factors."""
+    is_planned: bool = False
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """What a table of effects says of it."""
+        about = {"factor": self.factor, "kind": self.kind, "planned": self.is_planned}
+        sides = {"condition": self.sides[1], "baseline": self.sides[0], "within": self.within}
+        return {"contrast": self.name, **about, **sides}
 
     @property
     def pair(self) -> tuple[str, str]:
@@ -38,12 +48,58 @@ class Contrast:
 
 
 def difference(baseline: str, condition: str) -> Contrast:
-    return Contrast(f"{condition} - {baseline}", {baseline: -1, condition: 1})
+    return Contrast(
+        f"{condition} - {baseline}", {baseline: -1, condition: 1}, sides=(baseline, condition)
+    )
 
 
 def pairwise(conditions: Sequence[str]) -> list[Contrast]:
     """Each condition less each one before it."""
     return [difference(*pair) for pair in combinations(conditions, 2)]
+
+
+def contrasts_of(plan: Plan, items: Mapping[str, Set[Any]]) -> list[Contrast]:
+    """The planned contrasts, and then the others of a crossed design.
+
+    With one factor and no plan, they are between the conditions that share `items`, if any do.
+    """
+    crossed = [cell for cell in plan.cells if len(cell) == len(plan.factors)]
+    is_crossed = len(plan.factors) > 1 and not nested_factors(crossed)
+    every = factorial(plan.factors, crossed) if is_crossed else []
+    if not every and not plan.pairs:
+        every = [replace(pair, factor=CROSS.join(plan.factors)) for pair in pairwise(plan.labels)]
+        return [pair for pair in every if items[pair.sides[0]] & items[pair.sides[1]]] or every
+    chosen = [
+        replace(each, is_planned=True) for pair in plan.pairs for each in _planned(pair, plan)
+    ]
+    known = set(map(_regardless_of_sign, chosen))
+    return chosen + [each for each in every if _regardless_of_sign(each) not in known]
+
+
+def _planned(pair: tuple[str, str], plan: Plan) -> list[Contrast]:
+    """Two conditions' difference. For two levels, their main effect and its simple effects."""
+    at = factor_of(pair, plan)
+    if at is None or len(plan.factors) == 1:
+        return [replace(difference(*pair), factor=CROSS.join(plan.factors))]
+    cells = [cell for cell in plan.cells if len(cell) == len(plan.factors) and cell[at] in pair]
+    every = factorial(plan.factors, sorted(cells, key=lambda cell: pair.index(cell[at])))
+    return [each for each in every if each.factor.partition(" | ")[0] == plan.factors[at]]
+
+
+def _regardless_of_sign(contrast: Contrast) -> frozenset[tuple[str, float]]:
+    first = contrast.weights[min(contrast.weights)]
+    return frozenset((name, weight / first) for name, weight in contrast.weights.items())
+
+
+def adjusted(effects: pd.DataFrame, p: str = "p_value") -> pd.Series:
+    """Holm's adjustment, for each model: among planned contrasts, interactions, and the rest.
+
+    Slopes are adjusted apart too, and so are a planned main effect and its simple effects.
+    """
+    is_apart = effects["planned"].astype(bool) | effects["kind"].isin(["interaction", "slope"])
+    families = [effects["planned"], effects["kind"].where(is_apart, "")]
+    families += [effects["model"]] if "model" in effects else []
+    return effects[p].astype(float).groupby(families).transform(holm)
 
 
 def factorial(factors: Sequence[str], cells: Sequence[Cell]) -> list[Contrast]:
@@ -76,7 +132,7 @@ def _main_effects_and_interactions(
                     for cell in needed
                 }
                 if size == 1:
-                    yield Contrast(parts[0].name, weights, factor)
+                    yield replace(parts[0], weights=weights, factor=factor)
                 else:
                     name = CROSS.join(f"({part.name})" for part in parts)
                     yield Contrast(name, weights, factor, "interaction")
@@ -95,7 +151,14 @@ def _simple_effects(
             given = ", ".join(map("=".join, zip(others, within, strict=True)))
             for part in pairwise([level for level in levels[at] if level in conditions]):
                 weights = {conditions[level]: sign for level, sign in part.weights.items()}
-                yield Contrast(f"{part.name} | {given}", weights, f"{factor} | {given}", "simple")
+                yield Contrast(
+                    f"{part.name} | {given}",
+                    weights,
+                    f"{factor} | {given}",
+                    "simple",
+                    part.sides,
+                    given,
+                )
 
 
 def nested_factors(cells: Sequence[Cell]) -> tuple[int, int] | None:

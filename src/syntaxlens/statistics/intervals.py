@@ -178,15 +178,15 @@ def grouped_mean(
     return _mean_over(np.ones((len(values), 1)), values, list(map(membership, units)))
 
 
-def difference_of_means(
-    values: Array, is_second: Array, groups: Array, other: Array | None = None
+def contrast_of_means(
+    values: Array, cells: Array, weights: Array, groups: Array, other: Array | None = None
 ) -> Estimate:
-    """The mean of the rows marked `is_second`, less that of the rest.
+    """The weighted sum of the means in the cells, which count from 0.
 
-    It has no interval if either kind of row lies in a single unit of a grouping.
+    It has no interval if a cell lies in a single unit of a grouping.
     """
-    rows, summing = is_second[:, None], list(map(membership, groupings(groups, other)))
-    return _mean_over(rows, values, summing) - _mean_over(~rows, values, summing)
+    rows, summing = np.eye(len(weights))[cells], list(map(membership, groupings(groups, other)))
+    return _mean_over(rows, values, summing).apply(lambda means: means @ weights[:, None])
 
 
 def holm(p: Array) -> Array:

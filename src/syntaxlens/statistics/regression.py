@@ -71,6 +71,34 @@ def _held_out(table: Array, folds: Array) -> tuple[Array, Array]:
     return likelihood, residuals
 
 
+def logistic_coefficients(design: Array, outcomes: Array) -> Array | None:
+    """None if they do not settle."""
+    coefficients, is_settled = _logistic(np.column_stack([design, outcomes]))
+    return (
+        coefficients
+        if is_settled and np.abs(design @ coefficients).max() < _SUREST_LOG_ODDS
+        else None
+    )
+
+
+def _standardised(predictors: Array, response: Array) -> tuple[Array, Array, Array]:
+    """[X 1 y] with the predictors in standard deviations, and their means and scales."""
+    table = np.column_stack([predictors, np.ones(len(response)), response])
+    means, spreads = table[:, :-2].mean(axis=0), table[:, :-2].std(axis=0)
+    scales = np.where(spreads > _ROUNDING, spreads, np.inf)
+    table[:, :-2] -= means
+    table[:, :-2] /= scales
+    return table, means, scales
+
+
+def held_out_fit(
+    response: Array, predictors: Array, items: Array, *, is_binary: bool = False
+) -> tuple[Array, Array]:
+    """Each row's log-likelihood and residual, under a regression that never saw its item."""
+    table, *_ = _standardised(predictors, response)
+    return (_held_out_binary if is_binary else _held_out)(table, items % _MOST_FOLDS)
+
+
 def held_out_gain(
     times: Array,
     controls: Array,
@@ -79,20 +107,20 @@ def held_out_gain(
     participants: Array | None = None,
     *,
     is_binary: bool = False,
+    cells: Array | None = None,
 ) -> Gain:
     """Compare linear or logistic regressions with and without `surprisals`. `items` count from 0.
 
+    The means of any `cells` are part of the gain's baseline, but not of the coefficients' model.
     A logistic regression's jackknife takes one of Newton's steps from the fit to all the rows.
     """
-    table = np.column_stack([surprisals, controls, np.ones(len(times)), times])
-    predictors = table[:, :-2]
-    means, spreads = predictors.mean(axis=0), predictors.std(axis=0)
-    scales = np.where(spreads > _ROUNDING, spreads, np.inf)
-    predictors -= means
-    predictors /= scales
-    count, folds = surprisals.shape[1], items % _MOST_FOLDS
-    held_out = _held_out_binary if is_binary else _held_out
-    (full, _), (base, residuals) = held_out(table, folds), held_out(table[:, count:], folds)
+    table, means, scales = _standardised(np.hstack([surprisals, controls]), times)
+    count = surprisals.shape[1]
+    baseline = (
+        controls if cells is None else np.hstack([controls, np.eye(cells.max() + 1)[cells, 1:]])
+    )
+    base, residuals = held_out_fit(times, baseline, items, is_binary=is_binary)
+    full, _ = held_out_fit(times, np.hstack([surprisals, baseline]), items, is_binary=is_binary)
     is_settled = True
     if is_binary:
         fitted, is_settled = _logistic(table)

@@ -44,7 +44,7 @@ class Sampled:
         counts = terms[:2] > terms[2]
         return terms * np.vstack([counts, 1 - counts.sum(axis=0)])
 
-    def _error(self, independent: Estimate | None = None) -> tuple[Array, Array]:
+    def error(self, independent: Estimate | None = None) -> tuple[Array, Array]:
         """The standard error, and Satterthwaite's degrees of freedom."""
         terms, freedoms = self._terms(), np.array(self.freedoms)
         if independent is not None:
@@ -56,12 +56,12 @@ class Sampled:
 
     def interval(self, independent: Estimate | None = None) -> tuple[Array, Array]:
         """A t interval, which also allows for the error of an `independent` statistic."""
-        error, freedom = self._error(independent)
+        error, freedom = self.error(independent)
         half = stdtrit(freedom, 0.975) * error
         return self.value - half, self.value + half
 
     def p_against_zero(self) -> Array:
-        error, freedom = self._error()
+        error, freedom = self.error()
         return 2 * stdtr(freedom, -np.abs(self.value) / error)
 
     def columns(self, name: str, independent: Estimate | None = None) -> dict[str, float]:
@@ -98,46 +98,79 @@ def sampled(
     return Sampled(value, [*without_each, without_cell], [*freedoms, freedom])
 
 
-def _intercepts(values: Array, units: list[Array]) -> list[Array]:
-    """For each of two groupings, each row's intercept (N, C) in a joint fit of both.
+def _intercepts(values: Array, units: list[Array], roots: Array, shrinking: Array) -> list[Array]:
+    """For each grouping, each row's intercept (N, C) in a joint fit. Rows are scaled by `roots`.
 
-    Each is shrunk as if its unit had one more row, at 0. So they can be fitted beside a condition
-    that varies only between units.
+    Each is shrunk as if its unit had `shrinking` more rows, at 0. So they can be fitted beside a
+    condition that varies only between units.
     """
-    first, second = sorted(range(2), key=lambda at: -units[at].max())  # keeps the factors sparse
-    sums = sparse.vstack([membership(units[first]), membership(units[second])])
-    products = (sums @ sums.T + sparse.eye_array(sums.shape[0])).tocsc()
+    order = sorted(range(len(units)), key=lambda at: -units[at].max())  # keeps the factors sparse
+    sizes = [units[at].max() + 1 for at in order]
+    sums = sparse.vstack([membership(units[at]) for at in order]) @ sparse.diags_array(roots)
+    products = (sums @ sums.T + sparse.diags_array(np.repeat(shrinking[order], sizes))).tocsc()
     fitted = splu(products, permc_spec="NATURAL", diag_pivot_thresh=0).solve(sums @ values)
-    starts = {first: 0, second: units[first].max() + 1}
-    return [fitted[starts[at] + units[at]] for at in range(2)]
+    starts = dict(zip(order, [0, *sizes], strict=False))
+    return [roots[:, None] * fitted[starts[at] + unit] for at, unit in enumerate(units)]
 
 
-def difference(values: Array, is_second: Array, units: list[Array]) -> Sampled:
-    """For each column of (N, C), its mean in the rows marked `is_second`, less that in the rest.
+class Linear:
+    """The regression of each column of `values` (N, C) on `design` (N, P).
 
-    With two groupings, the means allow for each unit's intercept, as a mixed model's do. There is
-    no interval if either kind of row lies in a single unit.
+    With two groupings, it allows for each unit's intercept, as a mixed model does. So it does with
+    one, if it is given the rows' `precisions` and those of each grouping's intercepts.
     """
-    sides = np.column_stack([~is_second, is_second]).astype(float)
-    table = np.hstack([sides, values])
-    intercepts = _intercepts(table, units) if len(units) == 2 else [0 * table]
-    within = table - sum(intercepts)
-    to_means = np.linalg.solve(sides.T @ within[:, :2], within[:, :2].T)
-    means, weights = to_means @ values, to_means[1] - to_means[0]
-    less_means = np.vstack([-means, np.eye(values.shape[1])])
-    value, without_each, freedoms = means[1] - means[0], [], []
-    for of_row, own in zip(units, intercepts, strict=True):
+
+    def __init__(
+        self,
+        values: Array,
+        design: Array,
+        units: list[Array],
+        precisions: Array | None = None,
+        shrinking: Array | None = None,
+    ) -> None:
+        roots = np.ones(len(values)) if precisions is None else np.sqrt(precisions)
+        values, design = roots[:, None] * values, roots[:, None] * design
+        self.design, self.units, width = design, units, design.shape[1]
+        table = np.hstack([design, values])
+        intercepts = [0 * table]
+        if len(units) == 2 or shrinking is not None:
+            intercepts = _intercepts(
+                table, units, roots, np.ones(2) if shrinking is None else shrinking
+            )
+        within = table - sum(intercepts)
+        self._solving = np.linalg.solve(design.T @ within[:, :width], within[:, :width].T)
+        self.coefficients = self._solving @ values
+        less_fit = np.vstack([-self.coefficients, np.eye(values.shape[1])])
+        self._noise = within @ less_fit
         # A unit's own intercept stays in: it matters as far as its weights do not cancel.
-        errors, summing = (within + own) @ less_means, membership(of_row)
-        shares = summing @ (weights[:, None] * sides) * [-1, 1]
-        # Bell & McCaffrey's correction. Leaving a unit out in earnest would overstate the variance
-        # where it holds a large share of one side.
-        left = np.sqrt(np.abs(1 - shares).round(9) * (1 - 1 / len(shares)))[of_row, 1 * is_second]
-        without_each.append(value - summing @ (ratio(weights, left)[:, None] * errors))
-        sizes = np.abs(shares).sum(axis=1) ** 2
-        is_between = ((summing @ sides).min(axis=1) == 0).all()
-        freedoms.append(max(sizes.sum() ** 2 / (sizes**2).sum() - 1 - is_between, 1))
-    return sampled(value, without_each, weights[:, None] * (within @ less_means), units, freedoms)
+        self._errors = [(within + own) @ less_fit for own in intercepts]
+
+    def combined(self, weights: Array) -> Sampled:
+        """A weighted sum of coefficients. It has no interval if one rests on a single unit."""
+        used = np.flatnonzero(weights)
+        design, of_rows = self.design[:, used], weights @ self._solving
+        part = np.abs(design).argmax(axis=1)
+        value, without_each, freedoms = weights @ self.coefficients, [], []
+        for unit, errors in zip(self.units, self._errors, strict=True):
+            summing = membership(unit)
+            shares = summing @ (of_rows[:, None] * design) / weights[used]
+            # Bell & McCaffrey's correction. Leaving a unit out in earnest would overstate the
+            # variance where it holds a large share of one condition.
+            left = np.sqrt(np.abs(1 - shares).round(9) * (1 - 1 / len(shares)))[unit, part]
+            without_each.append(value - summing @ (ratio(of_rows, left)[:, None] * errors))
+            sizes = np.abs(shares * weights[used]).sum(axis=1) ** 2
+            is_between = ((summing @ np.abs(design)).min(axis=1) == 0).all()
+            freedoms.append(max(sizes.sum() ** 2 / (sizes**2).sum() - 1 - is_between, 1))
+        return sampled(value, without_each, of_rows[:, None] * self._noise, self.units, freedoms)
+
+
+def _of_cells(values: Array, cells: Array, units: list[Array]) -> Linear:
+    return Linear(values, np.eye(cells.max() + 1)[cells], units)
+
+
+def contrast(values: Array, cells: Array, weights: Array, units: list[Array]) -> Sampled:
+    """For each column of (N, C), the weighted sum of its means in the cells, which count from 0."""
+    return _of_cells(values, cells, units).combined(weights)
 
 
 def _mean(values: Array, units: list[Array]) -> Sampled:
@@ -149,11 +182,29 @@ def _mean(values: Array, units: list[Array]) -> Sampled:
     return sampled(mean, without_each, (values - mean) / len(values), units)
 
 
-def difference_by_logs(times: Array, is_second: Array, units: list[Array]) -> Sampled:
-    """The difference in logarithms, as that between two times whose mean is the rows' own."""
-    share = is_second.mean()
-    rise = difference(np.log(times), is_second, units).apply(np.expm1)
-    return rise.apply(lambda rises, means: means * rises / (1 + share * rises), _mean(times, units))
+def _through_cells(
+    fit: Linear, mean: Sampled, weights: Array, as_cells: Callable[[Array, Array], Array]
+) -> Sampled:
+    """A contrast on another scale, from each cell's deviation from the rows' own mean."""
+    shares = fit.design.mean(axis=0)
+
+    def combined(_: Array, means: Array, *deviations: Array) -> Array:
+        return as_cells(means[..., None], np.stack(deviations, axis=-1)) @ weights
+
+    deviations = (fit.combined(own - shares) for own in np.eye(len(weights)))
+    return fit.combined(weights).apply(combined, mean, *deviations)
+
+
+def contrast_by_logs(times: Array, cells: Array, weights: Array, units: list[Array]) -> Sampled:
+    """Of times that differ as their logarithms do, and whose mean is the rows' own."""
+    shares = np.bincount(cells) / len(cells)
+
+    def in_ms(means: Array, deviations: Array) -> Array:
+        return means * np.exp(deviations) / (np.exp(deviations) @ shares)[..., None]
+
+    return _through_cells(
+        _of_cells(np.log(times), cells, units), _mean(times, units), weights, in_ms
+    )
 
 
 def log_odds(shares: Array, counts: Array | int) -> Array:
@@ -161,12 +212,14 @@ def log_odds(shares: Array, counts: Array | int) -> Array:
     return logit((np.clip(shares, 0, 1) * counts + 0.5) / (counts + 1))
 
 
-def difference_in_log_odds(outcomes: Array, is_second: Array, units: list[Array]) -> Sampled:
-    """Between two shares that differ as `difference` finds, and whose mean is the rows' own."""
-    share = is_second.mean()
+def contrast_in_log_odds(
+    outcomes: Array, cells: Array, weights: Array, units: list[Array]
+) -> Sampled:
+    """Of shares that differ as `contrast` finds, and whose mean is the rows' own."""
 
-    def between(gaps: Array, means: Array) -> Array:
-        second = log_odds(means + (1 - share) * gaps, is_second.sum())
-        return second - log_odds(means - share * gaps, (~is_second).sum())
+    def in_log_odds(means: Array, deviations: Array) -> Array:
+        return log_odds(means + deviations, np.bincount(cells))
 
-    return difference(outcomes, is_second, units).apply(between, _mean(outcomes, units))
+    return _through_cells(
+        _of_cells(outcomes, cells, units), _mean(outcomes, units), weights, in_log_odds
+    )

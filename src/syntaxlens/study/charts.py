@@ -47,6 +47,12 @@ class Panel:
     title: str = field(default="", kw_only=True)
     x_label: str = field(default="", kw_only=True)
     y_label: str = field(default="", kw_only=True)
+    ticks: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """What to write on the axis for a label of `x`, such as an example's words for a region."""
+
+    def tick_labels(self, labels: Sequence[str], width: int) -> list[str]:
+        shown = [self.ticks.get(label, label) for label in labels]
+        return list(map(clipped(shown, width).__getitem__, shown))
 
     def height(self) -> float:
         """In inches."""
@@ -152,7 +158,7 @@ class Profile(_Estimates):
         """Put the labels along the axis, and give each row's place there."""
         labels = self.rows[self.x].astype(str)
         shown = list(labels.unique())
-        axes.set_xticks(range(len(shown)), list(clipped(shown, 20).values()))
+        axes.set_xticks(range(len(shown)), self.tick_labels(shown, 24))
         axes.set_xlim(-0.5, len(shown) - 0.5)
         _slant_if_crowded(axes, sheet)
         return _dodged(labels, shown, 0.5 if self.style == "points" else 0.2)
@@ -190,7 +196,7 @@ class HeatMap(Panel):
 
     def height(self) -> float:
         across, down = self._labels()
-        turned = 0.07 * min(max(map(len, across)), 44) if len(across) > 8 else 0
+        turned = 0.07 * max(map(len, self.tick_labels(across, 44))) if len(across) > 8 else 0
         return min(0.22 * len(down), 9) + turned + (1.3 if self.scale_label else 0.7)
 
     def _labels(self) -> tuple[list[str], list[str]]:
@@ -208,7 +214,7 @@ class HeatMap(Panel):
         low, high = self.limits
         colours = "RdBu" if low < 0 else "cividis"
         image = axes.imshow(grid, colours, vmin=low, vmax=high, aspect="auto", interpolation="none")
-        axes.set_xticks(range(len(across)), list(clipped(across, 44).values()))
+        axes.set_xticks(range(len(across)), self.tick_labels(across, 44))
         axes.set_yticks(range(len(down)), list(clipped(down, 44).values()))
         axes.tick_params(length=0, labelsize=min(9, 480 / max(len(down), len(across))))
         axes.spines[:].set_visible(False)

@@ -1,5 +1,6 @@
 """Numbers, names and tables as a reader sees them."""
 
+import math
 import os
 import re
 import unicodedata
@@ -7,12 +8,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby, takewhile
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
 Digits = int | Literal["ratio"]
 """Decimal places, or as many as keep a ratio from being rounded to 0."""
+_ENDS = ("", "_low", "_high")
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -35,7 +37,7 @@ def number(value: float, digits: Digits = 2) -> str:
         return ""
     form = f"z.{digits}f"
     if digits == "ratio":
-        form = ".2f" if 0.1 <= value < 1e6 else "#.2g"
+        form = "#.2g" if not 0.1 <= value < 1e7 else ".2f" if value < 100 else ",.0f"
     return format(value, form).replace("-", "−")
 
 
@@ -50,6 +52,22 @@ def interval_column(table: pd.DataFrame, name: str, digits: Digits = 2) -> pd.Se
     cells = table.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy(float)
     texts = [with_interval(value, low, high, digits) for value, low, high in cells]
     return pd.Series(texts, table.index, dtype=object)
+
+
+def in_bits(table: pd.DataFrame, names: Iterable[str], rows: Any = slice(None)) -> pd.DataFrame:
+    """Columns of nats, with their intervals, in the unit that reports use."""
+    columns = table.columns.intersection([name + end for name in names for end in _ENDS])
+    table = table.copy()
+    table.loc[rows, columns] /= math.log(2)
+    return table
+
+
+def with_bits(table: pd.DataFrame, names: Sequence[str], rows: Any = slice(None)) -> pd.DataFrame:
+    """Add `effect_bits` beside `effect`, so that a report's numbers can be found in its tables."""
+    new = {
+        name + end: f"{name}_bits{end}" for name in names for end in _ENDS if name + end in table
+    }
+    return table.join(in_bits(table, names).loc[rows, list(new)].rename(columns=new))
 
 
 def short_names(models: Sequence[str]) -> dict[str, str]:

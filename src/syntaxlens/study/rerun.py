@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from syntaxlens.core import SyntaxLensError, counted, in_words, note
+from syntaxlens.core import SyntaxLensError, in_words, note
 from syntaxlens.core.files import sha256_of
 from syntaxlens.core.ownership import is_input
 from syntaxlens.study.analysis import Analysis
+from syntaxlens.study.changes import TOLERANCE, Change, table_changes
 from syntaxlens.study.execute import execute
 from syntaxlens.study.migration import read_record
 from syntaxlens.study.record import RECORD
@@ -18,17 +18,8 @@ from syntaxlens.study.saving import add_table, claim_results, command_of
 from syntaxlens.study.study_file import checked_analysis
 from syntaxlens.study.whole_study import INDEX, delete_index, keeping_models, rehearse, save_index
 
-TOLERANCE = 0.001
-"""Float32 sums come out a little differently on another processor, or in other batches."""
 _CHANGES = "changes.csv"
 _IDENTITY = ("revision", "sha256", "checksum", "precision")
-
-
-class Change(NamedTuple):
-    kind: str
-    what: str
-    before: str
-    after: str
 
 
 def rerun(path: Path, out: Path, *, overwrite: bool) -> pd.DataFrame:
@@ -100,7 +91,9 @@ def _changes(old: Mapping[str, Any], before: Path, after: Path) -> Iterator[Chan
         elif (found := sha256_of(before / name)) != old["checksums"].get(name, found):
             yield Change("numbers", name, "edited since it was saved", "not compared")
         elif found != sha256_of(after / name):
-            yield from _table_changes(name, before / name, after / name)
+            yield from table_changes(
+                name, (before / name).read_bytes(), (after / name).read_bytes()
+            )
 
 
 def _unequal(
@@ -109,32 +102,6 @@ def _unequal(
     for key in first:
         if key in second and first[key] != second[key]:
             yield Change(kind, prefix + key, str(first[key]), str(second[key]))
-
-
-def _table_changes(name: str, *paths: Path) -> Iterator[Change]:
-    """Columns that a later version added are no change."""
-    old, new = (pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths)
-    if len(old) != len(new):
-        yield Change("numbers", name, counted(len(old), "row"), counted(len(new), "row"))
-        return
-    for column in old:
-        if column not in new:
-            yield Change("numbers", f"{name}: {column}", "there", "absent")
-            continue
-        first, second = (pd.to_numeric(table[column], errors="coerce") for table in (old, new))
-        # A small p is compared by its ratio alone.
-        close = (
-            np.isclose(first, second, 0.05, 0)
-            if column.startswith("p_")
-            else np.isclose(first, second, TOLERANCE, TOLERANCE)
-        )
-        if (differs := (old[column] != new[column]) & ~close).any():
-            worst = (first - second).abs()[differs].fillna(np.inf).idxmax()
-            what = (
-                f"{name}: {column}, in {differs.sum():,} of {counted(len(old), 'row')}; most in "
-                f"row {worst + 2}"
-            )
-            yield Change("numbers", what, old[column][worst], new[column][worst])
 
 
 def summary(changes: pd.DataFrame) -> str:

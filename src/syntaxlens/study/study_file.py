@@ -244,6 +244,8 @@ def _as_kind(key: str, value: Any, declared: Option) -> Any:
         return value
     if isinstance(value, Mapping) and declared.many == "pairs":
         return {name: _as_text(name, entry, many=key == "keep") for name, entry in value.items()}
+    if isinstance(value, list) and declared.many == "groups":
+        return [_as_text(key, entry, many=True) for entry in value]
     return _as_text(key, value, many=bool(declared.many))
 
 

@@ -1,12 +1,13 @@
 """Runs the analyses of a study file that are not up to date, and writes their index."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from syntaxlens.core import SyntaxLensError, collecting_notes, digest, listing, note, warn
+from syntaxlens.core import SyntaxLensError, collecting_notes, counted, digest, listing, note, warn
 from syntaxlens.core.cache import remembered_sha256
 from syntaxlens.core.files import atomic_file, require_writable, sha256_of, write_json
 from syntaxlens.core.ownership import delete_ours
@@ -21,7 +22,8 @@ from syntaxlens.study.study_file import read_study
 
 INDEX = "index.html"
 _LEDGER = ".syntaxlens-study.json"
-_MOST_CAVEATS = 6
+_MOST_CAVEATS, _MOST_CHANGES = 6, 3
+_MAIN_TABLES = ("effects.csv", "results.csv")
 
 
 class Step(NamedTuple):
@@ -29,6 +31,8 @@ class Step(NamedTuple):
     command: str
     status: str
     folder: str
+    changes: str
+    """How its results differ from those that it replaced. Empty if there were none."""
 
 
 def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
@@ -53,7 +57,7 @@ def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
         with atomic_file(out / _LEDGER) as scratch:
             write_json(scratch, ledger)
 
-    keys = {}
+    keys, changes = {}, dict.fromkeys(study.analyses, "")
     for name, analysis in study.analyses.items():
         with blaming(name):
             keys[name] = analysis.fingerprint()
@@ -69,8 +73,10 @@ def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
         with keeping_models(study.analyses.values()):
             for number, (name, analysis) in enumerate(due.items(), 1):
                 note(f"\nRunning {name} ({number} of {len(due)}).")
+                before = _main_tables(out / name)
                 with blaming(name):
                     execute(analysis.spec, requests[name])
+                changes[name] = _in_words(before, _main_tables(out / name))
                 finished(name)
         save_index(out, study.title, path.name, list(study.analyses), overwrite=overwrite)
         finished("")
@@ -80,9 +86,37 @@ def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
             "it is."
         )
     return [
-        Step(name, analysis.command, "done" if name in due else "up to date", str(out / name))
+        Step(
+            name,
+            analysis.command,
+            "done" if name in due else "up to date",
+            str(out / name),
+            changes[name],
+        )
         for name, analysis in study.analyses.items()
     ]
+
+
+def _main_tables(folder: Path) -> dict[str, bytes]:
+    paths = (folder / name for name in _MAIN_TABLES)
+    return {path.name: path.read_bytes() for path in paths if path.is_file()}
+
+
+def _in_words(before: dict[str, bytes], after: dict[str, bytes]) -> str:
+    """A line for each of the first changes. An interval's ends follow from its estimate."""
+    from syntaxlens.study.changes import table_changes  # pandas is slow to import
+
+    lines = []
+    for name in filter(after.__contains__, before):
+        changes = table_changes(name, before[name], after[name])
+        found = [each for each in changes if not re.search(r"_(low|high|bits), in ", each.what)]
+        lines += [
+            f"{each.what}: from {each.before or 'empty'} to {each.after or 'empty'}"
+            for each in found[:_MOST_CHANGES]
+        ]
+        if more := len(found[_MOST_CHANGES:]):
+            lines.append(f"{name}: {counted(more, 'more column')} changed")
+    return "\n".join(lines) or ("The results are the same." if before else "")
 
 
 def _stamp(folder: Path, key: str) -> str | None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from syntaxlens.core import counted, excerpt, in_words, listing
 from syntaxlens.data.stimuli import Stimuli
 from syntaxlens.language.tokenizer import Tokenizer
+from syntaxlens.statistics.contrasts import contrasts_of
 
 _FEWEST_ITEMS, _ITEMS_TO_PAIR_BY = 4, 40
 _USUAL, _RARE = 0.75, 0.1
@@ -97,7 +98,7 @@ class Items:
 
     @cached_property
     def pairs(self) -> dict[Pair, list[tuple[int, int]]]:
-        """Each condition with the one from which it differs least, and the items that have both."""
+        """The planned pairs, or else each condition with its nearest; and the items with both."""
         order = {label: at for at, label in enumerate(dict.fromkeys(self.stimuli.labels))}
         paired: dict[Pair, list[tuple[int, int]]] = {}
         for versions in self.versions:
@@ -111,6 +112,18 @@ class Items:
             is_irregular = max(Counter(sizes).values()) / len(sizes) < _USUAL
             return len(sample) < _FEWEST_ITEMS, is_irregular, sum(sizes) / len(sizes)
 
+        every = (
+            contrasts_of(self.stimuli.plan, dict.fromkeys(order, frozenset()))
+            if self.stimuli.planned
+            else []
+        )
+        if planned := [each.pair for each in every if each.is_planned and len(each.weights) == 2]:
+            turned = {pair[::-1]: [both[::-1] for both in own] for pair, own in paired.items()}
+            return {
+                pair: (turned | paired)[pair]
+                for pair in planned
+                if len((turned | paired).get(pair, ())) > 1
+            }
         ranked = sorted((pair for pair in paired if len(paired[pair]) > 1), key=distance)
         nearest = (next((pair for pair in ranked if label in pair), None) for label in order)
         return {pair: paired[pair] for pair in nearest if pair}

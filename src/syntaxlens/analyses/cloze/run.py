@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -213,7 +214,10 @@ def _chart(table: pd.DataFrame, scores: pd.DataFrame, correlations: pd.DataFrame
         bins, "cloze", "words", style="steps", x_label="Cloze probability", y_label="Words"
     )
     names = short_names(correlations["model"].tolist())
-    labels = {"x_label": "The model's surprisal (bits)", "y_label": "People's surprisal (bits)"}
+    labels: Any = {
+        "x_label": "The model's surprisal (bits)",
+        "y_label": "People's surprisal (bits)",
+    }
     scatters = [
         Scatter(
             scores[scores["model"] == model],

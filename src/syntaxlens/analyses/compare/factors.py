@@ -1,5 +1,6 @@
 """From labelled stimuli to the tasks that `compare` measures. Bad designs stop here."""
 
+from collections.abc import Collection, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 from syntaxlens.analyses.compare.spec import Compare
 from syntaxlens.core import SyntaxLensError, counted, limits, listing, note
 from syntaxlens.core.arrays import Array
+from syntaxlens.data.conditions import CROSS, spelled_as
 from syntaxlens.data.sentence import no_word_breaks
-from syntaxlens.data.stimuli import CROSS, Stimuli, spelled_as
+from syntaxlens.data.stimuli import Stimuli
 from syntaxlens.language.normalising import lacks_word_breaks
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.statistics.design import Design, assign_folds, codes, crossed
@@ -26,6 +28,8 @@ class Factor:
     name: str
     conditions: list[str]
     task: Task
+    planned: Collection[Set[str]] = ()
+    """If there are any, only these pairs of conditions are reported."""
 
     def describe(self) -> dict[str, Any]:
         """The design, for the record of a run."""
@@ -104,7 +108,11 @@ def build_factors(
             other = replace(other, duplicates=duplicates[len(stimuli) :])
         task = Task(design, folds, other, options.part(Statistics), options.seed, *second)
         _require_training(stimuli, task, conditions)
-        factors.append(Factor(CROSS.join(names[index] for index in view), conditions, task))
+        pairs = [{prefix + name for name in pair} for pair in stimuli.planned]
+        planned = [pair for pair in pairs if pair <= set(conditions)]
+        factors.append(
+            Factor(CROSS.join(names[index] for index in view), conditions, task, planned)
+        )
     return factors
 
 

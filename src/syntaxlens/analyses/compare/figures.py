@@ -156,16 +156,16 @@ def _similarity_map(similarity: pd.DataFrame) -> Chart:
     return Chart([panel])
 
 
-def region_charts(table: pd.DataFrame) -> Iterator[tuple[str, Chart]]:
+def region_charts(table: pd.DataFrame, words: dict[str, str]) -> Iterator[tuple[str, Chart]]:
     """For each factor, a map for each model, with its baselines at the foot."""
     for index, (_, rows) in enumerate(table.groupby("factor", sort=False)):
         models = short_names(rows.loc[rows["baseline_for"] == "", "model"].unique())
-        panels = [_region_map(rows, model, name) for model, name in models.items()]
+        panels = [_region_map(rows, model, name, words) for model, name in models.items()]
         across = 1 if rows["region"].nunique() > 6 else 2
         yield f"regions-{index}" if index else "regions", Chart(panels, across=across)
 
 
-def _region_map(table: pd.DataFrame, model: str, title: str) -> HeatMap:
+def _region_map(table: pd.DataFrame, model: str, title: str, words: dict[str, str]) -> HeatMap:
     baselines = table[table["baseline_for"] == model.removesuffix(UNTRAINED)]
     rows = pd.concat([baselines, table[table["model"] == model]])
     has_layers = rows["layer"].notna().any()
@@ -182,6 +182,7 @@ def _region_map(table: pd.DataFrame, model: str, title: str) -> HeatMap:
         scale_label="Accuracy",
         starred="is_clear",
         upwards=True,
+        ticks=words,
         set_apart=len(REGION_BASELINES),
         title=title,
         y_label="Layer" if has_layers else "",

@@ -24,7 +24,7 @@ from syntaxlens.core.arrays import Array
 from syntaxlens.core.progress import progress
 from syntaxlens.data.sentence import Sentence
 from syntaxlens.data.stimuli import Stimuli
-from syntaxlens.data.targets import Regions, Stretch, stretches
+from syntaxlens.data.targets import Regions, Stretch, example_of, stretches
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.models.calling import count_unknown, encode, require_encodable, require_spans
 from syntaxlens.models.protocols import AnyEncoder, HasReach, HasTokenPositions, Reach
@@ -71,6 +71,7 @@ class RegionStudy:
         self.caveats = [*caveats.design_caveats(stimuli, surface, self.factors)]
         self.owners = np.array([stretch.sentence for stretch in self.stretches])
         self.regions = list(self._regions(regions.names))
+        self.words = example_of(stimuli, regions) if regions.aligned_on_target else {}
         if not self.regions:
             raise SyntaxLensError(
                 f"{stimuli.table.source}: no region is filled in enough sentences of every "
@@ -183,7 +184,7 @@ class RegionStudy:
             best=best,
             pairs=pairs,
             caveats=[*self.caveats, *caveats.unknown_word_caveats(table)],
-            charts=partial(figures.region_charts, table),
+            charts=partial(figures.region_charts, table, self.words),
             summary=shown_table(best, titles),
             run={**record, "design": self.factors[0].describe()},
             findings={"models": list(region_findings(table, best, pairs))},

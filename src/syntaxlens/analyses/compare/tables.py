@@ -108,6 +108,8 @@ def pairs_table(factor: Factor, measured: Measurements, *, adjust: bool = True) 
     resampled, rows = factor.task.options.resamples > 0, []
     for site, result in measured.items():
         for pair, accuracy in zip(factor.task.pairs, result.pairs, strict=True):
+            if factor.planned and {factor.conditions[at] for at in pair} not in factor.planned:
+                continue
             numbers = _accuracy_columns(accuracy, intervals=resampled)
             rows.append(
                 {

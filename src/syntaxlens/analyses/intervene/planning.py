@@ -1,7 +1,8 @@
 """What will be edited: the tasks, their folds, and each model's protocol. It needs no weights."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +14,15 @@ from syntaxlens.core.files import sha256_of
 from syntaxlens.core.options import flag, options_of
 from syntaxlens.data.formats.decoding import content_suffix, existing_file, parse_json, read_text
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import Columns, Target
+from syntaxlens.data.options import Columns, Target, groups_in
 from syntaxlens.data.pairs import PairedTask, task_from_sheet, task_from_suite
-from syntaxlens.data.stimuli import read_stimuli
+from syntaxlens.data.stimuli import Stimuli, read_stimuli
 from syntaxlens.data.suites import syntaxgym_suite
 from syntaxlens.data.templates import holds_templates, read_template, task_from_template
 from syntaxlens.models.options import chosen_layers
 from syntaxlens.models.transformer.pretrained import Pretrained
 from syntaxlens.registry import by_name, load_transformer
+from syntaxlens.statistics.contrasts import contrasts_of
 
 FOLDS, MOST_ITEMS_LEARNED_FROM = 5, 500
 
@@ -89,7 +91,7 @@ def _read(request: Intervene) -> tuple[list[PairedTask], dict[str, Any]]:
         )
     if path is None or content is None:
         sheet = read_stimuli(request.stimuli, request, file, need_labels=True)
-        return [task_from_sheet(sheet, request)], sheet.describe()
+        return [task_from_sheet(part, request) for part in _planned_parts(sheet)], sheet.describe()
     if holds_templates(content):
         _refuse_columns(f"{path} holds templates", request)
         for name in wanted:
@@ -100,9 +102,23 @@ def _read(request: Intervene) -> tuple[list[PairedTask], dict[str, Any]]:
     else:
         _refuse_columns(f"{path} is a suite", request, but=("conditions", "target"))
         suite = syntaxgym_suite(path, content, file)
-        conditions = as_list(request.conditions, commas=True)
-        tasks = [task_from_suite(suite, conditions, as_list(request.target), file.join)]
+        groups, target = groups_in(request.conditions) or [[]], as_list(request.target)
+        tasks = [task_from_suite(suite, names, target, file.join) for names in groups]
+        if len(tasks) > 1:
+            tasks = [replace(task, name=" / ".join(task.conditions)) for task in tasks]
     return tasks, {"source": str(path), "sha256": sha256_of(path)}
+
+
+def _planned_parts(sheet: Stimuli) -> Iterator[Stimuli]:
+    """Each planned pair of conditions is a task. Two levels give one in each cell of the rest."""
+    every = contrasts_of(sheet.plan, dict.fromkeys(sheet.labels, frozenset()))
+    pairs = [each.pair for each in every if each.is_planned and len(each.weights) == 2]
+    cells = dict(zip(sheet.plan.labels, sheet.conditions, strict=True))
+    for pair in pairs:
+        part = sheet.subset([label in pair for label in sheet.labels])
+        yield replace(part, order=[cells[label] for label in pair])
+    if not pairs:
+        yield sheet
 
 
 def _refuse_columns(what: str, request: Intervene, but: Collection[str] = ()) -> None:

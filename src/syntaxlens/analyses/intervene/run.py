@@ -26,11 +26,12 @@ from syntaxlens.statistics.intervals import (
 from syntaxlens.statistics.permutation import sign_flip_p_values
 from syntaxlens.statistics.significance import clear_sign, is_significant
 from syntaxlens.study.charts import Chart, HeatMap
-from syntaxlens.study.formatting import ranges, short_names
+from syntaxlens.study.formatting import in_bits, ranges, short_names, with_bits
 from syntaxlens.study.prose import Wording
 
 SMALLEST_SHARE, READABLE = 0.1, 0.75
 _EFFECTS = ["effect", "control", "length_control"]
+_IN_NATS = [*_EFFECTS, "whole"]
 _ROUNDING = 1e-4  # nats
 _CACHE_LAYOUT = 3
 _Measured = dict[str, Array]
@@ -46,7 +47,12 @@ def run(request: Intervene) -> Interventions:
             distinct = _without_repeats(task, measured)
             rows = _site_table(task, protocol, distinct)
             summary = _summary(rows, distinct)
-            tables = rows, summary, _item_table(task, measured)
+            tables = (
+                with_bits(rows, _IN_NATS),
+                with_bits(summary, _IN_NATS),
+                _item_table(task, measured),
+            )
+            rows, summary = in_bits(rows, _IN_NATS), in_bits(summary, _IN_NATS)
             named = {"model": name, "task": task.name}
             parts.append([table.assign(**named)[[*named, *table]] for table in tables])
             cases.append({"model": short[name], "task": task, **_found(rows, summary.iloc[0])})
@@ -63,9 +69,17 @@ def run(request: Intervene) -> Interventions:
         table=table,
         summary=summary,
         items=items,
-        findings={"cases": cases, "smallest_share": SMALLEST_SHARE, "least_accuracy": READABLE},
+        findings={
+            "cases": cases,
+            "every_site": in_bits(table, _IN_NATS),
+            "overview": in_bits(summary, _IN_NATS),
+            "smallest_share": SMALLEST_SHARE,
+            "least_accuracy": READABLE,
+        },
         caveats=dict.fromkeys(caveats),
-        charts=lambda: ((case["figure"], _site_maps(case["rows"])) for case in cases),
+        charts=lambda: (
+            (case["figure"], _site_maps(case["rows"], case["task"].example)) for case in cases
+        ),
         run=record | {"methods_used": list(plan.methods), "tasks": tasks},
     )
 
@@ -228,14 +242,14 @@ def _caveats(task: PairedTask, model: str, protocol: Protocol, measured: _Measur
         yield say.caveat("masked", model=model)
 
 
-def _site_maps(rows: pd.DataFrame) -> Chart:
-    """For one model and task: each method's effect, the controls, and what a probe reads."""
+def _site_maps(rows: pd.DataFrame, words: dict[str, str]) -> Chart:
+    """For one model and task: each method's effect beside its control, and what a probe reads."""
 
     def panel(part: pd.DataFrame, value: str, title: str, label: str, **facts: Any) -> HeatMap:
-        facts |= {"value": value, "title": title, "scale_label": label}
+        facts |= {"value": value, "title": title, "scale_label": label, "ticks": words}
         return HeatMap(part, "region", "layer", upwards=True, y_label="Layer", **facts)
 
-    panels, unit = [], "Effect (nats)"
+    panels, last, unit = [], [], "Effect (bits)"
     is_learned, first = rows["method"] == "learned", rows["method"].iloc[0]
     for method in rows["method"].unique():
         part = rows[rows["method"] == method]
@@ -244,10 +258,8 @@ def _site_maps(rows: pd.DataFrame) -> Chart:
         largest = float(np.nanmax(alike[_EFFECTS].abs().to_numpy(), initial=1e-3))
         limits = -largest, largest
         panels.append(panel(part, "effect", method, unit, limits=limits, starred="used"))
-        if method in (first, "learned"):
-            panels.append(panel(part, "control", f"{method}: control", unit, limits=limits))
+        panels.append(panel(part, "control", f"{method}: control", unit, limits=limits))
         if method == first and part["length_control"].any():
-            title = f"{method}: length alone"
-            panels.append(panel(part, "length_control", title, unit, limits=limits))
-    panels.append(panel(part, "probe_accuracy", "What a probe reads", "Accuracy", limits=(0.5, 1)))
-    return Chart(panels, across=2 if rows["region"].nunique() <= 8 else 1)
+            last = [panel(part, "length_control", f"{method}: length alone", unit, limits=limits)]
+    last.append(panel(part, "probe_accuracy", "What a probe reads", "Accuracy", limits=(0.5, 1)))
+    return Chart([*panels, *last], across=2)

@@ -64,10 +64,13 @@ class Interventions(Result):
 
     @property
     def preview(self) -> "pd.DataFrame":
-        shown = self.summary[["model", "task", "method", "effect", "control", "accuracy"]]
-        if "length_control" in self.summary and self.summary["length_control"].any():
-            shown.insert(5, "length alone", self.summary["length_control"])
-        return shown.rename(columns={"accuracy": "unedited accuracy"})
+        from syntaxlens.study.formatting import in_bits
+
+        summary = in_bits(self.summary, ["effect", "control", "length_control"])
+        shown = summary[["model", "task", "method", "effect", "control", "accuracy"]]
+        if "length_control" in summary and summary["length_control"].any():
+            shown.insert(5, "length alone", summary["length_control"])
+        return shown.rename(columns={"effect": "effect (bits)", "accuracy": "unedited accuracy"})
 
     def figure(self, task: str | None = None, model: str | None = None) -> "Figure":
         """Draw the heat maps.

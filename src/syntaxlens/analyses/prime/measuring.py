@@ -1,7 +1,7 @@
 """The ways to give a model a prime, and each row's effect on the targets."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -51,21 +51,32 @@ def plan_for(name: str, model: Model, request: Prime) -> Plan:
             say = warn if isinstance(encoder, HasUntrained) else note
             say(f"{name} gives words no probabilities, so its priming is measured by cosines.")
         return Plan("cosine", encoder)
-    able: list[str] = ["learning"] if isinstance(scorer, Learner) else []
+    plan = primed_scorer(scorer) if scorer else None
     # A trained network starts afresh at each sentence, so context could have no effect on it.
-    if scorer is not None and not (able and getattr(scorer, "sentence_level", False)):
-        able.append("context")
-    if method not in ("auto", *able):
+    takes_context = plan and (
+        plan.method == "context" or not getattr(scorer, "sentence_level", False)
+    )
+    if not plan or not (method in ("auto", plan.method) or (method == "context" and takes_context)):
         raise SyntaxLensError(f"{name} cannot be primed by {method}. Leave out --method.")
-    scorer = scorer.separating_regions() if isinstance(scorer, HasSeparator) else scorer
-    return Plan(able[0] if method == "auto" else method, scorer)
+    return plan if method == "auto" else plan._replace(method=method)
+
+
+def primed_scorer(scorer: AnyScorer) -> Plan:
+    """By learning if it can learn, and otherwise by context."""
+    method = "learning" if isinstance(scorer, Learner) else "context"
+    return Plan(method, scorer.separating_regions() if isinstance(scorer, HasSeparator) else scorer)
 
 
 def effects_of(name: str, plan: Plan, pairs: PrimingSet, rate: float | None) -> Effects:
+    if plan.method == "cosine":
+        yield from by_cosine(name, plan.model, pairs)
+        return
+    variant = "context"
     if plan.method == "learning":
-        rate = plan.model.priming_rate if rate is None else rate
-        return _by_learning(name, plan.model, pairs, rate)
-    return (_by_context if plan.method == "context" else by_cosine)(name, plan.model, pairs)
+        variant = f"learning rate {plan.model.priming_rate if rate is None else rate:g}"
+    texts = pairs.primes, pairs.targets, pairs.places, pairs.join
+    nats, measure = log_probabilities(name, plan, *texts, rate)
+    yield variant, _MEASURES[measure], _own_less_other(nats)
 
 
 def _own_less_other(scores: Array) -> Array:
@@ -73,28 +84,36 @@ def _own_less_other(scores: Array) -> Array:
     return scores[:, [0, 1], [0, 1]] - scores[:, [1, 0], [0, 1]]
 
 
-def _by_context(name: str, scorer: AnyScorer, pairs: PrimingSet) -> Effects:
-    rows = map(product, pairs.primes, pairs.targets)
-    sentences = [Sentence.of(*both, join=pairs.join) for row in rows for both in row]
-    wanted = [[region == 1 for region in sentence.word_regions] for sentence in sentences]
-    scores = score_words(scorer, name, sentences, lambda index: pairs.places[index // 4], wanted)
+def log_probabilities(
+    name: str,
+    plan: Plan,
+    primes: Sequence[Sequence[str]],
+    targets: Sequence[Sequence[str]],
+    places: Sequence[str],
+    join: str,
+    rate: float | None = None,
+) -> tuple[Array, str]:
+    """In nats, of each row's two targets after each of its primes; and the scores' measure."""
+    if plan.method == "context":
+        rows = map(product, primes, targets)
+        sentences = [Sentence.of(*both, join=join) for row in rows for both in row]
+        wanted = [[region == 1 for region in sentence.word_regions] for sentence in sentences]
+        size = len(sentences) // len(places)
+        scores = score_words(plan.model, name, sentences, lambda at: places[at // size], wanted)
+    else:
+        scores, wanted, rate = [], [], plan.model.priming_rate if rate is None else rate
+        with progress(f"Priming {name}", len(places), "rows") as advance:
+            for own, both, place in zip(primes, targets, places, strict=True):
+                sentences = list(map(Sentence.of, both))
+                for prime in own:
+                    wanted += [[True] * len(target.words) for target in sentences]
+                    with plan.model.having_learned(prime.split(), rate):
+                        scores += score_words(
+                            plan.model, name, sentences, [place, place].__getitem__, wanted[-2:]
+                        )
+                advance(1)
     bits = [scored.surprisal[mask].sum() for scored, mask in zip(scores, wanted, strict=True)]
-    nats = -math.log(2) * np.reshape(bits, (-1, 2, 2))
-    yield "context", _MEASURES[scores[0].measure], _own_less_other(nats)
-
-
-def _by_learning(name: str, learner: Any, pairs: PrimingSet, rate: float) -> Effects:
-    nats = np.empty((len(pairs.primes), 2, 2))
-    with progress(f"Priming {name}", len(nats), "rows") as advance:
-        for row, place in enumerate(pairs.places):
-            targets = list(map(Sentence.of, pairs.targets[row]))
-            wanted = [[True] * len(target.words) for target in targets]
-            for side, prime in enumerate(pairs.primes[row]):
-                with learner.having_learned(prime.split(), rate):
-                    scores = score_words(learner, name, targets, [place, place].__getitem__, wanted)
-                nats[row, side] = [-math.log(2) * float(score.surprisal.sum()) for score in scores]
-            advance(1)
-    yield f"learning rate {rate:g}", _MEASURES[scores[0].measure], _own_less_other(nats)
+    return -math.log(2) * np.reshape(bits, (len(places), -1, 2)), scores[0].measure
 
 
 def by_cosine(name: str, encoder: AnyEncoder, pairs: PrimingSet) -> Effects:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import combinations
+from functools import partial
+from itertools import combinations, starmap
 from typing import Any
 
 import numpy as np
@@ -22,18 +23,18 @@ from syntaxlens.models.sites import Site
 from syntaxlens.models.transformer.encoder import TransformerEncoder
 from syntaxlens.models.transformer.scoring import TransformerScorer
 from syntaxlens.registry import by_name
-from syntaxlens.statistics.contrasts import difference
+from syntaxlens.statistics.contrasts import Contrast, contrasts_of, difference
 from syntaxlens.statistics.design import codes
 from syntaxlens.statistics.intervals import (
     Estimate,
-    difference_of_means,
+    contrast_of_means,
     estimate_columns,
     grouped_mean,
     holm,
 )
 from syntaxlens.statistics.significance import clear_sign, is_significant
 from syntaxlens.study.charts import Chart, Intervals, Profile
-from syntaxlens.study.formatting import number, short_names
+from syntaxlens.study.formatting import in_bits, number, short_names, with_bits
 from syntaxlens.study.prose import Wording
 from syntaxlens.study.record import sources_in_words
 
@@ -42,15 +43,18 @@ ALL, BOTH = "all", "both"
 # & Gibson (2016), with proportions clipped to .01-.99.
 _PEOPLE = {"People, no shared words (1.8)": 1.8, "People, shared words (3.9)": 3.9}
 _SUMS = ["sum", "sum_low", "sum_high"]
-_FOR_THE_REPORT = [*_SUMS, "stronger", "weaker"]
+_FOR_THE_REPORT = [*_SUMS, "stronger", "weaker", "kind", "planned"]
 _Sets = Mapping[str, PrimingSet]
 _Rows = Iterator[dict[str, Any]]
 
 
-def prepared(request: Prime) -> tuple[_Sets, dict[str, Plan]]:
-    """Each condition's rows, and how each model will be primed."""
+def prepared(request: Prime) -> tuple[_Sets, list[Contrast], dict[str, Plan]]:
+    """Each condition's rows, the planned contrasts and any interactions, and how each model will be
+    primed."""
     file = request.part(TableOptions)
-    sets = read_conditions(request.stimuli, file, request.every, request.label)
+    sets, design = read_conditions(request.stimuli, file, request.every, request.label, request)
+    every = contrasts_of(design, dict.fromkeys(sets, frozenset()))
+    contrasts = [each for each in every if each.is_planned or each.kind == "interaction"]
     plans = {
         name: plan_for(name, model, request) for name, model in by_name(request.models).items()
     }
@@ -60,14 +64,22 @@ def prepared(request: Prime) -> tuple[_Sets, dict[str, Plan]]:
             "--learning-rate applies to trained networks, and none is primed by learning here. "
             "Leave it out."
         )
-    return sets, plans
+    return sets, contrasts, plans
 
 
 def run(request: Prime) -> Priming:
-    sets, plans = prepared(request)
+    sets, contrasts, plans = prepared(request)
     is_by_layer = request.by == "layer"
-    tables = (_by_layer if is_by_layer else _by_structure)(sets, plans, request)
+    tables = (
+        _by_layer(sets, plans, request)
+        if is_by_layer
+        else _by_structure(sets, contrasts, plans, request)
+    )
+    tables = {
+        name: with_bits(table, ["effect"], _is_in_nats(table)) for name, table in tables.items()
+    }
     effects = tables.get("structures", tables["table"])
+    effects = in_bits(effects, ["effect", "sum"], _is_in_nats(effects))
     if effects["effect_low"].isna().any() and (request.by != "item" or request.report):
         warn(
             "Intervals resample primes and targets, so they are left empty where a condition has "
@@ -75,7 +87,9 @@ def run(request: Prime) -> Priming:
         )
     hidden = [*_FOR_THE_REPORT, "condition"] if "" in sets else _FOR_THE_REPORT
     tables = {name: table.drop(columns=hidden, errors="ignore") for name, table in tables.items()}
-    shown = tables["table"].dropna(axis=1, how="all").filter(regex="^(?!n_)")
+    shown = in_bits(tables["table"], ["effect"], _is_in_nats(tables["table"]))
+    shown = shown.dropna(axis=1, how="all").filter(regex="^(?!n_|effect_bits)")
+    shown = shown.rename(columns={"effect": "effect (bits)"} if _is_in_nats(shown).all() else {})
     shown = shown.assign(**shown.filter(like="odds_ratio").map(number, digits="ratio"))
     draw = layer_chart if is_by_layer else _effect_chart
     parts: Any = {"summary": shown, "charts": lambda: [("priming", draw(effects))], **tables}
@@ -92,12 +106,18 @@ def run(request: Prime) -> Priming:
     return Priming(findings=findings, caveats=_caveats(effects, methods), run=record, **parts)
 
 
+def _is_in_nats(table: pd.DataFrame) -> pd.Series:
+    return table.reindex(columns=["measure"])["measure"] != "cosine"
+
+
 def summed_effect(effects: Array, pairs: PrimingSet) -> Estimate:
     """The mean of values that belong to both structures of a row."""
     return grouped_mean(effects, codes(pairs.targets), codes(pairs.primes))
 
 
-def _by_structure(sets: _Sets, plans: dict[str, Plan], request: Prime) -> dict[str, pd.DataFrame]:
+def _by_structure(
+    sets: _Sets, contrasts: list[Contrast], plans: dict[str, Plan], request: Prime
+) -> dict[str, pd.DataFrame]:
     measured: dict[tuple[str, str, str], dict[str, Array]] = defaultdict(dict)
     for name, plan in plans.items():
         for condition, pairs in sets.items():
@@ -115,15 +135,17 @@ def _by_structure(sets: _Sets, plans: dict[str, Plan], request: Prime) -> dict[s
         odds = np.exp(table.filter(_SUMS)[is_by_context].clip(-700, 700))
         return table.join(odds.rename(columns=lambda name: name.replace("sum", "odds_ratio")))
 
-    table = table_of(_structure_rows)
+    table = table_of(partial(_structure_rows, contrasts))
     if "p_value" in table:
-        table["p_adjusted"] = table.groupby(["model", "variant"])["p_value"].transform(holm)
+        table["p_adjusted"] = table.groupby(["model", "variant", "planned", "kind"])[
+            "p_value"
+        ].transform(holm)
     if request.by == "item":
         return {"table": table_of(_item_rows), "structures": table}
     return {"table": table}
 
 
-def _structure_rows(sets: _Sets, effects: Mapping[str, Array]) -> _Rows:
+def _structure_rows(contrasts: list[Contrast], sets: _Sets, effects: Mapping[str, Array]) -> _Rows:
     """Each structure's effect, and then the differences between conditions in the sum of both."""
 
     def columns(effect: Estimate, total: Estimate, targets: Array, primes: Array) -> dict[str, Any]:
@@ -138,18 +160,33 @@ def _structure_rows(sets: _Sets, effects: Mapping[str, Array]) -> _Rows:
             effect = grouped_mean(effects[condition][:, side], targets, primes)
             names = {"condition": condition, "structure": structure}
             yield names | columns(effect, total, targets, primes)
-    for pair in combinations(sets, 2):
+    if not any(each.is_planned for each in contrasts):
         # The more primed less the other, so that a boost reads as one in any order of rows.
-        first, second = sorted(pair, key=lambda condition: effects[condition].mean())
-        # Targets and primes that both conditions have get one code, which pairs them.
-        targets = codes(sets[first].targets + sets[second].targets)
-        primes = codes(sets[first].primes + sets[second].primes)
-        sums = np.concatenate([effects[first], effects[second]]).sum(axis=1)
-        is_second = np.arange(len(sums)) >= len(effects[first])
-        gap = difference_of_means(sums, is_second, targets, primes)
-        names = {"condition": difference(first, second).name, "structure": BOTH}
-        names |= {"stronger": second, "weaker": first}
-        yield names | columns(gap, gap, targets, primes) | {"p_value": gap.p_against_zero()[0]}
+        pairs_of = (
+            sorted(pair, key=lambda name: effects[name].mean()) for pair in combinations(sets, 2)
+        )
+        contrasts = [*starmap(difference, pairs_of), *contrasts]
+    for contrast in contrasts:
+        # Targets and primes that several conditions have get one code, which pairs them.
+        targets = codes(pair for name in contrast.weights for pair in sets[name].targets)
+        primes = codes(pair for name in contrast.weights for pair in sets[name].primes)
+        sums = [effects[name].sum(axis=1) for name in contrast.weights]
+        cells, weights = (
+            np.repeat(range(len(sums)), list(map(len, sums))),
+            list(contrast.weights.values()),
+        )
+        gap = contrast_of_means(np.concatenate(sums), cells, np.array(weights), targets, primes)
+        about: dict[str, Any] = {
+            "condition": contrast.name,
+            "structure": BOTH,
+            "kind": contrast.kind,
+        }
+        about |= {
+            "stronger": contrast.sides[1],
+            "weaker": contrast.sides[0],
+            "planned": contrast.is_planned,
+        }
+        yield about | columns(gap, gap, targets, primes) | {"p_value": gap.p_against_zero()[0]}
 
 
 def _item_rows(sets: _Sets, effects: Mapping[str, Array]) -> _Rows:
@@ -240,7 +277,7 @@ def _effect_chart(effects: pd.DataFrame) -> Chart:
         scale: Any = {"is_ratio": True, "none": 1, "marks": _PEOPLE, "x_label": label}
         return Chart([Intervals(odds, "odds_ratio", "condition", series="model", **scale)])
     rows = effects.assign(label=_labels(effects, "variant", "condition", "structure"))
-    units = np.where(rows["measure"] == "cosine", "Effect on the cosine", "Effect (nats)")
+    units = np.where(rows["measure"] == "cosine", "Effect on the cosine", "Effect (bits)")
     panels = [
         Intervals(part, "effect", "label", series="model", none=0, x_label=unit)
         for unit, part in rows.groupby(units, sort=False)
@@ -248,7 +285,7 @@ def _effect_chart(effects: pd.DataFrame) -> Chart:
     return Chart(panels, across=1)
 
 
-def layer_chart(table: pd.DataFrame) -> Chart:
+def layer_chart(table: pd.DataFrame, unit: str = "bits") -> Chart:
     """Where the prime is used, beside where the vectors of prime and target are alike."""
     cases, is_all = _labels(table, "model", "condition"), table["layer"] == ALL
     in_all = cases.map(dict(zip(cases[is_all], table["effect"][is_all].map(number), strict=True)))
@@ -256,7 +293,7 @@ def layer_chart(table: pd.DataFrame) -> Chart:
         {"layer": int}
     )
     titles = {
-        "effect": ("Used: the other prime, in one block", "Fall in ln P(target), nats"),
+        "effect": ("Used: the other prime, in one block", f"Fall in log P(target), {unit}"),
         "cosine": ("Encoded: similarity of prime and target", "Cosine, same less other structure"),
     }
     shared: Any = {"series": "case", "none": 0, "x_label": "Block"}

@@ -5,12 +5,14 @@ from dataclasses import KW_ONLY
 
 from syntaxlens.core import Names, PathLike, SyntaxLensError, option, required
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import Columns, Sampling, TableSource
+from syntaxlens.data.options import Columns, Conditions, Sampling, TableSource
 from syntaxlens.models.options import Models, ModelSettings
 from syntaxlens.study import Request, Result, Stage, Table, TableOrReport, table_command
 
 
-class Prime(Request, TableOrReport, Sampling, TableOptions, ModelSettings, kw_only=False):
+class Prime(
+    Request, TableOrReport, Conditions, Sampling, TableOptions, ModelSettings, kw_only=False
+):
     stimuli: TableSource | Sequence[TableSource] = required(
         "file",
         "Tables of prime_a, prime_b, target_a, target_b, or Prime-LM files. Each is a condition.",

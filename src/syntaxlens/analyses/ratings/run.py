@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from syntaxlens.analyses import design_caveats as shared
+from syntaxlens.analyses.effects import headline
+from syntaxlens.analyses.ratings import conditions
+from syntaxlens.analyses.ratings.conditions import PREDICTORS
 from syntaxlens.analyses.ratings.spec import Rating, Ratings
 from syntaxlens.core import SyntaxLensError, counted, excerpt, note
 from syntaxlens.core.arrays import Array
@@ -38,7 +41,6 @@ from syntaxlens.study.formatting import interval_column, number, short_names
 from syntaxlens.study.prose import Wording
 
 _LABELS = {"log-probability": "Log-probability (nats)", "mean": "Its mean per word", "slor": "SLOR"}
-_PREDICTORS = list(_LABELS)
 _BASELINES = ["shortness", "word frequency"]
 _caveat = Wording(__name__).caveat
 
@@ -130,26 +132,41 @@ def run(request: Rating) -> Ratings:
     estimates = {name: correlation(predictors, *data) for name, predictors in values.items()}
     by_sentence = trials["rating"].groupby(of_sentence)
     sentences = sentences.drop(
-        columns=[name for name in ("context", "against") if not sentences[name].any()]
+        columns=[name for name in ("context", "against", "condition") if not sentences[name].any()]
     )
     sentences = sentences.replace(WORD_BREAK, "", regex=True)
     sentences = sentences.assign(rating=by_sentence.mean(), n_ratings=by_sentence.size())
-    table = _by_model({name: _correlations(_PREDICTORS, r) for name, r in estimates.items()})
+    table = _by_model({name: _correlations(PREDICTORS, r) for name, r in estimates.items()})
     table = table.assign(n=len(sentences), measure=table["model"].map(judged.measures))
     table["p_value"] = np.concatenate([fisher_z(r).p_against_zero() for r in estimates.values()])
     table["p_adjusted"] = holm(table["p_value"].to_numpy())
+    baselines = _correlations(_BASELINES, correlation(judged.baselines[kept], *data))
+    by_condition = pd.DataFrame()
+    if rated.plan:
+        rows = sentences.iloc[of_sentence][["condition"]].assign(
+            group=sentences["item"].to_numpy()[of_sentence], sentence=of_sentence, value=ratings
+        )
+        rows = rows.assign(participant=raters) if len(people) else rows
+        by_condition = conditions.effects_table(rows.reset_index(drop=True), values, rated.plan)
+        table = table.join(pd.DataFrame(conditions.gains(rows, values)))
+        table["p_gain_adjusted"] = holm(table["p_gain"].to_numpy())
+        means = sentences.groupby("condition")[["rating"]].transform("mean").to_numpy()
+        baselines.loc[len(baselines)] = _correlations(
+            ["condition"], correlation(means, *data)
+        ).iloc[0]
     scored = _by_model({name: _with_predictors(sentences, values[name]) for name in values})
     personal, sizes = [], np.bincount(raters)
     for name in values if len(people) else ():
         found = np.ndenumerate(correlation_by_group(values[name][of_sentence], ratings, raters).T)
-        personal += [(name, _PREDICTORS[at], people[who], sizes[who], r) for (at, who), r in found]
+        personal += [(name, PREDICTORS[at], people[who], sizes[who], r) for (at, who), r in found]
     differences = _differences(estimates)
     counts = {"items": items, "ratings": len(trials), "participants": len(people)}
     counts["out_of_range"] = rated.out_of_range
     models = {name: describe(scorer) for name, scorer in scorers.items()}
     return Ratings(
         table=table,
-        baselines=_correlations(_BASELINES, correlation(judged.baselines[kept], *data)),
+        baselines=baselines,
+        effects=by_condition,
         differences=differences,
         sentences=scored,
         participants=pd.DataFrame(personal, None, ["model", "predictor", "participant", "n", "r"]),
@@ -158,9 +175,15 @@ def run(request: Rating) -> Ratings:
             "clear": differences[is_significant(differences["p_adjusted"])],
             "frequency_source": judged.frequency_source,
             "excluded": rated.excluded,
+            "top": headline(by_condition[by_condition["predictor"] == "slor"])
+            if rated.plan
+            else None,
         },
         caveats=_caveats(rated, int((~kept).sum()), counts, scorers),
-        charts=lambda: [("ratings", _scatter(table, scored))],
+        charts=lambda: [
+            ("ratings", _scatter(table, scored)),
+            *([("effects", conditions.chart(by_condition))] if rated.plan else []),
+        ],
         summary=table[["model", "predictor", "n"]].assign(r=interval_column(table, "r")),
         run={"input": rated.source, "models": models, "counts": counts},
     )
@@ -177,7 +200,7 @@ def _correlations(predictors: list[str], r: Estimate) -> pd.DataFrame:
 
 def _with_predictors(sentences: pd.DataFrame, values: Array) -> pd.DataFrame:
     """The disagreement is SLOR less the rating, both in standard deviations."""
-    sentences = sentences.join(pd.DataFrame(values, columns=_PREDICTORS))
+    sentences = sentences.join(pd.DataFrame(values, columns=PREDICTORS))
     both = sentences[["rating", "slor"]]
     standard = (both - both.mean()) / both.std().where(both.std() > 1e-9)
     return sentences.assign(disagreement=standard["slor"] - standard["rating"])
@@ -187,7 +210,7 @@ def _differences(estimates: dict[str, Estimate]) -> pd.DataFrame:
     rows = []
     for model, other in combinations(estimates, 2):
         gap = estimates[model] - estimates[other]
-        each = zip(_PREDICTORS, gap.value, *gap.interval(), gap.p_against_zero(), strict=True)
+        each = zip(PREDICTORS, gap.value, *gap.interval(), gap.p_against_zero(), strict=True)
         rows += [(model, other, *row) for row in each]
     bounds = ["difference", "difference_low", "difference_high"]
     table = pd.DataFrame(rows, columns=["model", "other", "predictor", *bounds, "p_value"])

@@ -30,12 +30,13 @@ class Ratings(Result):
         True
     """
 
-    table = Table("Pearson's r for each model and predictor, with its 95% interval.")
-    baselines = Table("The same for shortness and for word frequency, which need no model.")
+    table = Table("Pearson's r for each model and predictor, and its gain over any conditions.")
+    baselines = Table("The same for shortness, word frequency and condition, which need no model.")
     differences = Table("The paired difference in r between each two models.")
     sentences = Table("Each sentence's mean rating, its predictors, and their `disagreement`.")
     participants = Table("Each participant's own correlations.")
-    FIGURES = ("ratings",)
+    effects = Table("With conditions, each effect for people and for each model and predictor.")
+    FIGURES = ("ratings", "effects")
 
 
 @command(

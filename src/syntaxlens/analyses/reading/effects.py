@@ -12,20 +12,19 @@ import numpy as np
 import pandas as pd
 from scipy.stats import pearsonr
 
+from syntaxlens.analyses.effects import contrasts_in, counts_of, rows_of_each, sides_of
 from syntaxlens.analyses.reading import regression
 from syntaxlens.analyses.reading.spec import Reading
-from syntaxlens.core import SyntaxLensError, as_list, limits, listing
-from syntaxlens.core.arrays import Array
+from syntaxlens.core import SyntaxLensError, limits, listing
 from syntaxlens.data import trials
-from syntaxlens.data.exclusions import named_values
+from syntaxlens.data.conditions import CROSS, planned
 from syntaxlens.data.formats.options import TableOptions
-from syntaxlens.data.options import Columns
+from syntaxlens.data.options import Columns, Conditions
 from syntaxlens.data.sentence import require_word_breaks
-from syntaxlens.data.stimuli import CROSS, Stimuli, read_stimuli
+from syntaxlens.data.stimuli import Stimuli, read_stimuli
 from syntaxlens.data.targets import assign_regions
 from syntaxlens.statistics import sampling
-from syntaxlens.statistics.contrasts import Contrast, pairwise
-from syntaxlens.statistics.design import groupings
+from syntaxlens.statistics.contrasts import Contrast
 from syntaxlens.statistics.intervals import Estimate
 from syntaxlens.statistics.significance import clear_sign
 
@@ -35,6 +34,7 @@ OBSERVED = ["observed", "observed_low", "observed_high"]
 _COLUMNS = [
     *(*_KEYS, *OBSERVED, "predicted", "predicted_low", "predicted_high"),
     *("condition", "baseline", "n_items", "n_participants", "n", "people", "p_value", "unit"),
+    *("factor", "kind", "planned", "within"),
 ]
 _FEWEST_ITEMS_TO_CORRELATE = 5
 
@@ -51,21 +51,18 @@ class Design:
     sources: dict[str, Any] = field(default_factory=dict)
 
     def cells(self) -> Iterator[tuple[Contrast, str, pd.DataFrame]]:
-        """The rows of each contrast in each region that both of its conditions have."""
-        found = self.units.groupby(["condition", "region"], observed=True).indices
-        for contrast in self.contrasts:
-            for region in self.regions:
-                both = [found.get((condition, region)) for condition in contrast.weights]
-                if all(rows is not None for rows in both):
-                    yield contrast, region, self.units.iloc[np.concatenate(both)]
+        return rows_of_each(self.units, self.contrasts, self.regions)
 
 
-def own_design(rows: pd.DataFrame, units: pd.DataFrame, request: Reading, source: str) -> Design:
-    """Each pair of the trials' conditions, and the regions in the order in which they are read."""
-    typed = as_list(request.conditions, commas=True)
-    chosen = named_values("--conditions", typed, rows["condition"])
-    others = rows.loc[~rows["is_fitted"], "condition"] if request.fit_on else rows["condition"]
-    names = chosen or sorted(others.unique(), key=trials.natural_order)
+def own_design(data: trials.Trials, units: pd.DataFrame, request: Reading) -> Design:
+    """The contrasts of the trials' conditions, and the regions in the order of reading."""
+    rows, source, chosen = data.rows, data.source["source"], request.conditions
+    if data.recoding is None:
+        return Design(units, [], [])
+    others = rows[~rows["is_fitted"]] if request.fit_on and not chosen else rows
+    labels = sorted(others["condition"].unique(), key=trials.natural_order)
+    plan = planned(data.recoding, [tuple(label.split(CROSS)) for label in labels], request, source)
+    names = plan.labels
     if len(names) < 2 and (chosen or request.region or request.target):
         raise SyntaxLensError(
             f"An effect needs two conditions, and {source} leaves {listing(names) or 'none'}. "
@@ -78,7 +75,8 @@ def own_design(rows: pd.DataFrame, units: pd.DataFrame, request: Reading, source
             f"{source}: no region occurs in two of the conditions {listing(names)}. Check "
             "--region or --target, and --conditions."
         )
-    return Design(units, pairwise(names), shared.mean().sort_values(kind="stable").index.tolist())
+    regions = shared.mean().sort_values(kind="stable").index.tolist()
+    return Design(units, contrasts_in(rows, plan), regions)
 
 
 def other_design(request: Reading) -> Design:
@@ -90,7 +88,7 @@ def other_design(request: Reading) -> Design:
         )
     file = replace(request.part(TableOptions), sheet=None, no_header=False)
     named = {name: getattr(request, f"predict_{name}") for name in ("text", "label", "group")}
-    columns = Columns(**named, conditions=request.conditions)
+    columns = Columns(**named, **vars(request.part(Conditions)))
     try:
         stimuli = read_stimuli(request.predict, columns, file, need_labels=True)
     except SyntaxLensError as error:
@@ -113,7 +111,7 @@ def other_design(request: Reading) -> Design:
         condition=np.array(stimuli.labels, object)[texts.words["text"]],
         region=np.array([*regions.names, ""], object)[np.concatenate(numbers)],
     )
-    design = Design(units, pairwise(names), regions.names, (stimuli, texts))
+    design = Design(units, contrasts_in(units, stimuli.plan), regions.names, (stimuli, texts))
     design.sources["predict"] = stimuli.describe()
     return design
 
@@ -129,44 +127,38 @@ def effect_tables(
         for contrast, region, rows in design.cells():
             cell = (outcome.name, contrast.name, region)
             row: dict[str, Any] = dict(zip(_KEYS, (fit.summary["model"], *cell), strict=True))
-            row["baseline"], row["condition"] = contrast.pair
+            row |= contrast.columns
             predictable = rows[known[rows["word_row"]]]
-            if predictable["condition"].nunique() == 2:
+            if predictable["condition"].nunique() == len(contrast.weights):
                 rows = predictable  # people's effect is taken on the same rows
                 at = rows["word_row"].to_numpy()
                 for item, both in _item_effects(rows.assign(predicted=values[at]), contrast, form):
                     published = design.published.get((*cell, item), {})
                     by_item.append({**row, "item": item, **both, **published})
-                effect = sampling.difference(
-                    np.column_stack([values[at], slopes[at]]), *_sides(rows, contrast)
+                effect = sampling.contrast(
+                    np.column_stack([values[at], slopes[at]]), *sides_of(rows, contrast)
                 )
                 row |= _predicted(effect, fit.coefficients)
             if design.other:
                 published = design.published.get((*cell, ""), {})
                 row |= {**published, "people": "published" if published else ""}
             else:
-                effect = _difference_for(form)(rows[["value"]].to_numpy(), *_sides(rows, contrast))
+                effect = _difference_for(form)(
+                    rows[["value"]].to_numpy(), *sides_of(rows, contrast)
+                )
                 row |= effect.columns("observed")
                 row |= {"people": "these trials", "p_value": effect.p_against_zero()[0]}
-            effects.append(
-                {**row, **regression.counts_of(rows), "n": len(rows), "unit": outcome.unit}
-            )
+            effects.append({**row, **counts_of(rows), "n": len(rows), "unit": outcome.unit})
     return (
         pd.DataFrame(effects, columns=_COLUMNS),
         pd.DataFrame(by_item, columns=[*_KEYS, "item", "observed", "predicted"]),
     )
 
 
-def _sides(rows: pd.DataFrame, contrast: Contrast) -> tuple[Array, list[Array]]:
-    """Which rows are of the contrast's second condition, and the groupings to allow for."""
-    is_second = (rows["condition"] == contrast.pair[1]).to_numpy()
-    return is_second, groupings(pd.factorize(rows["group"])[0], regression.participants_of(rows))
-
-
 def _difference_for(form: regression.Form) -> Callable[..., sampling.Sampled]:
     if form.outcome.kind == "binary":
-        return sampling.difference_in_log_odds
-    return sampling.difference_by_logs if form.is_log else sampling.difference
+        return sampling.contrast_in_log_odds
+    return sampling.contrast_by_logs if form.is_log else sampling.contrast
 
 
 def _predicted(effect: sampling.Sampled, coefficients: Estimate) -> dict[str, float]:
@@ -181,7 +173,7 @@ def _predicted(effect: sampling.Sampled, coefficients: Estimate) -> dict[str, fl
 def _item_effects(
     rows: pd.DataFrame, contrast: Contrast, form: regression.Form
 ) -> list[tuple[str, dict[str, float]]]:
-    """Of each item that has both conditions."""
+    """Of each item that has all the conditions."""
     cells = rows.assign(observed=rows.get("value", np.nan)).groupby(
         ["condition", "group"], observed=True
     )

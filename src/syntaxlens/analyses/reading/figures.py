@@ -14,11 +14,15 @@ _Outcomes = Mapping[str, Mapping[str, Any]]
 
 
 def charts(
-    table: pd.DataFrame, words: pd.DataFrame, effects: pd.DataFrame, outcomes: _Outcomes
+    table: pd.DataFrame,
+    words: pd.DataFrame,
+    effects: pd.DataFrame,
+    outcomes: _Outcomes,
+    example: Mapping[str, str],
 ) -> Iterator[tuple[str, Chart]]:
     names = short_names(table["model"].unique())
     if len(effects):
-        yield "effects", _effects(effects, names, outcomes)
+        yield "effects", _effects(effects, names, outcomes, example)
     if table["n"].any():
         panels = [
             panel for name in outcomes for panel in _gain_and_slope(table, words, name, outcomes)
@@ -26,7 +30,9 @@ def charts(
         yield "reading-times", Chart(panels, across=2)
 
 
-def _effects(effects: pd.DataFrame, names: Mapping[str, str], outcomes: _Outcomes) -> Chart:
+def _effects(
+    effects: pd.DataFrame, names: Mapping[str, str], outcomes: _Outcomes, example: Mapping[str, str]
+) -> Chart:
     keys = ["outcome", "contrast", "region"]
     people = effects.drop_duplicates(keys).dropna(subset="observed")
     people = people.filter(regex="outcome|contrast|region|observed").assign(who="People")
@@ -40,6 +46,7 @@ def _effects(effects: pd.DataFrame, names: Mapping[str, str], outcomes: _Outcome
             series="who",
             style="points",
             none=0,
+            ticks=example,
             title=f"{outcome}: {contrast}" if len(outcomes) > 1 else contrast,
             y_label=f"Effect ({outcomes[outcome]['unit']} a word)",
         )
@@ -70,6 +77,6 @@ def _gain_and_slope(
         "y_label": f"Beyond length and frequency ({unit})",
     }
     return [
-        Intervals(rows, "gain", "name", none=0, x_label="Gain (nats a word)", **look),
+        Intervals(rows, "gain", "name", none=0, x_label="Gain (log-likelihood a word)", **look),
         Profile(pd.concat(means), drawn[0], drawn[1], **labels, **look),
     ]

@@ -10,6 +10,7 @@ import pandas as pd
 from syntaxlens.analyses.reading.effects import OBSERVED, Design
 from syntaxlens.analyses.reading.spec import Reading
 from syntaxlens.core import SyntaxLensError, counted, digest, listing, note
+from syntaxlens.data.conditions import A_CONTROL
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.formats.table_reader import read_table
 from syntaxlens.data.options import pairs_in
@@ -33,7 +34,6 @@ _USUAL_NAMES = {
         "Q97.5",
     ),
 }
-_A_CONTROL = re.compile(r"(?i)un?amb(ig(uous)?)?|control|ctrl|baseline")
 
 
 def add_published(design: Design, request: Reading, outcomes: list[str]) -> None:
@@ -43,10 +43,11 @@ def add_published(design: Design, request: Reading, outcomes: list[str]) -> None
     is_one = isinstance(request.observed, str | os.PathLike | pd.DataFrame)
     sources = [request.observed] if is_one else request.observed
     tables = [read_table(source, file, expected=expected) for source in sources]  # type: ignore[union-attr]
-    names = list(dict.fromkeys(name for pair in design.contrasts for name in pair.weights))
+    names = design.units["condition"].unique().tolist()
     parts = [_rows_of(table, names, request, outcomes, design) for table in tables]
     rows = pd.concat(parts)
-    design.contrasts = list(dict.fromkeys(rows["contrast"].dropna()))
+    named = dict.fromkeys(rows["contrast"].dropna())
+    design.contrasts = [replace(contrast, is_planned=True) for contrast in named]
     for table, part in zip(tables, parts, strict=True):
         _add_rows(design, table, part, names, outcomes)
     # The same people read every item, so the items' spread gives no interval for their mean.
@@ -68,7 +69,11 @@ def _rows_of(
         present = [name for name in usual if table.find(name) is not None]
         columns[role] = table.column("a header", present[0] if present else role)
     labels, regions = table.cells(columns["contrast"]), table.identifiers(columns["region"])
-    contrasts = {label: _contrast_for(label, names, request) for label in labels.unique()}
+    own = {_plain(contrast.name): contrast for contrast in design.contrasts}
+    contrasts = {
+        label: own.get(_plain(label)) or _contrast_for(label, names, request)
+        for label in labels.unique()
+    }
     offsets = dict(enumerate(target_regions(request.spillover))) if request.target else {}
     if offsets and "0" in set(regions):
         note(f"{table.source}: regions 0, 1, 2 were read as the target and the words after it.")
@@ -106,12 +111,12 @@ def _contrast_for(label: str, names: list[str], request: Reading) -> Contrast | 
         return contrast
     parts = {name: set(re.findall(r"[^\W_]+", name.lower())) for name in [*names, label]}
     named = [name for name in names if parts[name] & parts[label]]
-    controls = [name for name in named if any(map(_A_CONTROL.fullmatch, parts[name]))]
+    controls = [name for name in named if any(map(A_CONTROL.fullmatch, parts[name]))]
     if (
         len(named) != 2
         or len(controls) != 1
         or " - " in label
-        or any(map(_A_CONTROL.fullmatch, parts[label]))
+        or any(map(A_CONTROL.fullmatch, parts[label]))
     ):
         return None
     contrast = difference(controls[0], *set(named) - set(controls))
@@ -125,7 +130,7 @@ def _add_rows(
     design: Design, table: Table, rows: pd.DataFrame, names: list[str], outcomes: list[str]
 ) -> None:
     items = {"", *design.units["group"]}
-    present = {(contrast, region) for contrast, region, _ in design.cells()}
+    present = {(contrast.name, region) for contrast, region, _ in design.cells()}
     for row in rows.itertuples():
         if row.contrast is None:
             fault = (
@@ -138,7 +143,7 @@ def _add_rows(
         elif row.region not in design.regions:
             listed = listing(design.regions)
             fault = f"the region is none of {listed}. Rename it, or check --target and --spillover"
-        elif (row.contrast, row.region) not in present:
+        elif (row.contrast.name, row.region) not in present:
             fault = "the stimuli lack this region in one of the two conditions. Remove the row"
         elif row.item not in items:
             fault = "the stimuli have no such item. Rename it, or check --predict-group"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from syntaxlens.analyses.effects import counts_of, participants_of
 from syntaxlens.core.arrays import Array
 from syntaxlens.data.outcomes import Outcome
 from syntaxlens.data.sentence import Sentence
@@ -19,6 +20,7 @@ from syntaxlens.statistics.intervals import FOLD_OVERLAP, estimate_columns
 from syntaxlens.statistics.regression import held_out_gain
 
 _LAGS = ("", "_lag1", "_lag2")
+_MOST_CELLS = 60
 CONTROLS = [name + lag for name in ("length", "frequency") for lag in _LAGS]
 SURPRISALS = ["surprisal_corrected" + lag for lag in _LAGS]
 
@@ -97,10 +99,12 @@ class Surprisals:
         return _with_spillover(words[["model", "measure", *words.columns[:-2]]], SURPRISALS[0])
 
 
-def participants_of(units: pd.DataFrame) -> Array | None:
-    """One person is no grouping."""
-    several = "participant" in units and units["participant"].nunique() > 1
-    return pd.factorize(units["participant"])[0] if several else None
+def baseline_cells(units: pd.DataFrame) -> Array | None:
+    """Where the rows have several conditions: each one's in its region, or else in all regions."""
+    if "condition" not in units or units["condition"].nunique() < 2:
+        return None
+    cells = units.groupby(["condition", "region"], observed=True).ngroup().to_numpy()
+    return cells if cells.max() < _MOST_CELLS else pd.factorize(units["condition"])[0]
 
 
 class Fit:
@@ -113,7 +117,15 @@ class Fit:
         items, people = codes(units["group"].cat.codes.tolist()), participants_of(units)
         controls, surprisals = design[:, lags:-1], design[:, :lags]
         is_binary = form.outcome.kind == "binary"
-        gain = held_out_gain(response, controls, surprisals, items, people, is_binary=is_binary)
+        gain = held_out_gain(
+            response,
+            controls,
+            surprisals,
+            items,
+            people,
+            is_binary=is_binary,
+            cells=baseline_cells(units),
+        )
         self.coefficients = gain.coefficients
         # After a fit to logarithms, the mean of exp(residual) brings back the mean time.
         errors = response - design @ gain.coefficients.value
@@ -170,8 +182,3 @@ class NoFit(Fit):
 
     def predict(self, words: pd.DataFrame) -> tuple[Array, Array]:
         return np.full(len(words), np.nan), self.form.design(words)
-
-
-def counts_of(units: pd.DataFrame) -> dict[str, float]:
-    people = units["participant"].nunique() if "participant" in units else np.nan
-    return {"n_items": units["group"].nunique(), "n_participants": people}

@@ -8,22 +8,26 @@ import numpy as np
 import pandas as pd
 
 from syntaxlens.analyses import design_caveats as shared
-from syntaxlens.analyses.reading import effects, figures, mixed, published, regression
+from syntaxlens.analyses import mixed
+from syntaxlens.analyses.effects import headline
+from syntaxlens.analyses.reading import effects, figures, published, regression
 from syntaxlens.analyses.reading.regression import Fit, Form, Surprisals
 from syntaxlens.analyses.reading.spec import Reading, ReadingTimes
 from syntaxlens.core import SyntaxLensError, as_list, counted, note, warn
-from syntaxlens.data.exclusions import named_values
-from syntaxlens.data.options import Target
+from syntaxlens.data.conditions import named_values
+from syntaxlens.data.targets import example_words
 from syntaxlens.data.trials import Texts, Trials, natural_order, read_trials
 from syntaxlens.models.calling import describe
 from syntaxlens.models.options import Machine
 from syntaxlens.predictors.frequencies import logged
 from syntaxlens.registry import load_scorers
+from syntaxlens.statistics.contrasts import adjusted
 from syntaxlens.statistics.intervals import holm
 from syntaxlens.study.formatting import interval_column, shown_table
 from syntaxlens.study.prose import Wording
 
 _FEWEST_TRAINING_WORDS = 30
+_SCRIPT = mixed.script_in(__package__)
 _caveat = Wording(__name__).caveat
 
 
@@ -41,7 +45,7 @@ class _Part:
 def prepare(request: Reading) -> tuple[Trials, list[_Part], list[Surprisals]]:
     """Read and check all the input, and find the models."""
     other = None if request.predict is None else effects.other_design(request)
-    trials = read_trials(request.table, request, Target() if other else request)
+    trials = read_trials(request.table, request, None if other else request)
     if other and request.observed is not None:
         published.add_published(other, request, [outcome.name for outcome in trials.measured])
     if request.log and all(outcome.kind != "time" for outcome in trials.measured):
@@ -53,9 +57,7 @@ def prepare(request: Reading) -> tuple[Trials, list[_Part], list[Surprisals]]:
         lags = (2 if is_time else 0) if request.lags is None else request.lags
         form, rows = Form(outcome, lags, request.log and is_time), trials.rows.join(measured)
         units = _units(rows, form, source)
-        parts.append(
-            _Part(form, rows, units, other or effects.own_design(rows, units, request, source))
-        )
+        parts.append(_Part(form, rows, units, other or effects.own_design(trials, units, request)))
     scorers = load_scorers(request.models, request.part(Machine))
     return trials, parts, [Surprisals(name, scorer) for name, scorer in scorers.items()]
 
@@ -80,9 +82,10 @@ def run(request: Reading) -> ReadingTimes:
         name: pd.concat([each[name] for each in found], ignore_index=True) for name in found[0]
     }
     table, overall = tables["table"], tables["effects"]
-    for rows, name in ((table, "p_value"), (table, "p_gain"), (overall, "p_value")):
-        adjusted = name.removesuffix("_value") + "_adjusted"
-        rows[adjusted] = rows[name].astype(float).groupby(rows["model"]).transform(holm)
+    for name, after in (("p_value", "p_adjusted"), ("p_gain", "p_gain_adjusted")):
+        table[after] = table[name].astype(float).groupby(table["model"]).transform(holm)
+    overall["p_adjusted"] = adjusted(overall)
+    tables["contrasts"] = mixed.weights_of(design.contrasts)
     caveats = [*trials.caveats, *dict.fromkeys(each for part in parts for each in _caveats(part))]
     if (count := len(overall) // len(models)) > 1:
         caveats.append(_caveat("many effects", count=count))
@@ -90,27 +93,79 @@ def run(request: Reading) -> ReadingTimes:
         caveats.insert(0, _missing_words(texts.words))
         warn(caveats[0][1])
     caveats += map(shared.sees_ahead, table.loc[table["measure"] != "causal", "model"].unique())
-    in_r, why_not = mixed.mixed_models(tables["trials"], overall) if request.mixed else (None, "")
-    if why_not:
-        warn(why_not)
-        caveats.append(("mixed models", why_not))
+    inputs = {name: tables[name] for name in ("trials", "effects", "contrasts")}
+    in_r, of_r = mixed.mixed_models(_SCRIPT, inputs) if request.mixed else (mixed.NONE, [])
+    table, overall = _from_mixed_models(table, overall, in_r, parts)
     outcomes = {part.form.outcome.name: _facts(part) for part in parts}
     spreads = {name: facts["spread"] for name, facts in outcomes.items()}
     described = {model.name: describe(model.scorer) for model in models}
+    judged = effects.judged(overall, tables["item_effects"], spreads)
+    of_people = judged[judged["model"] == models[0].name]
+    # Without a test, as for published effects, the largest stands for its contrast.
+    of_people = of_people.assign(rank=-of_people["observed"].fillna(of_people["predicted"]).abs())
     return ReadingTimes(
         **tables,
-        mixed=pd.DataFrame(in_r, columns=mixed.COLUMNS),
+        mixed=in_r,
         findings={
-            "judged": effects.judged(overall, tables["item_effects"], spreads),
+            "slopes": table,
+            "judged": judged,
+            "top": headline(of_people, "p_value" if of_people["p_value"].notna().any() else "rank"),
+            "has_baseline": regression.baseline_cells(parts[0].units[parts[0].units["is_fitted"]])
+            is not None,
             "outcomes": outcomes,
             "most_panels": figures.MOST_PANELS,
         },
-        caveats=caveats,
-        charts=lambda: figures.charts(table, tables["words"], overall, outcomes),
+        caveats=[*caveats, *of_r],
+        charts=lambda: figures.charts(
+            table, tables["words"], overall, outcomes, _example(design, texts)
+        ),
         summary=_summary(table, outcomes),
         run={"input": trials.source, **design.sources, "models": described},
-        files={"analysis.R": mixed.SCRIPT},
+        files={"analysis.R": _SCRIPT},
     )
+
+
+def _from_mixed_models(
+    slopes: pd.DataFrame, overall: pd.DataFrame, fitted: pd.DataFrame, parts: list[_Part]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The slopes and people's effects for the report, from a mixed model wherever there is one.
+
+    Those of log times are given in ms at the mean time, as predictions are.
+    """
+    logged = {part.form.outcome.name: part.units for part in parts if part.form.is_log}
+
+    def mean_time(row: pd.Series) -> float:
+        units = logged[row["outcome"]]
+        of_region = units["region"] == row["region"] if row["region"] else units["is_fitted"]
+        return units.loc[of_region, "value"].mean()
+
+    def replaced(rows: pd.DataFrame, name: str, found: pd.DataFrame) -> pd.DataFrame:
+        rows = rows.assign(**{key: found[key] for key in ("estimate", "se", "t", "df")})
+        for at in rows.index[found["se"].notna()]:
+            ends = found.loc[at, ["estimate", "estimate_low", "estimate_high"]].to_numpy(float)
+            if rows["outcome"][at] in logged:  # two times that differ so, with that mean
+                ends = 2 * mean_time(rows.loc[at]) * np.tanh(ends / 2)
+            rows.loc[at, [name, f"{name}_low", f"{name}_high", "p_value"]] = [*ends, found["p"][at]]
+        return rows
+
+    slopes = slopes.assign(region="", contrast="per bit")
+    by_model = (
+        mixed.beside(rows, fitted[fitted["model"] == name])
+        for name, rows in slopes.groupby("model")
+    )
+    slopes = replaced(slopes, "per_bit", pd.concat(by_model).sort_index())
+    overall = replaced(overall, "observed", mixed.beside(overall, fitted))
+    return slopes, overall.assign(p_adjusted=adjusted(overall))
+
+
+def _example(design: effects.Design, texts: Texts) -> dict[str, str]:
+    if not design.contrasts or design.regions == [effects.WHOLE_TEXT]:
+        return {}
+    words = (design.other[1] if design.other else texts).words
+    named = [name for contrast in design.contrasts for name in contrast.weights]
+    rows = design.units[design.units["condition"].isin(named)].drop_duplicates("word_row")
+    own = words.loc[rows["word_row"], ["position", "word"]].set_axis(rows.index)
+    return example_words(rows.assign(**own))
 
 
 def _tables(
@@ -158,7 +213,7 @@ def _facts(part: _Part) -> dict[str, Any]:
 
 def _summary(table: pd.DataFrame, outcomes: dict[str, dict[str, Any]]) -> pd.DataFrame:
     shown = table[["model", "measure", *(["outcome"] if len(outcomes) > 1 else []), "n"]]
-    shown = shown.join(shown_table(table, {"gain": "gain (nats a word)"}, 4))
+    shown = shown.join(shown_table(table, {"gain": "gain (log-likelihood a word)"}, 4))
     slopes = pd.concat(
         interval_column(rows, "per_bit", max(outcomes[name]["digits"] + 1, 2))
         for name, rows in table.groupby("outcome")
@@ -170,9 +225,14 @@ def _summary(table: pd.DataFrame, outcomes: dict[str, dict[str, Any]]) -> pd.Dat
 
 def _add_conditions(rows: pd.DataFrame, request: Reading) -> None:
     """From here on, every row has a `condition` and a `region`, and says whether it `is_fitted`."""
-    asked = {"--fit-on": request.fit_on}
+    asked: dict[str, object] = {"--fit-on": request.fit_on}
     if request.predict is None:
-        asked |= {"--conditions": request.conditions, "A region": request.region or request.target}
+        asked |= {
+            "--conditions": request.conditions,
+            "--factors": request.factors,
+            "--rename": request.rename,
+            "A region": request.region or request.target,
+        }
     if "condition" not in rows and (needing := next(filter(asked.get, asked), None)):
         raise SyntaxLensError(f"{needing} needs conditions. Name their column with --label.")
     for name, default in (("condition", ""), ("region", effects.WHOLE_TEXT)):
@@ -288,7 +348,7 @@ def _exclusions(rows: pd.DataFrame, form: Form) -> pd.DataFrame:
 def _caveats(part: _Part) -> shared.Caveats:
     rows, units, design, outcome = part.rows, part.units, part.design, part.form.outcome
     if outcome.is_eye_time and "participant" not in rows:
-        yield _caveat("skips")
+        yield shared.skips_in_means()
     for role in rows.columns.intersection(["participant", "condition", "group"]):
         if lost := set(rows[role].unique()) - set(units[role].unique()):
             noun = "item" if role == "group" else role

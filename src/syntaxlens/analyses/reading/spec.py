@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
+from syntaxlens.analyses.options import MixedModels
 from syntaxlens.core import Names, Options, SyntaxLensError, option, required
 from syntaxlens.core.options import flag
 from syntaxlens.data.options import StimulusSource, TableSources, Target
 from syntaxlens.data.trial_options import TrialOptions
 from syntaxlens.models.options import Machine, Models
-from syntaxlens.study import Request, Result, ResultsFolder, Stage, Table, command
+from syntaxlens.study import Result, ResultsFolder, Stage, Table, command
 
 
 class Effects(Options):
@@ -23,8 +24,6 @@ class Effects(Options):
     fit_on: Names = option(
         "text", None, "Fit on this condition, such as fillers; predict the rest.", many="repeated"
     )
-    conditions: Names = option("text", None, "Contrast only these: A,B is B less A.", many="commas")
-    mixed: bool = option("switch", False, "Also fit mixed models, with R's lmerTest.")
     predict: StimulusSource | None = option("file", None, "Other stimuli, to predict effects for.")
     predict_text: Names = option(
         "column", None, "Their sentence column. Several are regions.", many="repeated"
@@ -53,7 +52,7 @@ class Effects(Options):
                 )
 
 
-class Reading(Request, ResultsFolder, TrialOptions, Effects, Target, Machine, kw_only=False):
+class Reading(MixedModels, ResultsFolder, TrialOptions, Effects, Target, Machine, kw_only=False):
     table: TableSources = required(
         "file", "A table with a row for each word or trial, or a platform's files.", many="repeated"
     )
@@ -63,11 +62,6 @@ class Reading(Request, ResultsFolder, TrialOptions, Effects, Target, Machine, kw
         from syntaxlens.analyses.reading.run import prepare
 
         prepare(self)
-
-    def surroundings(self) -> object:
-        from syntaxlens.analyses.reading.mixed import what_r_lacks
-
-        return what_r_lacks() if self.mixed else None
 
 
 class ReadingTimes(Result):
@@ -80,10 +74,11 @@ class ReadingTimes(Result):
 
     table = Table("For each outcome, each model's held-out gain in nats a word, and its slope.")
     words = Table("A row for each outcome, model and word, with all the predictors.")
-    trials = Table("Each row of the input, for each outcome and model, with the the predictors.")
+    trials = Table("Each row of the input, for each outcome and model, with the predictors.")
     exclusions = Table("How many rows were left out for each reason, and how many analysed.")
     effects = Table("For each contrast and region, people's effect and each model's, for a word.")
     item_effects = Table("The same for each item.")
+    contrasts = Table("Each condition's weight in each contrast.")
     mixed = Table("With `mixed=True`, the estimates from lmerTest, and its warnings.")
     FIGURES = ("effects", "reading-times")
     FILES = ("analysis.R",)

@@ -39,7 +39,9 @@ def _shown(request: Run, rows: Any) -> Iterator[Any]:
 
         yield from (rows, summary(rows))
     else:
-        yield from (f"{step.analysis}: {step.status}" for step in rows)
+        for step in rows:
+            yield f"{step.analysis}: {step.status}"
+            yield from (f"  {line}" for line in step.changes.splitlines())
     index = request.folder / "index.html"
     yield f"Open {index if index.exists() else request.folder / 'report.html'}"
 
@@ -49,8 +51,9 @@ def run(request: Run) -> Any:
     """Run what is not up to date in a study file, or do a recorded run again and say what differs.
 
     Returns:
-        For a study, each `analysis` with its `command`, `status` and `folder`. For a record, each
-        difference from the first run: its `analysis`, `kind`, `what`, `before` and `after`.
+        For a study, each `analysis` with its `command`, `status`, `folder` and `changes`. For a
+        record, each difference from the first run: its `analysis`, `kind`, `what`, `before` and
+        `after`.
 
     Examples:
         >>> sl.run("study.toml")["analysis"].tolist()

@@ -9,16 +9,23 @@ import numpy as np
 import pandas as pd
 
 from syntaxlens.analyses import design_caveats as shared
-from syntaxlens.core import SyntaxLensError, counted, limits, note, warn
+from syntaxlens.analyses.effects import headline
+from syntaxlens.core import SyntaxLensError, counted, limits, listing, note, warn
 from syntaxlens.core.arrays import Array
-from syntaxlens.data.stimuli import CROSS, Stimuli
-from syntaxlens.data.targets import WHOLE, Regions, with_words_before, words_by_place
+from syntaxlens.data.conditions import CROSS, factor_of
+from syntaxlens.data.stimuli import Stimuli
+from syntaxlens.data.targets import WHOLE, Regions, example_of, with_words_before, words_by_place
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.models.calling import Scores
 from syntaxlens.statistics.confounds import Surface
-from syntaxlens.statistics.contrasts import Contrast, factorial, nested_factors, paired_effect
+from syntaxlens.statistics.contrasts import (
+    Contrast,
+    adjusted,
+    contrasts_of,
+    nested_factors,
+    paired_effect,
+)
 from syntaxlens.statistics.design import Design, codes, linked
-from syntaxlens.statistics.intervals import holm
 from syntaxlens.statistics.significance import is_significant
 from syntaxlens.study.charts import Chart, Profile
 from syntaxlens.study.formatting import short_names
@@ -38,15 +45,26 @@ def paired_contrasts(stimuli: Stimuli) -> list[Contrast]:
             f"Effects need 2 to {limits.CONDITIONS} conditions, and {stimuli.table.source} has "
             f"{len(cells):,}. Check --label and --conditions."
         )
-    if nested := nested_factors(cells):
+    if not stimuli.planned and (nested := nested_factors(cells)):
         inner, outer = (stimuli.factor_names[at] for at in nested)
         raise SyntaxLensError(
             f"{stimuli.table.source}: each value of {inner!r} occurs with a single value of "
             f"{outer!r}, so the two cannot be crossed. Give --label only one of them."
         )
     present = _by_item(stimuli, np.ones(len(stimuli)))
-    every = factorial(stimuli.factor_names, cells)
+    items = {label: set(np.flatnonzero(np.isfinite(own))) for label, own in present.items()}
+    every = contrasts_of(stimuli.plan, items)
     paired = [contrast for contrast in every if np.isfinite(contrast.of(present)).sum() > 1]
+    if lost := [
+        each.name
+        for each in every
+        if each.is_planned and each.kind == "main" and each not in paired
+    ]:
+        raise SyntaxLensError(
+            f"{stimuli.table.source}: fewer than two items occur in all the conditions of "
+            f"{listing(lost)}, so it cannot be paired. Check --conditions, and name the item "
+            "column with --group."
+        )
     if not paired:
         raise SyntaxLensError(
             f"{stimuli.table.source}: fewer than two items occur in all the conditions of any "
@@ -118,7 +136,9 @@ class Effects:
                 named = {**where, "factor": contrast.factor, "contrast": contrast.name}
                 differences = contrast.of(by_item)
                 effect = paired_effect(differences, units[contrast])
-                effects.append({**named, **effect, "kind": contrast.kind})
+                effects.append(
+                    {**named, **effect, "kind": contrast.kind, "planned": contrast.is_planned}
+                )
                 shares.append(pd.DataFrame({**named, "item": items, "difference": differences}))
         table = pd.DataFrame(effects)
         if table["n"].min() < len(items):
@@ -126,7 +146,7 @@ class Effects:
         is_constant = table["p_value"].isna() & (table["n"] > 1)
         if is_constant.any():
             warn(f"For {counted(is_constant.sum(), 'effect')} there is {_NO_VARIATION}.")
-        table["p_adjusted"] = table.groupby("model")["p_value"].transform(holm)
+        table["p_adjusted"] = adjusted(table)
         table["note"] = np.where(is_constant, _NO_VARIATION, "")
         simple_last = (table["kind"] == "simple").argsort(kind="stable")
         return {
@@ -137,51 +157,72 @@ class Effects:
 
     def findings(self, table: pd.DataFrame) -> dict[str, Any]:
         tested = table.dropna(subset="p_adjusted")
+        first = tested[tested["model"] == next(iter(self.scores))]
+        tested = tested[tested["planned"]] if tested["planned"].any() else tested
         clear = tested[is_significant(tested["p_adjusted"])]
         short = short_names(list(self.scores))
         return {
             "without": [short[model] for model in short if model not in set(clear["model"])],
+            "top": headline(first),
             "tested": tested,
             "significant": clear.sort_values(["p_adjusted", "p_value"]),
             "has_regions": self.regions.aligned_on_target or len(self.regions.names) > 1,
         }
 
-    def charts(self) -> Iterator[tuple[str, Chart]]:
-        """One factor's means, above their paired differences from its first level.
+    def _panels(self) -> dict[str, dict[str, str]]:
+        """By title, each panel's conditions with their names there. The first is the baseline.
 
-        That is the factor of `--wide` or `--cycle`, which an item's versions differ in, or else the
-        first. Each model has a panel for each combination of the other factors' levels.
+        A panel is for a planned pair, or else for one factor at some levels of the others. That is
+        the planned factor, that of `--wide` or `--cycle`, or the first.
         """
-        stimuli, short = self.stimuli, short_names(list(self.scores))
-        factors = stimuli.factor_names
-        drawn = len(factors) - 1 if stimuli.has_added_factor else 0
-        levels = list(dict.fromkeys(cell[drawn] for cell in stimuli.conditions))
-        cells = sorted(stimuli.conditions, key=lambda cell: levels.index(cell[drawn]))
-        baselines: dict[str, tuple[str, ...]] = {}
-        lines = []
-        for where, by_item in self._sums(with_words_before(stimuli, self.regions, _WORDS_BEFORE)):
-            for cell in cells:
-                named = (f"{name}: {cell[at]}" for at, name in enumerate(factors) if at != drawn)
-                others = ", ".join(named)
-                baseline = baselines.setdefault(others, cell)
-                values = by_item[CROSS.join(cell)]
-                gaps = values - (np.nan if cell == baseline else by_item[CROSS.join(baseline)])
-                line: dict[str, Any] = {**where, "others": others, "level": cell[drawn]}
-                line |= _mean(values, self._units(CROSS.join(cell)), "bits")
-                both = self._units(CROSS.join(cell), CROSS.join(baseline))
-                lines.append(line | _mean(gaps, both, "gap"))
+        plan, panels = self.stimuli.plan, dict[str, dict[str, str]]()
+        if len(plan.pairs) > 1 and all(pair[0] in plan.labels for pair in plan.pairs):
+            return {
+                f"{pair[1]} - {pair[0]}": dict(zip(pair, pair, strict=True)) for pair in plan.pairs
+            }
+        drawn = factor_of(plan.pairs[0], plan) if plan.pairs else None
+        if drawn is None:
+            drawn = len(plan.factors) - 1 if self.stimuli.has_added_factor else 0
+        levels = list(dict.fromkeys(cell[drawn] for cell in plan.cells))
+        for cell in sorted(plan.cells, key=lambda cell: levels.index(cell[drawn])):
+            named = (f"{name}: {cell[at]}" for at, name in enumerate(plan.factors) if at != drawn)
+            panels.setdefault(", ".join(named), {})[CROSS.join(cell)] = cell[drawn]
+        return panels
+
+    def charts(self) -> Iterator[tuple[str, Chart]]:
+        """For each model and panel, the means above their paired differences from the baseline."""
+        stimuli, short, groups = self.stimuli, short_names(list(self.scores)), self._panels()
+        regions, lines = with_words_before(stimuli, self.regions, _WORDS_BEFORE), []
+        for where, by_item in self._sums(regions):
+            for others, levels in groups.items():
+                baseline = next(iter(levels))
+                for label, level in levels.items():
+                    gaps = by_item[label] - (np.nan if label == baseline else by_item[baseline])
+                    line: dict[str, Any] = {**where, "others": others, "level": level}
+                    line |= _mean(by_item[label], self._units(label), "bits")
+                    lines.append(line | _mean(gaps, self._units(label, baseline), "gap"))
         above, below = [], []
         panels = pd.DataFrame(lines).groupby(["model", "measure", "others"], sort=False)
         for (model, measure, others), rows in panels:
             title = f"{short[model]}\n{others}".strip()
             axis = "Surprisal (bits)" if measure == "causal" else "Pseudo-surprisal (bits)"
-            above.append(Profile(rows, "region", "bits", series="level", title=title, y_label=axis))
-            title = f"Paired difference from {baselines[others][drawn]}"
+            look: Any = {"series": "level", "ticks": example_of(stimuli, regions, groups[others])}
+            above.append(Profile(rows, "region", "bits", title=title, y_label=axis, **look))
+            title = f"Paired difference from {next(iter(groups[others].values()))}"
             axis = "Bits, with 95% interval"
             below.append(replace(above[-1], y="gap", title=title, y_label=axis, none=0))
-        across = min(len(baselines) if len(baselines) > 1 else len(short), _MOST_ACROSS)
+        across = min(len(groups) if len(groups) > 1 else len(short), _MOST_ACROSS)
         is_one_measure = len({scores[0].measure for scores in self.scores.values()}) == 1
-        yield "profile", Chart(above, below, across, share_y=is_one_measure, order=levels)
+        yield (
+            "profile",
+            Chart(
+                above,
+                below,
+                across,
+                share_y=is_one_measure,
+                order=[level for own in groups.values() for level in own.values()],
+            ),
+        )
 
     def caveats(self) -> shared.Caveats:
         """What a reviewer would object to in the design, region by region."""

@@ -12,11 +12,11 @@ from syntaxlens.analyses.design_caveats import FEW_GROUPS, Caveats, sees_ahead
 from syntaxlens.analyses.suite.spec import RunSuites, SuiteResults
 from syntaxlens.core import SyntaxLensError, as_list, counted, listing, note
 from syntaxlens.core.arrays import Array
+from syntaxlens.data.conditions import spelled_as
 from syntaxlens.data.formats.decoding import files_in
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.formats.table_reader import SUFFIXES
 from syntaxlens.data.sentence import Sentence
-from syntaxlens.data.stimuli import spelled_as
 from syntaxlens.data.suites import (
     Formula,
     Item,

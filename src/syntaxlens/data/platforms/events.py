@@ -10,6 +10,7 @@ import pandas as pd
 
 from syntaxlens.core import Names, SyntaxLensError, as_list, counted, digest, listing, note
 from syntaxlens.core.files import sha256_of
+from syntaxlens.data.conditions import CROSS, label_spellings
 from syntaxlens.data.options import pairs_in
 from syntaxlens.data.platforms import joining, log
 from syntaxlens.data.platforms.log import Log, Named, Source, either
@@ -17,7 +18,6 @@ from syntaxlens.data.platforms.recognising import OF_LINES, PLAIN, PLATFORMS
 from syntaxlens.data.platforms.words import Sentences
 from syntaxlens.data.privacy import tells_of_a_machine
 from syntaxlens.data.roles import usual_names
-from syntaxlens.data.stimuli import CROSS, label_spellings
 from syntaxlens.data.table import Table, as_text, identifier, is_truth, joined_cells
 
 _TEXT = "participant sender item condition label sentence word response region apart"

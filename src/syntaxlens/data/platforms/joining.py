@@ -5,12 +5,12 @@ from dataclasses import replace
 import pandas as pd
 
 from syntaxlens.core import SyntaxLensError, as_list, counted, listing, warn
+from syntaxlens.data.conditions import CROSS
 from syntaxlens.data.formats.table_reader import read_table
 from syntaxlens.data.platforms.log import Named
 from syntaxlens.data.platforms.recognising import PLATFORMS, recognised
 from syntaxlens.data.platforms.words import Sentences
 from syntaxlens.data.roles import find_role, usual_names
-from syntaxlens.data.stimuli import CROSS
 from syntaxlens.data.table import Table, as_text, joined_cells
 
 

@@ -48,8 +48,13 @@ class Named(RawFiles, LogColumns, TableOptions):
         declared = options_of(type(request))
         given = {name: getattr(request, name) for name in declared.keys() & options_of(cls).keys()}
         of_columns = (name for name in declared if "column" in declared[name].kind)
-        typed = [name for key in of_columns for name, _ in pairs_in(getattr(request, key))]
-        given["columns"] = typed
+        given["columns"] = [
+            name
+            for key in of_columns
+            for typed, _ in pairs_in(getattr(request, key))
+            for name in as_list(typed, commas=declared[key].many == "commas")
+        ]
+        given["region"] = None if given.get("region") == "none" else given.get("region")
         return cls(**given | changed)
 
     def mentions(self, column: str) -> bool:

@@ -25,7 +25,7 @@ class Platform(NamedTuple):
     """Patterns that the start of its files all match."""
 
 
-_IBEX = r"(?m)^#.*MD5 hash of participant|^# \.\.\.First 7|^\d{10},[0-9a-f]{32},\w+,\d+,\d+,"
+_IBEX = r"(?m)^\"?#.*MD5 hash of participant|^# \.\.\.First 7|^\d{10},[0-9a-f]{32},\w+,\d+,\d+,"
 _LINGER = r"\A\s*(\S+[ \t]){2}\d+[ \t]\S+[ \t]0[ \t](\S+[ \t]){2}\d+ *\n"
 _JSPSYCH = (r"(?i)\btrial.type\b", r"(?i)\btrial.index\b", "(?i)time.elapsed")
 _GORILLA = ("(?i)Event.Index", "(?i)Participant.Private.ID", "(?i)(Zone|Response).Type")

@@ -155,7 +155,9 @@ def _tidied(platform: str, files: Sequence[Source], named: Named) -> Tidy:
     hidden.update(
         *(events.found.get(role, ()) for role in ("participant", "word", "time", "sentence"))
     )
-    hidden.update(names[0] for role, names in events.found.items() if list(map(name_key, names)) == [role])
+    hidden.update(
+        names[0] for role, names in events.found.items() if list(map(name_key, names)) == [role]
+    )
     optional = [name for name in ("region", "response") if (rows[name] != "").any()]
     rows = rows.filter(dict.fromkeys(FIRST_COLUMNS + _COLUMNS[task] + optional)).reset_index(
         drop=True

@@ -81,7 +81,7 @@ def priming(notebook: Notebook) -> None:
     settings, tables = ModelSettings(precision="exact"), []
     scorer = load_transformer(_GPT2, "prime through", settings)
     notebook.models["GPT-2"] = describe(scorer)
-    sets = read_conditions(files, TableOptions(), every, None)
+    sets, _ = read_conditions(files, TableOptions(), every, None)
     for name, pairs in zip(_PRIMES, sets.values(), strict=True):
         table, falls = layer_effects("GPT-2", scorer, pairs, settings)
         tables.append(table.assign(condition=name))
@@ -92,4 +92,4 @@ def priming(notebook: Notebook) -> None:
         facts = {"leads": leads, "margin": _NATS, "source": EXTENSION}
         notebook.judge("priming", f"Prime-LM's {name}", judged(leads, _NATS)[0], **facts)
     notebook.tables["priming"] = pd.concat(tables, ignore_index=True)
-    notebook.charts["priming"] = layer_chart(notebook.tables["priming"])
+    notebook.charts["priming"] = layer_chart(notebook.tables["priming"], "nats")

@@ -1,0 +1,1 @@
+"""`experiment`: what people did in each condition."""

@@ -1,0 +1,1 @@
+"""`production`: structural priming in what people said or typed."""
