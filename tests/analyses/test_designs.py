@@ -44,9 +44,7 @@ def test_the_answer_is_the_three_garden_paths(data, pretrained):
     assert result.figure().axes[-1].get_xticklabels()[2].get_text() == "[deserved]"
 
 
-def test_a_plan_can_be_repeated_on_the_command_line_and_in_a_study(
-    sheet, write, cli, trained, tmp_path
-):
+def test_a_plan_can_be_repeated_on_the_command_line_and_in_a_study(sheet, write, cli, tmp_path):
     path = write("items.csv", sheet.to_csv(index=False))
     plan = ["--conditions", "long_odd,short_odd", "--conditions", "short_plain,long_plain"]
     assert cli("check", path, *plan, "--report", tmp_path / "first").code == 0
@@ -102,8 +100,8 @@ def test_prime_keeps_a_planned_direction(trained):
 def rated(sheet, by_model):
     rows = sheet.merge(pd.DataFrame({"participant": range(10)}), how="cross")
     noise = np.random.default_rng(0).normal(0, 0.3, len(rows))
-    length = rows["sentence"].str.len()
-    own = length - length.groupby(rows["condition"]).transform("mean")
+    own = rows["sentence"].map(lambda text: sum(Letters().score([text.split()])[0].surprisal))
+    own -= own.groupby(rows["condition"]).transform("mean")
     return rows.assign(rating=4 + rows["condition"].str.startswith("long") - by_model * own + noise)
 
 
@@ -115,7 +113,13 @@ def test_ratings_give_a_model_its_own_direction_and_no_credit_for_the_condition(
     assert row["observed"] == pytest.approx(1, abs=0.1) and row["predicted_high"] < 0
     assert (result.table["gain_low"] < 0).all() and "not shown" in result.answer[-1]
     assert result.answer[1].startswith("The interaction") and len(result.answer) == 4
-    assert "still predicted better" in sl.ratings(rated(sheet, 0.3), Letters()).answer[-1]
+    larger = pd.concat(
+        [
+            sheet.assign(item=sheet["item"] + 8 * at, sentence=sheet["sentence"] + " Oh" + "h" * at)
+            for at in range(4)
+        ]
+    )
+    assert "still predicted better" in sl.ratings(rated(larger, 0.3), Letters()).answer[-1]
 
 
 def test_reading_times_credit_a_model_only_with_what_it_adds_to_the_conditions(sheet):

@@ -77,10 +77,10 @@ def test_the_figure_has_a_panel_a_level_with_the_words_before_and_the_difference
     _, means, _, differences = result.figure().axes
     assert means.get_title() == "m\ntense: y"
     assert [tick.get_text() for tick in differences.get_xticklabels()] == [
-        "target-2",
-        "target-1",
-        "target",
-        "target+1",
+        "so",
+        "then",
+        "[left]",
+        "here",
     ]
     cells = [by_item(result, word) for word in ("so", "then", "left", "here")]
     np.testing.assert_allclose(

@@ -157,7 +157,7 @@ def test_gpt2_uses_number_at_the_subject_and_later_before_the_verb(pretrained):
     result = sl.intervene(
         EXAMPLES / "agreement.csv", pretrained("openai-community/gpt2"), **options
     )
-    assert "at “target-4”, in layer 1," in result.answer[0]
+    assert "at “target-4” (such as “key / keys”), in layer 1," in result.answer[0]
     assert result.answer[0].endswith("and also at “target-1”.")
 
 
@@ -336,7 +336,7 @@ def test_templates_are_drawn_tested_on_unseen_pairs_and_resumed(
     assert loaded.summary["task"].unique().tolist() == ["x", "y"]
     drawn = loaded.figure(task="y").axes[0].images[0].get_array()
     np.testing.assert_allclose(
-        drawn[::-1].ravel(), first.table.query("method == 'swap'")["effect"], atol=1e-6
+        drawn[::-1].ravel(), first.table.query("method == 'swap'")["effect_bits"], atol=1e-6
     )
     with pytest.raises(sl.SyntaxLensError, match="The task cannot be 'z'"):
         loaded.figure(task="z")

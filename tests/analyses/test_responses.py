@@ -60,10 +60,12 @@ def test_several_labels_are_crossed():
     path = CASES / "repeated-option" / "times.csv"
     result = sl.reading_times(path, Letters(), label=["room", "font"])
     means = pd.read_csv(path).query("position > 2").groupby(["room", "font"])["rt"].mean()
-    assert len(result.effects) == 6
+    weights = result.contrasts.set_index(["contrast", "condition"])["weight"]
+    assert result.effects["kind"].tolist() == ["main", "main", "interaction", *["simple"] * 4]
     for row in result.effects.itertuples():
-        second, first = (means[*name.split(" × ")] for name in (row.condition, row.baseline))
-        assert row.observed == pytest.approx(second - first)
+        own = weights[row.contrast].items()
+        expected = sum(weight * means[*name.split(" × ")] for name, weight in own)
+        assert row.observed == pytest.approx(expected)
     small = sl.reading_times(path, Letters(), label=["room", "font"], conditions="small").effects
     assert small["contrast"].str.count("small").tolist() == [2]
     assert re.search("differ in 'room'.*--label", refusal(sl.reading_times, path, label="font"))

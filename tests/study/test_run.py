@@ -208,7 +208,7 @@ def test_a_rerun_says_which_inputs_models_versions_and_numbers_differ(folder, cl
     record.write_text(record.read_text().replace('"numpy": "', '"numpy": "0.'))
     changes = sl.run(record)
     assert set(changes["kind"]) == {"input", "version", "numbers"}
-    assert "results.csv: sentence, in 1 of 48 rows; most in row 5" in set(changes["what"])
+    assert "results.csv: sentence, in 1 of 48 rows; most in row 5 (" in " ".join(changes["what"])
     sl.train("sp", tiny.toy_corpus(500), folder / "sp", vocabulary=60, overwrite=True)
     assert sl.run(record).query("kind == 'model'")["what"].tolist() == ["sp: checksum"]
     with pytest.raises(sl.SyntaxLensError, match="a new folder"):

@@ -129,7 +129,7 @@ def test_a_listener_hears_notes_and_progress_and_can_cancel(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("flag", ["--conditions", "--group", "--seed"])
+@pytest.mark.parametrize("flag", ["--layers", "--group", "--seed"])
 def test_a_flag_that_takes_one_value_is_refused_twice(cli, flag, tmp_path):
     arguments = ["compare", EXAMPLES / "relatives.csv", "-m", "random", "--out", tmp_path]
     outcome = cli(*arguments, flag, "1", flag, "2")

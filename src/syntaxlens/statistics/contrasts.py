@@ -91,14 +91,13 @@ def _regardless_of_sign(contrast: Contrast) -> frozenset[tuple[str, float]]:
     return frozenset((name, weight / first) for name, weight in contrast.weights.items())
 
 
-def adjusted(effects: pd.DataFrame, p: str = "p_value") -> pd.Series:
-    """Holm's adjustment, for each model: among planned contrasts, interactions, and the rest.
+def adjusted(effects: pd.DataFrame, p: str = "p_value", *, by_kind: bool = False) -> pd.Series:
+    """Holm's adjustment over each model's effects.
 
-    Slopes are adjusted apart too, and so are a planned main effect and its simple effects.
+    If any are planned, those are a family of their own, and so is each kind of contrast.
     """
-    is_apart = effects["planned"].astype(bool) | effects["kind"].isin(["interaction", "slope"])
-    families = [effects["planned"], effects["kind"].where(is_apart, "")]
-    families += [effects["model"]] if "model" in effects else []
+    keys = ["planned", "kind"] if by_kind or effects["planned"].any() else ["planned"]
+    families = [effects[name] for name in ("model", *keys) if name in effects]
     return effects[p].astype(float).groupby(families).transform(holm)
 
 

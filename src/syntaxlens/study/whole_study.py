@@ -99,7 +99,9 @@ def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
 
 def _main_tables(folder: Path) -> dict[str, bytes]:
     paths = (folder / name for name in _MAIN_TABLES)
-    return {path.name: path.read_bytes() for path in paths if path.is_file()}
+    return {
+        path.name: path.read_bytes() for path in paths if path.is_file() and path.stat().st_size
+    }
 
 
 def _in_words(before: dict[str, bytes], after: dict[str, bytes]) -> str:

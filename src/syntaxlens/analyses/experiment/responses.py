@@ -195,7 +195,8 @@ def _regions(table: Table, rows: pd.DataFrame, named: Responses) -> pd.Series:
 def _lined_up(rows: pd.DataFrame, regions: pd.Series) -> pd.Series:
     """Where an item's versions differ in length, a word takes its match's place in the longest."""
     keys = ["group", "condition", "position"]
-    words, moved = rows.drop_duplicates(keys).sort_values("position", kind="stable"), {}
+    words = rows.drop_duplicates(keys).sort_values("position", kind="stable")
+    moved: dict[tuple[str, str, float], str] = {}
     for item, own in words.groupby("group", observed=True):
         versions = dict(list(own.groupby("condition", observed=True)))
         longest = max(versions.values(), key=lambda version: version["position"].max())

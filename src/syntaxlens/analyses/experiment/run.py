@@ -84,7 +84,7 @@ def analysed(data: Data, *, with_mixed: bool) -> tuple[dict[str, Any], list[tupl
     models = kinds.map({"binary": "logistic", "ordinal": "ordinal"}).fillna("linear")
     table.loc[is_fitted, "method"] = models + " mixed model"
     table.loc[is_fitted & (kinds == "ordinal"), "unit"] = "log odds"
-    table["p_adjusted"] = adjusted(table, "p")
+    table["p_adjusted"] = adjusted(table, "p", by_kind=True)
     fates = pd.DataFrame(
         (measure.outcome.name, f"Excluded: {reason}" if reason else "Analysed", count)
         for measure in data.measures

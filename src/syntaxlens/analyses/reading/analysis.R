@@ -21,7 +21,8 @@ for (outcome in unique(analysed$outcome)) for (model in unique(analysed$model)) 
 effects <- read_text("effects.csv")
 effects <- effects[effects$model == trials$model[1] & effects$people == "these trials", ]
 trials <- trials[trials$model == trials$model[1], ]
-for (own in split(effects, list(effects$outcome, effects$region, effects$predicted != ""), drop = TRUE)) {
+sets <- paste(effects$outcome, effects$region, effects$predicted != "", sep = "\n")
+for (own in split(effects, factor(sets, unique(sets)))) {
   rows <- trials[trials$outcome == own$outcome[1] & trials$region == own$region[1], ]
   if (own$predicted[1] != "") rows <- rows[rows$has_predictors == "True", ]
   # The words of one trial are not independent, so the model is of their mean.
