@@ -14,6 +14,7 @@ from syntaxlens.core.cache import remembered_sha256
 from syntaxlens.core.ownership import will_read
 from syntaxlens.models import protocols
 from syntaxlens.models.lexicons import encoder as lexicons
+from syntaxlens.models.networks.ngram import NGram
 from syntaxlens.models.networks.word_network import SingleLayerNetwork
 from syntaxlens.models.options import INPUT_EMBEDDINGS, Machine, Model, Models, ModelSettings
 from syntaxlens.models.protocols import AnyEncoder, AnyScorer, Encoder, Scorer, SpanScorer
@@ -26,6 +27,7 @@ from syntaxlens.models.transformer.pretrained import Pretrained
 from syntaxlens.models.transformer.scoring import MaskedScorer, TransformerScorer
 from syntaxlens.training.holographic import BEAGLE, HHM
 from syntaxlens.training.networks import SP, SRN
+from syntaxlens.training.ngram import NGRAM
 from syntaxlens.training.runs import Trainer
 
 
@@ -106,6 +108,9 @@ KINDS = {
         trainer=SP,
     ),
     "srn": Kind("a simple recurrent network" + _TRAINED, scorer=_recurrent_network, trainer=SRN),
+    "ngram": Kind(
+        "an n-gram model" + _TRAINED, scorer=lambda stored, _: NGram(stored), trainer=NGRAM
+    ),
 }
 _OTHER = Kind("{name}")
 
@@ -209,7 +214,7 @@ def load_scorer(model: Model, machine: Machine = Machine()) -> AnyScorer:
     if (scorer := find_scorer(model, machine)) is None:
         raise SyntaxLensError(
             f"{name_of(model)} gives words no probabilities, so it cannot score them. Use a causal "
-            "or masked language model, or a network from `train sp` or `train srn`."
+            "or masked language model, or one from `train sp`, `srn` or `ngram`."
         )
     return scorer
 

@@ -67,7 +67,7 @@ def test_several_labels_are_crossed():
         expected = sum(weight * means[*name.split(" × ")] for name, weight in own)
         assert row.observed == pytest.approx(expected)
     small = sl.reading_times(path, Letters(), label=["room", "font"], conditions="small").effects
-    assert small["contrast"].str.count("small").tolist() == [2]
+    assert small["contrast"].tolist() == ["quiet - noisy"]
     assert re.search("differ in 'room'.*--label", refusal(sl.reading_times, path, label="font"))
 
 

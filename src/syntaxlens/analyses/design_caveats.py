@@ -9,6 +9,7 @@ from syntaxlens.core.arrays import Array
 from syntaxlens.data.roles import may_hold_people
 from syntaxlens.data.stimuli import Stimuli
 from syntaxlens.data.table import identifier
+from syntaxlens.predictors.forest import Forest
 from syntaxlens.statistics.confounds import Surface, length_confounds, word_confounds
 from syntaxlens.statistics.design import Design, codes
 from syntaxlens.study.prose import Wording
@@ -26,6 +27,13 @@ def sees_ahead(model: str) -> tuple[str, str]:
 
 def skips_in_means() -> tuple[str, str]:
     return _say.caveat("skips")
+
+
+def on_trees(forest: Forest, *, is_withheld: bool = False) -> Caveats:
+    if forest.doubtful:
+        yield _say.caveat("doubtful trees", forest=forest, is_withheld=is_withheld)
+    elif forest.parser:
+        yield _say.caveat("parsed trees")
 
 
 def length_gaps(surface: Surface, design: Design, conditions: Sequence[str]) -> str:

@@ -17,6 +17,8 @@ from syntaxlens.statistics.design import groupings
 from syntaxlens.statistics.logistic import within_units
 
 MOST_LEADS = 4
+PREDICTOR = "predictor:"
+"""Stands before a predictor's name, so that it cannot be taken for one of our columns."""
 TESTED = ["estimate", "estimate_low", "estimate_high", "se", "t", "df", "p"]
 
 

@@ -62,6 +62,9 @@ class Trials:
     """The table's own columns that are used or asked for, with codes for platforms' ids."""
     source: dict[str, Any]
     recoding: Recoding | None
+    numbers: dict[str, pd.Series]
+    """For the same rows, each further column that was asked for."""
+    header: list[str]
     caveats: Sequence[tuple[str, str]] = ()
 
 
@@ -70,7 +73,9 @@ def is_column(frequency: str | os.PathLike[str] | None) -> bool:
     return frequency is not None and not is_file(frequency)
 
 
-def read_trials(sources: TableSources, named: TrialOptions, target: Target | None) -> Trials:
+def read_trials(
+    sources: TableSources, named: TrialOptions, target: Target | None, numbers: Sequence[str] = ()
+) -> Trials:
     """Read the rows, rebuild the texts that they come from, and mark the trials to exclude."""
     table, caveats = _with_columns(sources, named)
     # With other stimuli to predict, the options for conditions are about those.
@@ -96,6 +101,8 @@ def read_trials(sources: TableSources, named: TrialOptions, target: Target | Non
         rows["region"] = _named_regions(table, target, rows)
     elif target.target or target.spillover:
         rows["region"] = _regions_from_target(table, target, texts.words, rows["word_row"])
+    columns = [table.column("--predictors", name) for name in numbers]
+    more = {table.name(at): table.numbers(at).reset_index(drop=True) for at in columns}
     rules = rules_for_rows(table, named)
     is_kept = ~np.any([pd.concat(outcomes.values(), axis=1).isna().all(axis=1), *rules.values()], 0)
     table = with_participants(table, rows["word_row"][is_kept], "word", average=named.average)
@@ -110,7 +117,15 @@ def read_trials(sources: TableSources, named: TrialOptions, target: Target | Non
         cells = table.cells(at) if at in table.columns("word", "text") else table.without_ids(at)
         inputs.append((table.name(at), cells.reset_index(drop=True)))
     return Trials(
-        texts, rows.reset_index(drop=True), measured, inputs, table.describe(), recoding, caveats
+        texts,
+        rows.reset_index(drop=True),
+        measured,
+        inputs,
+        table.describe(),
+        recoding,
+        more,
+        table.header,
+        caveats,
     )
 
 

@@ -29,6 +29,7 @@ class Scores(NamedTuple):
     n_tokens: Array
     entropy: Array
     rank: Array
+    attention: Array
 
 
 def describe(model: object) -> dict[str, Any]:
@@ -142,7 +143,7 @@ def score_words(
             results = list(scorer.score_selected([sentence.words for sentence in seen], wanted))
         else:
             results = list(scorer.score([sentence.words for sentence in seen]))
-    return _checked(results, name, seen, place, wanted)
+    return _checked(results, name, seen, place, wanted, scorer)
 
 
 def score_in_detail(
@@ -154,11 +155,16 @@ def score_in_detail(
     seen = [sentence.normalised() for sentence in sentences]
     with _naming(place):
         layers = scorer.score_in_detail(seen, detail)
-    return [_checked(results, name, seen, place, None) for results in layers]
+    return [_checked(results, name, seen, place, None, scorer) for results in layers]
 
 
 def _checked(
-    results: Sequence[Any], name: str, seen: list[Sentence], place: Place, wanted: Wanted | None
+    results: Sequence[Any],
+    name: str,
+    seen: list[Sentence],
+    place: Place,
+    wanted: Wanted | None,
+    scorer: AnyScorer,
 ) -> list[Scores]:
     """Refuse scores that would make a wrong number downstream, and fill in the optional ones."""
     if len(results) != len(seen) or not all(isinstance(entry, WordScores) for entry in results):
@@ -176,6 +182,7 @@ def _checked(
                 f"{place(index)}: {name} must give one value for each of the {len(words)} words."
             )
         needed = ~scored.unknown if wanted is None else np.asarray(wanted[index], bool)
+        needed = needed & (np.arange(len(words)) >= getattr(scorer, "skips_first_word", False))
         if (lacking := needed & ~np.isfinite(scored.surprisal)).any():
             raise SyntaxLensError(
                 f"{place(index)}: {name} gives {words[lacking.argmax()]!r} no probability. If it "
@@ -198,4 +205,5 @@ def _filled(scores: WordScores) -> Scores:
         given(scores.n_tokens, np.ones(surprisal.shape, int)),
         given(scores.entropy, np.full(surprisal.shape, np.nan)),
         given(scores.rank, np.full(surprisal.shape, np.nan)),
+        given(scores.attention, np.full(surprisal.shape, np.nan)),
     )

@@ -34,6 +34,7 @@ class WordScores:
         n_tokens: How many of the model's tokens the word is; one each if not given.
         entropy: Of the model's distribution at the word's first token, in bits.
         rank: That token's place in the distribution; the likeliest is 1.
+        attention: The entropy of the top layer's attention to earlier tokens, over its most.
 
     Examples:
         >>> sl.WordScores([9.5, 3.25], unknown=[True, False]).measure
@@ -47,6 +48,7 @@ class WordScores:
     n_tokens: NDArray[Any] | Sequence[int] | None = None
     entropy: Floats | None = None
     rank: Floats | None = None
+    attention: Floats | None = None
 
 
 class Detail(NamedTuple):
@@ -56,6 +58,15 @@ class Detail(NamedTuple):
     """Score from each of these instead."""
     uncertainty: bool = False
     """Give `entropy` and `rank`."""
+    attention: bool = False
+    temperatures: tuple[float, ...] = (1.0,)
+    """Each layer is scored at each of these in turn."""
+    has_start: bool = True
+    """Whether a start token precedes the text. Without one, the first word has no score."""
+
+    @property
+    def outputs(self) -> int:
+        return (len(self.layers) or 1) * len(self.temperatures)
 
 
 @runtime_checkable

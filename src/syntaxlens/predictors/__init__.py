@@ -3,14 +3,18 @@
 The command's help reads this file, so heavy libraries are imported only where values are computed.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from syntaxlens.core import SyntaxLensError
 
 if TYPE_CHECKING:
     from syntaxlens.models.calling import Scores
+    from syntaxlens.models.protocols import Detail
+    from syntaxlens.predictors.forest import Forest
     from syntaxlens.predictors.frequencies import Frequencies
 
-Need = Literal["nothing", "frequencies", "scores", "detail"]
+Need = Literal["nothing", "frequencies", "scores", "detail", "trees"]
 """`scores` are what every model gives; `detail` costs more, and has to be asked for."""
 
 
@@ -21,6 +25,7 @@ class Words(NamedTuple):
     scores: Sequence["Scores"] = ()
     """One model's, for the sentences that these words make up."""
     frequencies: "Frequencies | None" = None
+    forest: "Forest | None" = None
 
 
 class Predictor(NamedTuple):
@@ -54,6 +59,16 @@ def _frequency(words: Words) -> Any:
     return words.frequencies.of(words.written)
 
 
+def _memory(name: str, *, is_summed: bool) -> Callable[[Words], Any]:
+    def compute(words: Words) -> Any:
+        from syntaxlens.predictors import memory
+
+        assert words.forest is not None
+        return words.forest.by_word(getattr(memory, name), is_summed=is_summed)
+
+    return compute
+
+
 PREDICTORS = {
     "surprisal": Predictor("−log₂ of its probability", "scores", _from_scores("surprisal")),
     "surprisal_corrected": Predictor(
@@ -64,6 +79,13 @@ PREDICTORS = {
     ),
     "rank": Predictor(
         "that token's place among the model's guesses", "detail", _from_scores("rank", "Int64")
+    ),
+    "attention": Predictor("how widely the top layer attends", "detail", _from_scores("attention")),
+    "integration": Predictor(
+        "the cost of joining it to earlier words", "trees", _memory("integration", is_summed=True)
+    ),
+    "storage": Predictor(
+        "the heads that are awaited after it", "trees", _memory("storage", is_summed=False)
     ),
     "length": Predictor("its number of characters", "nothing", _length),
     "frequency": Predictor("its log frequency, on the Zipf scale", "frequencies", _frequency),
@@ -80,3 +102,21 @@ def needing(names: Iterable[str], *needs: Need) -> list[str]:
 def values_of(names: Iterable[str], words: Words) -> dict[str, Any]:
     """For each of the named predictors, an array with a value for each word."""
     return {name: PREDICTORS[name].compute(words) for name in names}
+
+
+def detail_for(names: Iterable[str], layers: tuple[int, ...] = ()) -> "Detail":
+    from syntaxlens.models.protocols import Detail
+
+    asked = set(names)
+    return Detail(layers, not asked.isdisjoint(["entropy", "rank"]), "attention" in asked)
+
+
+def require_values(model: str, values: Mapping[str, Any]) -> None:
+    """Refuse a predictor that this model does not have."""
+    import pandas as pd
+
+    for name in (name for name, own in values.items() if pd.isna(own).all()):
+        kind = "a causal transformer" if name == "attention" else "another model"
+        raise SyntaxLensError(
+            f"{model} gives no {name}. Leave that out of --predictors, or use {kind}."
+        )

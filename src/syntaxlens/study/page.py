@@ -8,7 +8,7 @@ import base64
 import html
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -19,11 +19,13 @@ import pandas as pd
 from markupsafe import Markup
 
 from syntaxlens.core.version import __version__
+from syntaxlens.data.trees import Tree
 from syntaxlens.study.charts import COLOURS
 from syntaxlens.study.formatting import Digits, short_names, shown_table
 from syntaxlens.study.prose import MARKDOWN, as_markdown, plain_text, template_beside
 
 MOST_TABLE_ROWS = 2000
+_MOST_TREES = 40
 ANSWER = "The answer"
 _EMBEDDED = re.compile(r"!\[\]\(embedded:(\d+)\)")
 _SHAPES = (
@@ -77,6 +79,7 @@ class Page:
             figure=lambda name: self._embed("figure", name),
             table=self._table,
             shaded=lambda lines: self._embed("shaded", lines),
+            trees=self._trees,
             sentence_map=lambda points: self._embed("map", points),
             **result.findings,
         )
@@ -109,6 +112,11 @@ class Page:
         first = table.head(MOST_TABLE_ROWS)
         shown = shown_table(first, titles or {name: name for name in table}, digits)
         return self._embed("table", {"rows": shown, "total": len(table), "folded": folded})
+
+    def _trees(self, labelled: Iterable[tuple[Mapping[str, str], Tree]]) -> Markup:
+        every = list(labelled)
+        drawn = [{"about": about, **_arcs(tree)} for about, tree in every[:_MOST_TREES]]
+        return self._embed("trees", {"drawn": drawn, "total": len(every)})
 
     def _add_prose(self, text: str) -> None:
         """Add Markdown block by block. A heading starts a section."""
@@ -191,6 +199,25 @@ def _plotted(scatter: pd.DataFrame) -> dict[str, list[dict[str, object]]]:
         for row, (x, y) in zip(scatter.itertuples(), points.tolist(), strict=True)
     ]
     return {"marks": marks, "legend": list(styles.values())}
+
+
+def _arcs(tree: Tree) -> dict[str, Any]:
+    """Where each word and arc of a tree stands. An arc rises above those that lie inside it."""
+    widths = np.array([max(8 * len(token.form), 6 * len(token.relation)) + 16 for token in tree])
+    centres, heights = widths.cumsum() - widths / 2, np.zeros(len(tree))
+    joined = [
+        (at, token)
+        for at, token in enumerate(tree)
+        if token.head >= 0 and token.relation != "punct"
+    ]
+    arcs = []
+    for at, token in sorted(joined, key=lambda pair: abs(pair[0] - pair[1].head)):
+        between = slice(*sorted((at, token.head)))
+        heights[between] = height = heights[between].max() + 13
+        start = centres[token.head] + 5 * np.sign(at - token.head)
+        arcs.append({"start": start, "end": centres[at], "height": height})
+    words = [{"x": x, "token": token} for x, token in zip(centres, tree, strict=True)]
+    return {"words": words, "arcs": arcs, "width": widths.sum(), "height": heights.max() + 6}
 
 
 def notebook_html(paragraphs: Sequence[str], figure: Any, table: pd.DataFrame) -> str:

@@ -81,6 +81,18 @@ def _identified(models: Mapping[str, Mapping[str, Any]]) -> str:
     return in_words([identified(name, facts) for name, facts in models.items()])
 
 
+def _started(models: Mapping[str, Mapping[str, Any]]) -> str:
+    """A start token can change a conclusion, so a Methods section names it."""
+    starts = {
+        facts.get("has_start", True)
+        for facts in models.values()
+        if facts.get("kind") == "transformer"
+    }
+    if starts != {True, False}:
+        return "Transformers had their start token before each text." if True in starts else ""
+    return "Transformers had their start token before each text, but where a name says otherwise."
+
+
 def _represented(models: Mapping[str, Mapping[str, Any]]) -> str:
     """The same for models that give vectors."""
     names = formatting.short_names(list(models))
@@ -105,6 +117,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "extract": lambda key, mapping: mapping[key],
     "records": lambda table: table.to_dict("records"),
     "identified": _identified,
+    "started": _started,
     "represented": _represented,
 }
 

@@ -85,6 +85,12 @@ class Recipe(NetworkRecipe, LexiconRecipe):
 
     PANEL = "Corpus"
 
+    order: int | None = option(
+        "integer", None, "For ngram. Default: 5.", bounds=(1, 10), panel="ngram"
+    )
     vocabulary: int | None = option(
-        "count", None, "Default: 40,000 words for lexicons, 10,000 for networks.", bounds=(1, 10**9)
+        "count",
+        None,
+        "Default: 40,000 words for lexicons, 10,000 for networks, all for ngram.",
+        bounds=(1, 10**9),
     )

@@ -31,7 +31,10 @@ from syntaxlens.language.normalising import HOW_TO_MARK_WORDS, bare_word
 from syntaxlens.language.wording import find_marker
 from syntaxlens.models.calling import Scores, count_unknown, describe, score_words
 from syntaxlens.models.options import Machine, Model, ModelSettings
+from syntaxlens.predictors import PREDICTORS
+from syntaxlens.predictors.forest import FILE, Forest
 from syntaxlens.predictors.frequencies import Frequencies, frequencies_for
+from syntaxlens.predictors.of_stimuli import measures_of
 from syntaxlens.registry import by_name, find_scorer, load_encoder
 from syntaxlens.statistics.confounds import length_confounds
 from syntaxlens.statistics.design import Design, codes
@@ -83,6 +86,10 @@ def run(request: Check) -> Checked:
     for name, short in short_names(list(models)).items():
         described[name], more = _with_model(short, models[name], items, regions, request)
         found += more
+    forest = None
+    if names := as_list(request.predictors, commas=True):
+        values, forest, _ = measures_of(stimuli, regions, names, request, "--predictors")
+        found += _on_predictors(items, values, forest, is_at_target=regions.aligned_on_target)
     missing = [*_empty_cells(draft), *(Items(draft).missing() if items.versions else ())]
     table = _table([*_rows(draft, missing), *_rows(stimuli, found)])
     if path := draft.table.path:  # so that the table is the same wherever the file lies
@@ -93,10 +100,12 @@ def run(request: Check) -> Checked:
             "found": table[~table["kind"].isin(["read", "power", "unchecked"])],
             "frequency_source": frequencies and frequencies.source,
             "has_breaks": has_breaks,
+            "forests": [forest] if forest else [],
         },
         caveats=[Wording(__name__).caveat("scope")],
         charts=lambda: [("lengths", _lengths_chart(stimuli, has_breaks=has_breaks))],
         run={"input": stimuli.describe(), "models": described},
+        files={FILE: forest.as_file()} if forest else {},
     )
 
 
@@ -226,6 +235,22 @@ def _unmatched(
                 yield Finding("length", f"In {where}, {gap}.")
             for gap in _gaps(stimuli, conditions, means, frequencies.unit) if frequencies else []:
                 yield Finding("frequency", f"In {where}, {gap}.")
+
+
+def _on_predictors(
+    items: Items, values: pd.DataFrame, forest: Forest | None, *, is_at_target: bool
+) -> Iterator[Finding]:
+    stimuli = items.stimuli
+    for name, own in values.items():
+        where = (
+            "At the target, " if is_at_target and name.partition(" of ")[0] in PREDICTORS else ""
+        )
+        for conditions in items.pairs or [set(stimuli.labels) - {""}]:
+            for gap in _gaps(stimuli, conditions, own.tolist(), f"in {name}"):
+                yield Finding("predictor", f"{where}{gap}.")
+    for at in forest.doubtful if forest else ():
+        said = f"The parser's tree has other clauses than is usual in {stimuli.labels[at]!r}."
+        yield Finding("tree", f"{said} --report draws it.", at)
 
 
 def _gaps(stimuli: Stimuli, conditions: Iterable[str], values: list[Any], unit: str) -> list[str]:

@@ -1,18 +1,38 @@
 """`check`: find the faults in a draft of the stimuli, while they are cheap to mend."""
 
-from syntaxlens.core import option, required
+from dataclasses import KW_ONLY
+
+from syntaxlens.core import Names, option, required
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.options import Columns, StimulusSource, Target, WordFrequencies
 from syntaxlens.models.options import Machine, Models
+from syntaxlens.predictors.options import Trees
 from syntaxlens.study import Request, Result, Stage, Table, TableOrReport, table_command
 
 
 class Check(
-    Request, TableOrReport, Columns, TableOptions, Target, WordFrequencies, Machine, kw_only=False
+    Request,
+    TableOrReport,
+    Columns,
+    TableOptions,
+    Target,
+    Trees,
+    WordFrequencies,
+    Machine,
+    kw_only=False,
 ):
     stimuli: StimulusSource = required("file", "Sentences, with any items and conditions.")
     models: Models | None = option(
         "model", None, "Also look for unknown words, split targets and outliers.", many="repeated"
+    )
+
+    _: KW_ONLY
+    predictors: Names = option(
+        "column",
+        None,
+        "Also compare the conditions on these: built-in ones, or your columns.",
+        many="commas",
+        panel=Trees.PANEL,
     )
 
     def rehearse(self) -> None:
@@ -26,6 +46,7 @@ class Checked(Result):
 
     table = Table("A row for each finding.")
     FIGURES = ("lengths",)
+    FILES = ("trees.conllu",)
 
 
 @table_command(

@@ -63,6 +63,7 @@ class RegionStudy:
             )
         require_encodable(stimuli.sentences, stimuli.place)
         conditions = stimuli.conditions
+        self.words = example_of(stimuli, regions) if regions.aligned_on_target else {}
         stimuli, order = in_canonical_order(stimuli, options.participant)
         self.stimuli = stimuli
         self.stretches = stretches(stimuli, [regions.of_words[at] for at in order])
@@ -71,7 +72,6 @@ class RegionStudy:
         self.caveats = [*caveats.design_caveats(stimuli, surface, self.factors)]
         self.owners = np.array([stretch.sentence for stretch in self.stretches])
         self.regions = list(self._regions(regions.names))
-        self.words = example_of(stimuli, regions) if regions.aligned_on_target else {}
         if not self.regions:
             raise SyntaxLensError(
                 f"{stimuli.table.source}: no region is filled in enough sentences of every "

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from syntaxlens.analyses.effects import contrasts_in
+from syntaxlens.analyses.effects import PREDICTOR, contrasts_in
 from syntaxlens.analyses.experiment.spec import Responses
 from syntaxlens.core import Names, SyntaxLensError, as_list, counted, limits, listing, note
 from syntaxlens.data.conditions import A_CONTROL, CROSS, Cell, Plan, conditions_of, planned
@@ -25,8 +25,6 @@ from syntaxlens.data.trials import natural_order
 from syntaxlens.language.normalising import bare_word
 from syntaxlens.statistics.contrasts import Contrast, nested_factors
 
-PREDICTOR = "predictor:"
-"""Stands before a predictor's name, so that it cannot be taken for one of our columns."""
 _NO_REGIONS = "none"
 _OTHER_CONDITION = "the condition is not analysed"
 

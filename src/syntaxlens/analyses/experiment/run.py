@@ -9,7 +9,8 @@ import pandas as pd
 
 from syntaxlens.analyses import design_caveats as shared
 from syntaxlens.analyses import effects, mixed
-from syntaxlens.analyses.experiment.responses import PREDICTOR, Data, Measure, read_responses
+from syntaxlens.analyses.effects import PREDICTOR
+from syntaxlens.analyses.experiment.responses import Data, Measure, read_responses
 from syntaxlens.analyses.experiment.spec import Experiment, Experimenting
 from syntaxlens.core import SyntaxLensError, listing
 from syntaxlens.data.conditions import CROSS

@@ -34,7 +34,7 @@ OBSERVED = ["observed", "observed_low", "observed_high"]
 _COLUMNS = [
     *(*_KEYS, *OBSERVED, "predicted", "predicted_low", "predicted_high"),
     *("condition", "baseline", "n_items", "n_participants", "n", "people", "p_value", "unit"),
-    *("factor", "kind", "planned", "within"),
+    *("factor", "kind", "planned", "within", "withheld"),
 ]
 _FEWEST_ITEMS_TO_CORRELATE = 5
 
@@ -49,6 +49,8 @@ class Design:
     published: dict[tuple[str, str, str, str], dict[str, float]] = field(default_factory=dict)
     """By outcome, contrast, region and item. The item is empty for an effect over all of them."""
     sources: dict[str, Any] = field(default_factory=dict)
+    unsettled: dict[str, list[str]] = field(default_factory=dict)
+    """For each predictor that rests on trees, the conditions whose trees disagree."""
 
     def cells(self) -> Iterator[tuple[Contrast, str, pd.DataFrame]]:
         return rows_of_each(self.units, self.contrasts, self.regions)
@@ -119,26 +121,28 @@ def other_design(request: Reading) -> Design:
 def effect_tables(
     design: Design, fits: list[regression.Fit], frames: list[pd.DataFrame]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The effects over all items, and in each. `frames` are each model's words of the design."""
+    """The effects over all items, and in each. `frames` are each fit's words of the design."""
     form, outcome = fits[0].form, fits[0].form.outcome
     effects, by_item, known = [], [], form.applies(frames)
     for fit, words in zip(fits, frames, strict=True):
         values, slopes = fit.predict(words)
         for contrast, region, rows in design.cells():
             cell = (outcome.name, contrast.name, region)
-            row: dict[str, Any] = dict(zip(_KEYS, (fit.summary["model"], *cell), strict=True))
+            row: dict[str, Any] = dict(zip(_KEYS, (fit.name, *cell), strict=True))
             row |= contrast.columns
             predictable = rows[known[rows["word_row"]]]
-            if predictable["condition"].nunique() == len(contrast.weights):
-                rows = predictable  # people's effect is taken on the same rows
-                at = rows["word_row"].to_numpy()
+            is_whole = predictable["condition"].nunique() == len(contrast.weights)
+            rows = predictable if is_whole else rows  # people's effect is taken on the same rows
+            at, doubts = rows["word_row"].to_numpy(), design.unsettled.get(fit.column, ())
+            row["withheld"] = not set(doubts).isdisjoint(contrast.weights)
+            if is_whole and not row["withheld"] and np.isfinite(values[at]).all():
                 for item, both in _item_effects(rows.assign(predicted=values[at]), contrast, form):
                     published = design.published.get((*cell, item), {})
                     by_item.append({**row, "item": item, **both, **published})
                 effect = sampling.contrast(
                     np.column_stack([values[at], slopes[at]]), *sides_of(rows, contrast)
                 )
-                row |= _predicted(effect, fit.coefficients)
+                row |= _predicted(effect, fit.gain.coefficients)
             if design.other:
                 published = design.published.get((*cell, ""), {})
                 row |= {**published, "people": "published" if published else ""}

@@ -17,17 +17,32 @@ def charts(
     table: pd.DataFrame,
     words: pd.DataFrame,
     effects: pd.DataFrame,
+    rivals: pd.DataFrame,
     outcomes: _Outcomes,
+    names: Mapping[str, str],
     example: Mapping[str, str],
 ) -> Iterator[tuple[str, Chart]]:
-    names = short_names(table["model"].unique())
+    if len(rivals):
+        yield "contest", _contest(rivals.assign(name=rivals["predictor"].map(names)))
     if len(effects):
         yield "effects", _effects(effects, names, outcomes, example)
-    if table["n"].any():
+    if table["n"].any() and not len(rivals):
         panels = [
             panel for name in outcomes for panel in _gain_and_slope(table, words, name, outcomes)
         ]
         yield "reading-times", Chart(panels, across=2)
+
+
+def _contest(rivals: pd.DataFrame) -> Chart:
+    unique = rivals.drop(columns=rivals.filter(regex="^gain").columns)
+    unique.columns = unique.columns.str.removeprefix("unique_")
+    both = pd.concat([rivals.assign(kind="Alone"), unique.assign(kind="Beyond all the others")])
+    look: Any = {"series": "kind", "none": 0, "x_label": "Gain (log-likelihood a word)"}
+    panels = [
+        Intervals(rows, "gain", "name", title=name, **look)
+        for name, rows in both.groupby("outcome", sort=False)
+    ]
+    return Chart(panels, across=2, share_y=True)
 
 
 def _effects(

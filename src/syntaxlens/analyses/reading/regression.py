@@ -1,5 +1,6 @@
 """The regression of an outcome on a word's predictors, and on those of the words before it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,21 +9,19 @@ import pandas as pd
 from syntaxlens.analyses.effects import counts_of, participants_of
 from syntaxlens.core.arrays import Array
 from syntaxlens.data.outcomes import Outcome
-from syntaxlens.data.sentence import Sentence
 from syntaxlens.data.trial_options import TrialColumns
 from syntaxlens.data.trials import Texts
-from syntaxlens.models.calling import Place, Scores, score_words
-from syntaxlens.models.protocols import AnyScorer
 from syntaxlens.predictors import Words, values_of
 from syntaxlens.predictors.frequencies import frequencies_for
 from syntaxlens.statistics.design import codes
-from syntaxlens.statistics.intervals import FOLD_OVERLAP, estimate_columns
-from syntaxlens.statistics.regression import held_out_gain
+from syntaxlens.statistics.intervals import FOLD_OVERLAP, Estimate, estimate_columns
+from syntaxlens.statistics.regression import Gain, held_out_gain
 
-_LAGS = ("", "_lag1", "_lag2")
+LAGS = ("", "_lag1", "_lag2")
+SURPRISAL = "surprisal_corrected"
+CONTROLS = [name + lag for name in ("length", "frequency") for lag in LAGS]
+SURPRISALS = [SURPRISAL + lag for lag in LAGS]
 _MOST_CELLS = 60
-CONTROLS = [name + lag for name in ("length", "frequency") for lag in _LAGS]
-SURPRISALS = ["surprisal_corrected" + lag for lag in _LAGS]
 
 
 class Form(NamedTuple):
@@ -31,19 +30,25 @@ class Form(NamedTuple):
     outcome: Outcome
     lags: int = 2
     is_log: bool = False
+    rivals: tuple[str, ...] = (SURPRISAL,)
+    """The columns of all the predictors. A word is analysed only if it has every one."""
+
+    def lagged(self, *names: str) -> list[str]:
+        return [name + lag for name in names for lag in LAGS[: self.lags + 1]]
 
     @property
-    def predictors(self) -> list[str]:
-        """The surprisals, and then the controls."""
-        names = ("surprisal_corrected", "length", "frequency")
-        return [name + lag for name in names for lag in _LAGS[: self.lags + 1]]
+    def controls(self) -> list[str]:
+        return self.lagged("length", "frequency")
 
     def applies(self, frames: list[pd.DataFrame]) -> Array:
         """Which words have no gap in their predictors so far, in any model's table of them."""
-        return np.all([words.filter(self.predictors).notna().all(axis=1) for words in frames], 0)
+        names = [*self.lagged(*self.rivals), *self.controls]
+        return np.all([words.filter(names).notna().all(axis=1) for words in frames], 0)
 
-    def design(self, words: pd.DataFrame) -> Array:
-        return np.column_stack([words[self.predictors].to_numpy(float), np.ones(len(words))])
+    def design(self, words: pd.DataFrame, column: str) -> Array:
+        """One predictor's values, the controls, and a constant."""
+        names = [*self.lagged(column), *self.controls]
+        return np.column_stack([words.reindex(columns=names).to_numpy(float), np.ones(len(words))])
 
 
 def with_controls(texts: Texts, named: TrialColumns) -> Texts:
@@ -53,50 +58,16 @@ def with_controls(texts: Texts, named: TrialColumns) -> Texts:
         frequencies = frequencies_for([text.words for text in texts.sentences], named)
         words = words.assign(frequency=frequencies.of(words["word"].tolist()))
     values = values_of(["length"], Words(words["word"].tolist()))
-    return texts._replace(words=_with_spillover(words.assign(**values), "length", "frequency"))
+    return texts._replace(words=with_spillover(words.assign(**values), "length", "frequency"))
 
 
-def _with_spillover(words: pd.DataFrame, *names: str) -> pd.DataFrame:
+def with_spillover(words: pd.DataFrame, *names: str) -> pd.DataFrame:
     """Add the values of the two words before, never from another text or across a gap."""
     for lag in (1, 2):
         before = words.groupby("text")[[*names, "position"]].shift(lag)
         before = before[list(names)].where(words["position"] - before["position"] == lag)
-        words = words.join(before.add_suffix(_LAGS[lag]))
+        words = words.join(before.add_suffix(LAGS[lag]))
     return words
-
-
-class Surprisals:
-    """One model's scores. No text is scored twice, however many tables hold it."""
-
-    def __init__(self, name: str, scorer: AnyScorer) -> None:
-        self.name = name
-        self.scorer = scorer
-        self._scores: dict[Sentence, Scores] = {}
-
-    def of(self, texts: Texts, place: Place) -> pd.DataFrame:
-        """The table of words, with the surprisal of each word or phrase."""
-        parts, rows, first_row = list[Sentence](), list[int](), 0
-        unscored: dict[Sentence, str] = {}
-        for number, text in enumerate(texts.sentences):
-            rows += [first_row + region for region in text.word_regions]
-            first_row += len(text.regions)
-            start = 1
-            for part in text.split() if getattr(self.scorer, "sentence_level", False) else [text]:
-                if part not in self._scores:
-                    unscored.setdefault(part, f"{place(number)}, from word {start}")
-                parts.append(part)
-                start += len(part.words)
-        if places := list(unscored.values()):
-            scores = score_words(self.scorer, self.name, list(unscored), places.__getitem__)
-            self._scores.update(zip(unscored, scores, strict=True))
-        scores = [self._scores[part] for part in parts]
-        written = [word for text in texts.sentences for word in text.words]
-        values = values_of(["surprisal", "surprisal_corrected"], Words(written, scores))
-        values["unknown"] = np.concatenate([sentence.unknown for sentence in scores])
-        sums = {column: np.bincount(rows, values[column], len(texts.words)) for column in values}
-        words = texts.words.assign(**sums).astype({"unknown": bool})
-        words = words.assign(model=self.name, measure=scores[0].measure)
-        return _with_spillover(words[["model", "measure", *words.columns[:-2]]], SURPRISALS[0])
 
 
 def baseline_cells(units: pd.DataFrame) -> Array | None:
@@ -108,43 +79,70 @@ def baseline_cells(units: pd.DataFrame) -> Array | None:
 
 
 class Fit:
-    """One model's regression. `units` are trials or averages, each with its row in `words`."""
+    """One predictor's regression. `units` are trials or averages, each with its row in `words`."""
 
-    def __init__(self, words: pd.DataFrame, units: pd.DataFrame, form: Form) -> None:
-        self.form = form
-        rows, values, lags = units["word_row"].to_numpy(), units["value"].to_numpy(), form.lags + 1
-        design, response = form.design(words)[rows], np.log(values) if form.is_log else values
-        items, people = codes(units["group"].cat.codes.tolist()), participants_of(units)
-        controls, surprisals = design[:, lags:-1], design[:, :lags]
-        is_binary = form.outcome.kind == "binary"
-        gain = held_out_gain(
-            response,
-            controls,
-            surprisals,
-            items,
-            people,
-            is_binary=is_binary,
-            cells=baseline_cells(units),
+    def __init__(
+        self,
+        words: pd.DataFrame,
+        units: pd.DataFrame,
+        form: Form,
+        name: str = "",
+        column: str = SURPRISAL,
+    ) -> None:
+        self.form, self.name, self.column, self.is_surprisal = (
+            form,
+            name,
+            column,
+            column == SURPRISAL,
         )
-        self.coefficients = gain.coefficients
+        numbers, residuals = self._fit(words, units) if len(units) else ({}, pd.Series(dtype=float))
+        self.words = words.assign(analysed=words.index.isin(residuals.index), residual=residuals)
+        self.summary = self._summary(units, numbers)
+
+    def _fit(self, words: pd.DataFrame, units: pd.DataFrame) -> tuple[dict[str, float], pd.Series]:
+        form, rows, values = self.form, units["word_row"].to_numpy(), units["value"].to_numpy()
+        design, lags = form.design(words, self.column)[rows], form.lags + 1
+        self.own, self.controls = design[:, :lags], design[:, lags:-1]
+        self.response = np.log(values) if form.is_log else values
+        self._units = codes(units["group"].cat.codes.tolist()), participants_of(units)
+        self._cells = baseline_cells(units)
+        self.gain = gain = self._gain_over(self.controls)
         # After a fit to logarithms, the mean of exp(residual) brings back the mean time.
-        errors = response - design @ gain.coefficients.value
+        errors = self.response - design @ gain.coefficients.value
         self._smearing = np.exp(errors).mean() if form.is_log else 1
         # A slope in logarithms is a proportion, and is given in ms at the mean time.
-        to_ms = values.mean() if form.is_log else 1
-        slopes = gain.coefficients.apply(lambda found: found[..., :lags] * to_ms)
-        total = slopes.apply(lambda found: found.sum(axis=-1, keepdims=True))
-        residuals = pd.Series(gain.residuals * to_ms).groupby(rows).mean()
-        self.words = words.assign(analysed=words.index.isin(residuals.index), residual=residuals)
+        self._to_ms = values.mean() if form.is_log else 1
+        total, slopes = self.summed(gain), gain.coefficients.value[:lags] * self._to_ms
         numbers = {
             **estimate_columns("gain", gain.log_likelihood, FOLD_OVERLAP),
             **estimate_columns("per_bit", total),
-            **{f"per_bit_lag{lag}": slope for lag, slope in enumerate(slopes.value)},
-            "log_per_bit": total.value[0] / to_ms if form.is_log else np.nan,
+            **{f"per_bit_lag{lag}": slope for lag, slope in enumerate(slopes)},
+            "log_per_bit": total.value[0] / self._to_ms if form.is_log else np.nan,
             "p_value": total.p_against_zero()[0],
             "p_gain": gain.log_likelihood.p_against_zero(FOLD_OVERLAP)[0],
         }
-        self.summary = self._summary(units, numbers)
+        return numbers, pd.Series(gain.residuals * self._to_ms).groupby(rows).mean()
+
+    def _gain_over(self, controls: Array) -> Gain:
+        is_binary = self.form.outcome.kind == "binary"
+        return held_out_gain(
+            self.response, controls, self.own, *self._units, is_binary=is_binary, cells=self._cells
+        )
+
+    def beside(self, others: Sequence["Fit"]) -> Gain:
+        """What it adds to the controls and these other predictors."""
+        return (
+            self._gain_over(np.hstack([self.controls, *(fit.own for fit in others)]))
+            if others
+            else self.gain
+        )
+
+    def summed(self, gain: Gain) -> Estimate:
+        """Its slope, over the word and those after it."""
+        lags = self.form.lags + 1
+        return gain.coefficients.apply(
+            lambda found: found[..., :lags].sum(-1, keepdims=True) * self._to_ms
+        )
 
     def _summary(self, units: pd.DataFrame, numbers: dict[str, float]) -> dict[str, object]:
         """Every row has the same columns. Those in ms are filled for times only."""
@@ -165,20 +163,11 @@ class Fit:
 
     def predict(self, words: pd.DataFrame) -> tuple[Array, Array]:
         """Each word's value or log odds, and how that changes with each coefficient."""
-        design = self.form.design(words)
+        design = self.form.design(words, self.column)
+        if not self.summary["n"]:  # no word could enter the regression
+            return np.full(len(words), np.nan), design
+        values = design @ self.gain.coefficients.value
         if not self.form.is_log:
-            return design @ self.coefficients.value, design
-        times = self._smearing * np.exp(design @ self.coefficients.value)
+            return values, design
+        times = self._smearing * np.exp(values)
         return times, design * times[:, None]
-
-
-class NoFit(Fit):
-    """Takes the place of a regression that no word can enter. All of its numbers are missing."""
-
-    def __init__(self, words: pd.DataFrame, units: pd.DataFrame, form: Form) -> None:
-        self.form = form
-        self.words = words.assign(analysed=False, residual=np.nan)
-        self.summary = self._summary(units, {})
-
-    def predict(self, words: pd.DataFrame) -> tuple[Array, Array]:
-        return np.full(len(words), np.nan), self.form.design(words)

@@ -1,6 +1,7 @@
 """`reading-times`: does a model's surprisal predict how long people take?"""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY
 
 from syntaxlens.analyses.options import MixedModels
 from syntaxlens.core import Names, Options, SyntaxLensError, option, required
@@ -8,6 +9,7 @@ from syntaxlens.core.options import flag
 from syntaxlens.data.options import StimulusSource, TableSources, Target
 from syntaxlens.data.trial_options import TrialOptions
 from syntaxlens.models.options import Machine, Models
+from syntaxlens.predictors.options import Trees, Variants
 from syntaxlens.study import Result, ResultsFolder, Stage, Table, command
 
 
@@ -52,11 +54,36 @@ class Effects(Options):
                 )
 
 
-class Reading(MixedModels, ResultsFolder, TrialOptions, Effects, Target, Machine, kw_only=False):
+class Reading(
+    MixedModels,
+    ResultsFolder,
+    TrialOptions,
+    Effects,
+    Target,
+    Trees,
+    Variants,
+    Machine,
+    kw_only=False,
+):
     table: TableSources = required(
         "file", "A table with a row for each word or trial, or a platform's files.", many="repeated"
     )
-    models: Models = required("model", "A language model, or a trained network.", many="repeated")
+    models: Models | None = option(
+        "model", None, "A language model, or a trained network.", many="repeated"
+    )
+    _: KW_ONLY
+    predictors: Names = option(
+        "column",
+        None,
+        "Rivals to surprisal: integration, storage, attention, entropy, or your columns.",
+        many="commas",
+        panel=Trees.PANEL,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.models is None and not self.predictors:
+            raise SyntaxLensError("Name a model with -m, or other predictors with --predictors.")
 
     def rehearse(self) -> None:
         from syntaxlens.analyses.reading.run import prepare
@@ -80,8 +107,11 @@ class ReadingTimes(Result):
     item_effects = Table("The same for each item.")
     contrasts = Table("Each condition's weight in each contrast.")
     mixed = Table("With `mixed=True`, the estimates from lmerTest, and its warnings.")
-    FIGURES = ("effects", "reading-times")
-    FILES = ("analysis.R",)
+    predictors = Table("Each rival's slope, gain and unique gain. A model's surprisal is one.")
+    predictor_pairs = Table("Each two rivals' correlation, and the lead of the first in gain.")
+    rivals = Table("In a contest, the regression's rows with all the rivals, for the R script.")
+    FIGURES = ("contest", "effects", "reading-times")
+    FILES = ("analysis.R", "trees.conllu", "other-trees.conllu")
 
 
 @command(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from syntaxlens.analyses.design_caveats import Caveats, sees_ahead
+from syntaxlens.analyses.design_caveats import Caveats, on_trees, sees_ahead
 from syntaxlens.analyses.score.effects import Effects, paired_contrasts
 from syntaxlens.analyses.score.spec import ConditionEffects, Score, Surprisals
 from syntaxlens.core import SyntaxLensError, as_list, counted, note, warn
@@ -21,9 +21,10 @@ from syntaxlens.language.normalising import HOW_TO_MARK_WORDS
 from syntaxlens.models.calling import Scores, describe, score_in_detail
 from syntaxlens.models.options import Machine, chosen_layers
 from syntaxlens.models.protocols import AnyScorer, Detail, DetailedScorer
-from syntaxlens.predictors import Words, needing, values_of
+from syntaxlens.predictors import Words, detail_for, needing, require_values, values_of
+from syntaxlens.predictors.forest import FILE, forest_of_stimuli
 from syntaxlens.predictors.frequencies import Frequencies, frequencies_for
-from syntaxlens.registry import load_scorers
+from syntaxlens.predictors.variants import load_variants
 from syntaxlens.statistics.contrasts import Contrast
 from syntaxlens.study.charts import MOST_INTERVALS, Chart, Intervals
 from syntaxlens.study.formatting import short_names
@@ -82,7 +83,7 @@ def rehearse(request: Score) -> None:
     stimuli = read_stimuli(request.stimuli, request, request.part(TableOptions))
     assign_regions(stimuli, request)
     _frequencies(stimuli, request)
-    for name, scorer in load_scorers(request.models, request.part(Machine)).items():
+    for name, scorer in load_variants(request.models, request.part(Machine), request).items():
         _layers(name, scorer, request)
 
 
@@ -116,7 +117,7 @@ class _Study:
         self.regions = assign_regions(self.stimuli, request)
         self.carried = _carried(self.stimuli.table, request)
         self.contrasts = paired_contrasts(self.stimuli) if needs_effects else []
-        self.scorers = load_scorers(request.models, request.part(Machine))
+        self.scorers = load_variants(request.models, request.part(Machine), request)
         self.words = [word for sentence in self.stimuli.sentences for word in sentence.words]
         self.unbroken = np.flatnonzero(without_word_breaks(self.stimuli.sentences))
         if len(self.unbroken):
@@ -125,6 +126,11 @@ class _Study:
                 f"{counted(len(self.unbroken), 'sentence')}, whose scores are for whole clauses, "
                 f"with no count of words or mean for a word. {HOW_TO_MARK_WORDS}"
             )
+        self.forest = forest_of_stimuli(
+            self.stimuli, as_list(request.predictors, commas=True), request
+        )
+        for _, text in on_trees(self.forest) if self.forest and not request.report else ():
+            warn(f"{text} --report draws and saves them.")
         self.parts = list(self._score())
 
     def _score(self) -> Iterator[_Part]:
@@ -132,15 +138,16 @@ class _Study:
         names = as_list(request.predictors, commas=True)
         detailed = needing(names, "detail")
         # These come first, so that a wrong --language or --layers is found before the slow scoring.
-        words = Words(self.words, frequencies=_frequencies(stimuli, request))
-        plain = values_of(needing(names, "nothing", "frequencies"), words)
+        words = Words(self.words, frequencies=_frequencies(stimuli, request), forest=self.forest)
+        plain = values_of(needing(names, "nothing", "frequencies", "trees"), words)
         layers = {name: _layers(name, scorer, request) for name, scorer in self.scorers.items()}
         for model, scorer in self.scorers.items():
-            detail = Detail(layers[model], bool(detailed))
+            detail = detail_for(detailed, layers[model])
             by_layer = score_in_detail(scorer, model, stimuli.sentences, stimuli.place, detail)
             _remark_on_gaps(model, by_layer[0], detail)
             for at, scores in enumerate(by_layer):
                 values = plain | values_of(detailed, words._replace(scores=scores))
+                require_values(model, {name: values[name] for name in {"attention"} & set(names)})
                 layer = {"layer": layers[model][at]} if layers[model] else {}
                 yield _Part(model, scores, {name: values[name] for name in names} | layer)
 
@@ -180,6 +187,7 @@ class _Study:
             "darkest": _DARKEST_BITS,
             "most_drawn": MOST_INTERVALS,
             "effects": None,
+            "forests": [self.forest] if self.forest else [],
         }
         contents: dict[str, Any] = {"charts": partial(self._sentence_chart, scores)}
         if contrasts:
@@ -188,6 +196,9 @@ class _Study:
             contents = {"charts": effects.charts, **effects.tables(contrasts)}
             findings["effects"] = effects.findings(contents["effects"])
             caveats += effects.caveats()
+        if self.forest:
+            caveats += on_trees(self.forest)
+            contents["files"] = {FILE: self.forest.as_file()}
         return contents | {
             "findings": findings,
             "caveats": [*caveats, *_model_caveats(scores)],
@@ -291,10 +302,16 @@ def _remark_on_gaps(model: str, scores: list[Scores], detail: Detail) -> None:
             f"{model} does not know {counted(unknown.sum(), 'word')} of {len(unknown):,}. The "
             "output flags them as unknown."
         )
-    if unscored := sum(int(np.isnan(scored.surprisal).sum()) for scored in scores):
+    if unscored := sum(
+        int((np.isnan(scored.surprisal) & scored.unknown).sum()) for scored in scores
+    ):
         warn(
             f"{model} has no unit for {counted(unscored, 'word')}, so their surprisal is left "
             "empty, as is every sum that holds one. Train it on more text, or with --include-words."
+        )
+    if any(np.isnan(scored.surprisal[0]) and not scored.unknown[0] for scored in scores):
+        note(
+            f"With {model}, a text's first word has no surprisal, and nor has a sum that holds it."
         )
     if detail.uncertainty and all(np.isnan(scored.entropy).all() for scored in scores):
         note(f"{model} gives no entropy or rank, so those are left empty.")

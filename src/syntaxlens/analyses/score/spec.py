@@ -16,6 +16,7 @@ from syntaxlens.data.options import (
 )
 from syntaxlens.models.options import Layers, Machine, Models, layer_numbers
 from syntaxlens.predictors import OPTIONAL
+from syntaxlens.predictors.options import Trees, Variants
 from syntaxlens.study import Request, Result, Stage, Table, TableOrReport, command, table_command
 
 if TYPE_CHECKING:
@@ -24,14 +25,14 @@ if TYPE_CHECKING:
 _MODELS = "A Hugging Face id or folder, a trained network or, in Python, a Scorer."
 
 
-class Compared(Request, Columns, Carrying, TableOptions, Target, Machine, kw_only=False):
+class Compared(Request, Columns, Carrying, TableOptions, Target, Variants, Machine, kw_only=False):
     stimuli: StimulusSource = required("file", "Sentences, with any items and conditions.")
     models: Models = required("model", _MODELS, many="repeated")
     _: KW_ONLY
     corrected: bool = option("switch", False, "Use the word-boundary correction in the effects.")
 
 
-class Score(Compared, TableOrReport, WordFrequencies):
+class Score(Compared, TableOrReport, Trees, WordFrequencies):
     by: str = option("choice", "word", "What each row is for.", choices=UNITS)
     layers: Layers = option(
         "text", None, "Score from these layers of a transformer: all, or 4-7,12.", many="commas"
@@ -79,6 +80,7 @@ class Surprisals(Result):
     profile = Table("Each condition's mean in each region, with a t interval over items.")
     item_effects = Table("Each item's difference, for each of the effects.")
     FIGURES = ("profile", "sentences")
+    FILES = ("trees.conllu",)
 
 
 class ConditionEffects(Surprisals):

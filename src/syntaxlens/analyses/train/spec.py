@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 class Train(Request, Job, CorpusOptions, Recipe, kw_only=False):
-    kind: str = required("choice", "The kind of model.", choices=("beagle", "hhm", "sp", "srn"))
+    kind: str = required(
+        "choice", "The kind of model.", choices=("beagle", "hhm", "sp", "srn", "ngram")
+    )
     corpus: "CorpusSource" = required(
         "file", "Text, TEI or CoNLL-U: files, folders or globs.", many="repeated"
     )
@@ -23,7 +25,7 @@ class Train(Request, Job, CorpusOptions, Recipe, kw_only=False):
 
 @command(Train, stage=Stage.TRAINING, example="hhm novels/ --out my-hhm")
 def train(request: Train) -> TrainedModel:
-    """Train word vectors (beagle, hhm) or a network (sp, srn). Run it again to resume.
+    """Train word vectors (beagle, hhm), a network (sp, srn) or an ngram. Run it again to resume.
 
     The corpus can also be any iterable of lines, or of lists of words. Options left as None take
     the kind's default, and one that the kind does not have is an error.

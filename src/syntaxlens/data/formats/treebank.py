@@ -1,7 +1,7 @@
 """CoNLL-U treebanks, and labels for voice and the dative alternation by rule from their trees."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -28,6 +28,10 @@ class ParsedSentence:
     words: list[Word]
     """Syntactic words: no multiword ranges and no empty nodes."""
     document: str | None
+    line: int = 0
+    comments: Mapping[str, str] = field(default_factory=dict)
+    written: Mapping[int, str] = field(default_factory=dict)
+    """For the words of a multiword token: the first has its form, and the others nothing."""
 
     def dependents(self, head: Word) -> list[Word]:
         return [word for word in self.words if word["head"] == head["id"]]
@@ -35,21 +39,23 @@ class ParsedSentence:
 
 def read_treebank(path: Path, encoding: str | None = None) -> Iterator[ParsedSentence]:
     # `parse_incr` gives no line numbers, and merges sentences that no empty line separates.
-    document = text = None
+    document, comments, first = None, dict[str, str](), 0
     tokens: list[Word] = []
     words: list[Word] = []
     for number, line in enumerate(chain(map(str.strip, text_lines(path, encoding)), [""]), 1):
         token = _token(line, path, number) if line and line[0] != "#" else None
         if words and (token is None or _opens_a_sentence(token)):
-            yield ParsedSentence(tidy(text or _surface(tokens)), words, document)
-            tokens, words, text = [], [], None
+            text = tidy(comments.get("text") or _surface(tokens))
+            yield ParsedSentence(text, words, document, first, comments, _multiwords(tokens))
+            tokens, words, comments = [], [], {}
         if token:
+            first = first if tokens else number
             tokens.append(token)
             if isinstance(token["id"], int):
                 words.append(token)
         elif line:
             comment = dict(parser.parse_comment_line(line))
-            text = comment.get("text", text)
+            comments |= {name: value or "" for name, value in comment.items()}
             if comment.keys() & {"newdoc", "newdoc id"}:
                 document = comment.get("newdoc id") or f"{path.name}:{number}"
         if len(tokens) > limits.CHARACTERS_IN_A_TEXT:
@@ -75,6 +81,15 @@ def _token(line: str, path: Path, number: int) -> Word:
 
 def _opens_a_sentence(token: Word) -> bool:
     return token["id"] == 1 or (isinstance(token["id"], tuple) and token["id"][:2] == (1, "-"))
+
+
+def _multiwords(tokens: list[Word]) -> dict[int, str]:
+    ranges = (token for token in tokens if isinstance(token["id"], tuple) and token["id"][1] == "-")
+    return {
+        number: token["form"] if number == token["id"][0] else ""
+        for token in ranges
+        for number in range(token["id"][0], min(token["id"][2], len(tokens)) + 1)
+    }
 
 
 def _surface(tokens: list[Word]) -> str:

@@ -13,6 +13,7 @@ from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import entr
 
 from syntaxlens.core import SyntaxLensError, limits
 from syntaxlens.core.arrays import Array
@@ -57,6 +58,10 @@ class Vocabulary:
 
     def marked(self, tokens: Sequence[str]) -> Array:
         return np.array([START, *map(self.unit_of, tokens), STOP])
+
+
+def _own(logs: Array, units: Array) -> Array:
+    return np.where(units == NO_UNIT, np.nan, logs[np.arange(len(units)), units])
 
 
 class WordNetwork(ABC):
@@ -111,6 +116,10 @@ class WordNetwork(ABC):
         logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
         return logits
 
+    def own_log_probabilities(self, units: Array) -> Array:
+        """Of each unit where it stands."""
+        return _own(self.log_probabilities(units), units)
+
     def distributions(self, text: Sentence) -> Array:
         """What could stand at each token of a text: shape (tokens, V)."""
         rows = [self.log_probabilities(units)[1:-1] for units in self.sentences_of(text)]
@@ -131,11 +140,11 @@ class WordNetwork(ABC):
         pieces = self.tokens_of(text)
         bits, entropy, rank = list[float](), list[float](), list[float]()
         for units in self.sentences_of(text, pieces):
-            logs = self.log_probabilities(units)
-            read = np.where(units == NO_UNIT, np.nan, logs[np.arange(len(units)), units])
+            logs = self.log_probabilities(units) if uncertainty else None
+            read = self.own_log_probabilities(units) if logs is None else _own(logs, units)
             bits += (read / -np.log(2))[1:-1].tolist()
-            if uncertainty:
-                entropy += ((np.exp(logs) * logs).sum(axis=1) / -np.log(2))[1:-1].tolist()
+            if logs is not None:
+                entropy += (entr(np.exp(logs)).sum(axis=1) / np.log(2))[1:-1].tolist()
                 rank += ((logs > read[:, None]).sum(axis=1) + 1 + 0 * read)[1:-1].tolist()
         sizes = np.array([len(tokens) for tokens in pieces], int)
         firsts = np.where(sizes > 0, sizes.cumsum() - sizes, -1)

@@ -141,6 +141,6 @@ def _takes_masks_by_block(loaded: Loaded) -> bool:
         found = _log_probabilities(loaded, [_Trial(*primes, target, crossed)])
         inputs = loaded.padded([[*prime, *target[:-1]] for prime in primes])
         states = loaded.forward(inputs, head.reads)[:, -2:].flatten(0, 1)
-        bits, _ = head.read(states, torch.arange(4), torch.tensor(2 * target[1:]))
+        bits = head.read(states, torch.arange(4), torch.tensor(2 * target[1:]))[0, :, 0]
         return np.allclose(found, -np.log(2) * bits.view(2, 2).sum(1).numpy(), 1e-4, 2e-3)
     return False

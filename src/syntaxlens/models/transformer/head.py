@@ -14,11 +14,12 @@ from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
 from syntaxlens.models.protocols import Detail
 from syntaxlens.models.transformer.architectures import word_openers
+from syntaxlens.models.transformer.attention import attention_entropy
 from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded, Row
 from syntaxlens.models.transformer.products import Product, best_library, linear
 from syntaxlens.models.transformer.runtime import once_per_model
 
-COLUMNS = 5
+COLUMNS = 6
 """How many values `read_in_detail` gives for each token and layer."""
 POSITIONS_IN_A_TILE = 1024
 WORDS_IN_A_TILE = 1024  # a tile of logits then stays in the processor's cache
@@ -51,26 +52,67 @@ class Head:
             self._centred = _Centred(self._layer, loaded)
 
     def read(
-        self, states: Tensor, positions: Tensor, targets: Tensor, sets: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """Surprisals in bits: of each target at its position, and of each set at every position.
+        self,
+        states: Tensor,
+        positions: Tensor,
+        targets: Tensor,
+        sets: Tensor | None = None,
+        detail: Detail = Detail(),
+    ) -> Tensor:
+        """For each temperature and target: its bits, those of two sets, the entropy and its rank.
 
-        `states` is (P, H); `sets` is (V, S), with ones for the members of each set of tokens.
+        `states` is (P, H); `sets` is (V, 2), with ones for the members of each set of tokens.
         """
         everything = torch.ones(self.vocabulary_size, 1, device=states.device)
         sets = everything if sets is None else torch.cat([everything, sets], dim=1)
-        chosen = torch.empty(len(targets), dtype=torch.float64)
-        log_mass = torch.full((len(states), sets.shape[1]), -math.inf, dtype=torch.float64)
-        for first, word, logits in self._tiles(states):
-            last, stop = first + logits.shape[0], word + logits.shape[1]
-            here = (positions >= first) & (positions < last) & (targets >= word) & (targets < stop)
-            chosen[here] = logits[positions[here] - first, targets[here] - word].cpu().double()
+        temperatures = torch.tensor(detail.temperatures, dtype=torch.float64)[:, None]
+        found = torch.full((len(temperatures), len(targets), 5), math.nan, dtype=torch.float64)
+        chosen, entropy = (
+            found[0, :, 0].clone(),
+            found.new_full((len(found), len(states)), math.nan),
+        )
+        log_mass = found.new_full((len(found), len(states), sets.shape[1]), -math.inf)
+        for first, word, logits in self._tiles(states, are_whole_rows=detail.uncertainty):
+            rows, stop = slice(first, first + len(logits)), word + logits.shape[1]
+            here = (
+                (positions >= first)
+                & (positions < rows.stop)
+                & (targets >= word)
+                & (targets < stop)
+            )
+            own = logits[positions[here] - first, targets[here] - word]
+            chosen[here] = own.cpu().double()
+            if detail.uncertainty:
+                ranks = (
+                    torch.count_nonzero(logits[row] > logit)
+                    for row, logit in zip(positions[here] - first, own, strict=True)
+                )
+                found[:, here, 4] = torch.stack(list(ranks)).cpu().double() + 1
             peak = logits.amax(dim=1, keepdim=True)
-            mass = logits.sub_(peak).exp_() @ sets[word:stop]
-            tile = mass.cpu().double().log() + peak.cpu()
-            log_mass[first:last] = torch.logaddexp(log_mass[first:last], tile)
-        total = log_mass[:, :1]
-        return (total[positions, 0] - chosen) / math.log(2), (total - log_mass[:, 1:]) / math.log(2)
+            logits.sub_(peak)
+            weights = (
+                logits
+                if detail.temperatures == (1,) and not detail.uncertainty
+                else torch.empty_like(logits)
+            )
+            for at, temperature in enumerate(detail.temperatures):
+                torch.exp(
+                    logits if temperature == 1 else torch.div(logits, temperature, out=weights),
+                    out=weights,
+                )
+                mass = (weights @ sets[word:stop]).cpu().double()
+                log_mass[at, rows] = torch.logaddexp(
+                    log_mass[at, rows], mass.log() + peak.cpu().double() / temperature
+                )
+                if detail.uncertainty:
+                    mean = weights.mul_(logits).nansum(1).cpu() / mass[:, 0] / temperature
+                    entropy[at, rows] = mass[:, 0].log() - mean
+        log_mass = log_mass[:, positions]
+        found[..., 0] = log_mass[..., 0] - chosen / temperatures
+        found[..., 1 : sets.shape[1]] = log_mass[..., :1] - log_mass[..., 1:]
+        found[..., 3] = entropy[:, positions]
+        found[..., :4] /= math.log(2)
+        return found
 
     def read_from_pass(self, final: Tensor, reads: Array, normalised: bool = True) -> Tensor:
         """ln P for each (row, place, token) of a padded pass, with a gradient if that has one.
@@ -87,7 +129,7 @@ class Head:
             logits = (states[positions].double() * weight).sum(1)
             return logits if bias is None else logits + bias[targets]
         if not states.requires_grad:
-            return -math.log(2) * self.read(states, positions.cpu(), targets.cpu())[0]
+            return -math.log(2) * self.read(states, positions.cpu(), targets.cpu())[0, :, 0]
         if not self._is_linear:
             logits = self._through_model(states) if self.reads == "final" else states
             return logits.log_softmax(1)[positions, targets]
@@ -111,18 +153,6 @@ class Head:
         product = Product(weight.data, self._layer.bias, weight.dtype)
         return product, product.backwards
 
-    def uncertainty(self, states: Tensor, positions: Tensor, targets: Tensor) -> Tensor:
-        """For each target: the entropy in bits at its position, and its rank there, from 1."""
-        found = torch.empty(len(targets), 2, dtype=torch.float64)
-        for first, logits in self._whole_rows(states):
-            here = (positions >= first) & (positions < first + len(logits))
-            rows = positions[here] - first
-            entropy = torch.special.entr(logits.softmax(1)).sum(1) / math.log(2)
-            pairs = zip(rows, targets[here], strict=True)
-            ranks = [(logits[row] > logits[row, token]).sum() + 1 for row, token in pairs]
-            found[here] = torch.stack([entropy[rows], torch.stack(ranks)], 1).cpu().double()
-        return found
-
     def likeliest(self, states: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """At each position, the highest probabilities and their tokens."""
         count = min(count, self.vocabulary_size)
@@ -139,9 +169,9 @@ class Head:
             else:
                 yield first, self._through_model(part) if self.reads == "final" else part.clone()
 
-    def _tiles(self, states: Tensor) -> Iterator[tuple[int, int, Tensor]]:
+    def _tiles(self, states: Tensor, *, are_whole_rows: bool) -> Iterator[tuple[int, int, Tensor]]:
         """Logits a tile at a time, each with the numbers of its first position and first word."""
-        if not self._is_linear:
+        if are_whole_rows or not self._is_linear:
             yield from ((first, 0, logits) for first, logits in self._whole_rows(states))
             return
         first = 0
@@ -222,18 +252,20 @@ def boundary_sets(loaded: Loaded) -> Tensor | None:
 def read_in_detail(
     loaded: Loaded, rows: Sequence[Row], reads: Array, detail: Detail, boundaries: bool = False
 ) -> Array:
-    """For each (row, place, token) and layer: its bits, the boundary sets', entropy and rank."""
+    """For each (row, place, token) and output: what `Head.read` gives, and the attention."""
     sets = boundary_sets(loaded) if boundaries else None
     nodes, positions = np.unique(reads[:, :2], axis=0, return_inverse=True)
     asked = torch.from_numpy(positions.ravel()), torch.from_numpy(reads[:, 2].copy())
     head, (row, place) = head_of(loaded), torch.from_numpy(nodes).T
-    found = np.full((len(reads), len(detail.layers) or 1, COLUMNS), np.nan)
-    for index, states in enumerate(_for_the_head(loaded, rows, row, place, detail.layers)):
-        found[:, index, 0], set_bits = (part.numpy() for part in head.read(states, *asked, sets))
-        if sets is not None:
-            found[:, index, 1:3] = set_bits[positions.ravel()]
-        if detail.uncertainty:
-            found[:, index, 3:] = head.uncertainty(states, *asked).numpy()
+    found = np.full((len(reads), detail.outputs, COLUMNS), np.nan)
+    layers = _for_the_head(loaded, rows, row, place, detail.layers)
+    if detail.attention:
+        with attention_entropy(loaded, rows) as by_row:
+            states = head_states(loaded, rows, row, place)
+        layers = layers if detail.layers else iter([states])
+        found[..., -1] = np.array([by_row[number][at] for number, at, _ in reads])[:, None]
+    parts = [head.read(states, *asked, sets, detail) for states in layers]
+    found[..., :-1] = torch.cat(parts).swapaxes(0, 1).numpy()
     return found
 
 

@@ -87,15 +87,16 @@ def causal_scores(
     with transformer.running() as loaded:
         aligned = align(loaded, texts, special_tokens=False)
         name, start, size = loaded.name, causal_start(loaded), loaded.window
+        start = start if detail.has_start else []
         batching, capacity = batching_of(loaded), tree_capacity(loaded)
         correcting = wanted is None and head.boundary_sets(loaded) is not None
     windows: list[_Window] = []
     for index, tokens in enumerate(aligned):
-        # The correction also needs the prediction that follows the last token.
-        everywhere = np.arange(len(tokens.ids) + correcting)
+        # The correction and the attention also need the place of the last token itself.
+        everywhere = np.arange(not start, len(tokens.ids) + (correcting or detail.attention))
         positions = everywhere if wanted is None else tokens.wanted_tokens(wanted[index])
         windows += _windows(index, tokens.ids, positions, start, size)
-    shape = len(detail.layers) or 1, COLUMNS
+    shape = detail.outputs, COLUMNS
     bits = [np.full((len(tokens.ids) + 1, *shape), np.nan) for tokens in aligned]
     batches = forward.batches_of_trees([window.ids for window in windows], capacity, batching)
     tasks = ((*_tree_task(batch, windows, aligned), detail, correcting) for batch in batches)
@@ -103,6 +104,9 @@ def causal_scores(
     asked = [[windows[number] for tree in batch for number, _ in tree.paths] for batch in batches]
 
     def scored(tokens: Aligned, read: Array) -> TokenScores:
+        read[:-1, -1] = read[
+            1:, -1
+        ]  # a token attends from its own place, and is predicted before it
         return tokens.scored(read[:-1], _correction(tokens, read) if correcting else None)
 
     for done in _fill(bits, asked, reads, name, "texts"):
@@ -219,7 +223,7 @@ def masked_scores(
                 key = blake2b(row.data, digest_size=16).digest()
                 questions.setdefault(key, []).append(_Question(text, [token + at], tokens, at))
             word, token = word + count, token + len(tokens.ids)
-        bits.append(np.full((token, len(detail.layers) or 1, COLUMNS), np.nan))
+        bits.append(np.full((token, detail.outputs, COLUMNS), np.nan))
     queue = list(questions.values())
     plan = forward.plan_batches([len(alike[0].tokens.ids) for alike in queue], *batching)
     batches = [[queue[index] for index in batch] for batch in plan]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,12 +30,15 @@ class _Asked(NamedTuple):
         return _Asked([self.sentences[index] for index in chosen], wanted, self.detail)
 
     def cache_keys(self, index: int) -> tuple[str, ...]:
-        """One for each layer."""
+        """One for each layer and temperature."""
         sentence, wanted = self.sentences[index], self.wanted
         words = "all" if wanted is None else "".join("01"[bool(flag)] for flag in wanted[index])
         edges = [int(edge) for edge in chain(*sentence.regions, [-1], sentence.breaks)]
-        key = f"{self.detail.uncertainty} {edges} {words}\n{sentence.text}"
-        return tuple(f"{layer} {key}" for layer in self.detail.layers or ["output"])
+        detail = self.detail
+        kinds = f"{detail.uncertainty} {detail.attention} {detail.has_start}"
+        key = f"{kinds} {edges} {words}\n{sentence.text}"
+        outputs = product(detail.layers or ["output"], detail.temperatures)
+        return tuple(f"{layer} {temperature:g} {key}" for layer, temperature in outputs)
 
 
 @dataclass
@@ -64,6 +67,7 @@ class TransformerScorer:
     def score_in_detail(
         self, sentences: Sequence[Sentence], detail: Detail, wanted: Wanted | None = None
     ) -> list[list[WordScores]]:
+        detail = detail._replace(attention=detail.attention and self.measure == "causal")
         asked = _Asked(sentences, wanted, detail)
         self._verdict = self._verdict or self._settle(asked)
         layers = self._scored(asked, range(len(sentences)), self._verdict.arithmetic)

@@ -43,15 +43,16 @@ class TokenScores(NamedTuple):
     """What the boundary correction adds to each word; empty if there is none."""
     fit: Fit
     uncertainty: Array
-    """(tokens, 2): entropy and rank; with no rows if they were not asked for."""
+    """(tokens, 3): entropy, rank and attention; with no rows if none was asked for."""
 
     def by_word(self, measure: Measure) -> WordScores:
         count = len(self.unknown)
         surprisal = np.bincount(self.owners, self.bits, count).astype(float)
-        first_tokens = np.full((count, 2), np.nan)
+        first_tokens = np.full((count, 3), np.nan)
         if len(self.uncertainty):
             words, firsts = np.unique(self.owners, return_index=True)
             first_tokens[words] = self.uncertainty[firsts]
+            first_tokens[words, 2] = np.bincount(self.owners, self.uncertainty[:, 2])[words]
         return WordScores(
             surprisal,
             measure,
@@ -60,6 +61,7 @@ class TokenScores(NamedTuple):
             n_tokens=np.bincount(self.owners, minlength=count),
             entropy=first_tokens[:, 0],
             rank=first_tokens[:, 1],
+            attention=first_tokens[:, 2],
         )
 
     def to_bytes(self) -> bytes:
@@ -72,7 +74,7 @@ class TokenScores(NamedTuple):
         edges = pairwise(accumulate(map(int, values[:count]), initial=count))
         bits, owners, unknown, correction, fit, more = (values[a:b] for a, b in edges)
         owners, unknown = owners.astype(int), unknown.astype(bool)
-        return cls(bits, owners, unknown, correction, Fit(*map(int, fit)), more.reshape(-1, 2))
+        return cls(bits, owners, unknown, correction, Fit(*map(int, fit)), more.reshape(-1, 3))
 
 
 def comment_on_tokens(name: str, scored: Sequence[TokenScores]) -> None:
@@ -128,7 +130,7 @@ class Aligned:
         """`read` has, for each token, the columns of `read_in_detail`."""
         real = self.owners >= 0
         added = np.empty(0) if correction is None else correction
-        more = read[real, 3:] if np.isfinite(read[real, 3]).any() else np.empty((0, 2))
+        more = read[real, 3:] if np.isfinite(read[real, 3:]).any() else np.empty((0, 3))
         return TokenScores(read[real, 0], self.owners[real], self.unknown, added, self.fit, more)
 
 
