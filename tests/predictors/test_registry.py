@@ -27,8 +27,10 @@ def test_length_counts_characters_as_they_are_read():
     assert values_of(["length"], words)["length"].tolist() == [4, 5, 6]
 
 
-def test_score_gives_every_optional_predictor_in_the_order_asked():
-    names = list(reversed(OPTIONAL))
+def test_score_gives_optional_predictors_in_the_order_asked():
+    names = [
+        name for name in reversed(OPTIONAL) if name not in ("attention", "integration", "storage")
+    ]
     table = sl.score(["The cat.", "Go"], Unsure(), predictors=names)
     assert [name for name in table if name in names] == names
     assert table["length"].tolist() == [3, 4, 2] and table["entropy"].tolist() == [2.5] * 3

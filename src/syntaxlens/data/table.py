@@ -228,14 +228,19 @@ class Table:
         return (self.frame if columns is None else self.frame[columns]).to_numpy(object).tolist()
 
     def numbers(
-        self, column: Column, rows: Sequence[int] | None = None, *, required: bool = False
+        self,
+        column: Column,
+        rows: Sequence[int] | None = None,
+        *,
+        required: bool = False,
+        gaps: Sequence[str] = (),
     ) -> pd.Series:
         """With NaN for a gap. `1,234`, or `1.234` beside `987`, is refused as unclear."""
         cells = self.cells(column) if rows is None else self.cells(column).loc[rows]
         first_rows = {
             cell: row
             for row, cell in cells.drop_duplicates().items()
-            if required or cell.lower() not in MISSING
+            if required or cell.lower() not in (*MISSING, *gaps)
         }
         commas = [cell for cell in first_rows if "," in cell]
         unclear = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas)

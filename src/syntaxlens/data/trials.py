@@ -95,8 +95,8 @@ def read_trials(
     used = [table.column("--keep", name) for name in named.kept_values()]
     used += [table.column("--target", name) for name in as_list(target.target)]
     if is_column(named.frequency):
-        rows["frequency"] = table.numbers(table.column("--frequency", str(named.frequency)))
         used.append(table.column("--frequency", str(named.frequency)))
+        rows["frequency"] = table.numbers(used[-1], gaps=("inf", "-inf"))  # the logarithm of 0
     if "region" in table.roles:
         rows["region"] = _named_regions(table, target, rows)
     elif target.target or target.spillover:

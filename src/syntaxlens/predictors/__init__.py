@@ -64,6 +64,8 @@ def _memory(name: str, *, is_summed: bool) -> Callable[[Words], Any]:
         from syntaxlens.predictors import memory
 
         assert words.forest is not None
+        if name == "integration":
+            memory.require_tags([token for _, tree in words.forest.labelled() for token in tree])
         return words.forest.by_word(getattr(memory, name), is_summed=is_summed)
 
     return compute

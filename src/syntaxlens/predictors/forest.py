@@ -21,7 +21,7 @@ from syntaxlens.predictors.options import Trees
 
 FILE = "trees.conllu"
 _CLAUSES = ("root", "ccomp", "acl", "advcl", "csubj", "parataxis")
-_SHARE_OF_A_FRAME_WORD = 0.25
+_SHARE_OF_A_FRAME_WORD = 0.4
 
 
 class Parse(NamedTuple):
@@ -43,7 +43,9 @@ def skeleton(trees: Sequence[Tree]) -> str:
             if token.relation.partition(":")[0] in _CLAUSES:
                 before = (each.relation for each in tree[:at] if each.head == at)
                 is_of_an_object = token.relation == memory.RELATIVE and "obj" in before
-                parts.append(token.relation + " of an object" * is_of_an_object)
+                parts.append(
+                    f"{token.relation} of an object" if is_of_an_object else token.relation
+                )
     return ", ".join(parts)
 
 

@@ -145,7 +145,9 @@ class WordNetwork(ABC):
             bits += (read / -np.log(2))[1:-1].tolist()
             if logs is not None:
                 entropy += (entr(np.exp(logs)).sum(axis=1) / np.log(2))[1:-1].tolist()
-                rank += ((logs > read[:, None]).sum(axis=1) + 1 + 0 * read)[1:-1].tolist()
+                rank += np.where(np.isnan(read), np.nan, (logs > read[:, None]).sum(axis=1) + 1)[
+                    1:-1
+                ].tolist()
         sizes = np.array([len(tokens) for tokens in pieces], int)
         firsts = np.where(sizes > 0, sizes.cumsum() - sizes, -1)
         known = self.vocabulary.index.keys()
