@@ -39,6 +39,7 @@ nav:
       - raw-files.md
       - experiments.md
       - people.md
+      - rivals.md
       - studies.md
   - The two papers:
       - training.md

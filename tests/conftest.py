@@ -155,6 +155,7 @@ def trained(tmp_path_factory):
         "beagle": ("beagle", {"dimensions": 32, "stop_words": 3}),
         "sp": ("sp", {"vocabulary": 70}),
         "sp-left": ("sp", {"vocabulary": 70, "context": "left"}),
+        "ngram": ("ngram", {"order": 3}),
         "srn": ("srn", {"vocabulary": 70, "hidden": 16, "learning_rate": 0.05, "epochs": 2}),
     }
     return {

@@ -161,3 +161,13 @@ def test_gpt2_and_its_variants_give_the_reference_log_likelihoods(
     )
     assert in_sample_gains(data, result.words, "surprisal") == pytest.approx(expected, rel=0.02)
     assert result.predictors.groupby("outcome").size().tolist() == [2, 2]
+
+
+def test_a_theory_that_wins_with_the_wrong_sign_is_not_credited_in_silence(words):
+    repeats = (
+        words.groupby(["item", "word"]).cumcount().clip(upper=1)
+    )  # to which Letters gives a bit less
+    result = sl.reading_times(
+        words.assign(rt=words["rt"] + 300 * repeats), Letters(), predictors="echo", lags=0, **OWN
+    )
+    assert "with a slope of the wrong sign for the theory) has the highest gain" in result.answer[0]

@@ -41,7 +41,7 @@ def test_a_span_over_all_the_words_equals_the_sentence_and_a_part_does_not(model
         assert not np.allclose(word, everything, atol=1e-3)
 
 
-@pytest.mark.parametrize("model", ["sp", "sp-left", "srn", "bert", "gpt2"], indirect=True)
+@pytest.mark.parametrize("model", ["sp", "sp-left", "srn", "ngram", "bert", "gpt2"], indirect=True)
 def test_a_scorer_is_as_causal_as_it_says(model):
     scorer = load_scorer(model)
     sentences = [Sentence.of("The baker gave the judge the", end) for end in ("map", "sailor")]

@@ -132,13 +132,13 @@ def test_the_safetensors_library_reads_our_files(trained):
     )
 
 
-@pytest.mark.parametrize("kind", SMALL)
+@pytest.mark.parametrize("kind", [*SMALL, "ngram"])
 def test_models_of_format_1_still_give_their_values(kind):
     folder, sentence = RELEASED / "model-1" / kind, ["The dogs sang."]
     expected = json.loads((RELEASED / "model-1" / "expected.json").read_text())[kind]
     found = (
         sl.score(sentence, folder)["surprisal"]
-        if kind in ("sp", "srn")
+        if kind in ("sp", "srn", "ngram")
         else np.hstack(list(sl.embed(sentence, folder).values()))[0]
     )
     assert list(found) == pytest.approx(expected, abs=1e-4)

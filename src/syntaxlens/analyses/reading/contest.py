@@ -86,7 +86,19 @@ def for_r(fits: Sequence[Fit], units: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def standings(table: pd.DataFrame, pairs: pd.DataFrame) -> list[dict[str, Any]]:
+def _contrary(rows: pd.DataFrame, theories: Sequence[str]) -> list[str]:
+    """A gain counts for either sign, but these theories say that a harder word takes longer, or has
+    a more negative N400."""
+    if "n400" in rows["outcome"].iloc[0].lower():
+        is_contrary = rows["slope_low"] > 0
+    else:
+        is_contrary = (rows["slope_high"] < 0) & (rows["unit"] == "ms")
+    return rows["predictor"][is_contrary & rows["predictor"].isin(theories)].tolist()
+
+
+def standings(
+    table: pd.DataFrame, pairs: pd.DataFrame, theories: Sequence[str]
+) -> list[dict[str, Any]]:
     """For each outcome: the rival with the highest gain, those that it beats, and the unique
     ones."""
     found = []
@@ -107,6 +119,7 @@ def standings(table: pd.DataFrame, pairs: pd.DataFrame) -> list[dict[str, Any]]:
             {
                 "outcome": outcome,
                 "best": best,
+                "contrary": _contrary(rows, theories),
                 "beaten": others[others.isin(beaten)].tolist(),
                 "tied": others[~others.isin(beaten)].tolist(),
                 "helpful": having("gain", "p_gain_adjusted"),

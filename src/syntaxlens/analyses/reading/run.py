@@ -186,6 +186,11 @@ def run(request: Reading) -> ReadingTimes:
     called = {rival.name: rival.name for rival in rivals} | short_names(
         [each.name for each in models]
     )
+    theories = [
+        rival.name
+        for rival in rivals
+        if rival.column in (regression.SURPRISAL, *needing(_RIVALS, "trees"))
+    ]
     record = {
         "input": trials.source,
         **design.sources,
@@ -203,7 +208,7 @@ def run(request: Reading) -> ReadingTimes:
             "has_baseline": regression.baseline_cells(fitted) is not None,
             "outcomes": outcomes,
             "most_panels": figures.MOST_PANELS,
-            "standings": contest.standings(rivalry, tables["predictor_pairs"])
+            "standings": contest.standings(rivalry, tables["predictor_pairs"], theories)
             if len(rivalry)
             else [],
             "called_by": called,
