@@ -12,10 +12,10 @@ install: .venv/.installed
 demo: install
 	$(BIN)/syntaxlens demo --out demo-out
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev tests/node_modules
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
-verify: .venv/.installed-dev
+verify: .venv/.installed-dev tests/node_modules
 	$(BIN)/pytest --numprocesses 2 -m verify $(ARGS)
 
 # The tests with the oldest release of each library that pyproject.toml admits.
@@ -45,3 +45,7 @@ lint: .venv/.installed-dev
 .venv/.installed-dev: .venv/.installed
 	$(INSTALL) --editable ".[dev]"
 	touch $@
+
+# For the browser tests, which skip without it.
+tests/node_modules: tests/package.json
+	-npm install --silent --no-package-lock --ignore-scripts --prefix tests && touch $@

@@ -113,12 +113,23 @@ def browser_page():
         events = []
         page.on(
             "request",
-            lambda asked: asked.url.startswith(("data:", "file:")) or events.append(asked),
+            lambda asked: (
+                asked.url.startswith(("data:", "file:", "blob:"))
+                or "/jspsych@" in asked.url
+                or events.append(asked)
+            ),
         )
         for kind in ("dialog", "pageerror", "console"):
             page.on(kind, lambda event: events.append(event))
         yield page
     assert not events
+
+
+@pytest.fixture(scope="session")
+def node_modules():
+    if not (folder := Path(__file__).parent / "node_modules").is_dir():
+        unavailable("the packages of tests/package.json are not installed")
+    return folder
 
 
 @pytest.fixture(scope="session")

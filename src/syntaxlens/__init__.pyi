@@ -11,6 +11,12 @@ from .analyses.experiment.spec import Experiment as Experiment
 from .analyses.experiment.spec import experiment as experiment
 from .analyses.intervene.spec import Interventions as Interventions
 from .analyses.intervene.spec import intervene as intervene
+from .analyses.lists.spec import Lists as Lists
+from .analyses.lists.spec import lists as lists
+from .analyses.match.spec import Matched as Matched
+from .analyses.match.spec import match as match
+from .analyses.power.spec import Power as Power
+from .analyses.power.spec import power as power
 from .analyses.prime.spec import prime as prime
 from .analyses.production.spec import Production as Production
 from .analyses.production.spec import production as production

@@ -42,6 +42,8 @@ USUAL_NAMES = {
     "prime structure": ("prime structure", "prime type", "prime condition", "condition"),
     "choice": ("choice", "response structure", "response type", "structure", "code"),
     "overlap": ("overlap", "verb overlap", "same verb", "boost"),
+    "question": ("question", "comprehension question"),
+    "answer": ("answer", "correct answer", "right answer", "expected answer"),
     "correct": ("correct", "is correct", "accuracy", "acc"),
     "region": ("region",),
     "count": ("count", "freq count", "WFfreqcount", "frequency", "freq", "zipf"),

@@ -95,6 +95,18 @@ class Sentence:
         return [spaced or bool(unspaced_runs(word[0])) for spaced, word in pairs]
 
     @property
+    def shown_spans(self) -> list[Span]:
+        """The words as a reader is shown them, each with any clitics and marks that follow it."""
+        spans: list[Span] = []
+        for counts, span in zip(self.counted, self.word_spans, strict=True):
+            spans.append(span if counts else Span(spans.pop().start, span.stop))
+        return spans
+
+    @property
+    def shown_words(self) -> list[str]:
+        return [self[span] for span in self.shown_spans]
+
+    @property
     def segmented(self) -> str:
         """The text for word-level models: with a space wherever a word is known to begin."""
         if self._is_plain or self.text.isascii():

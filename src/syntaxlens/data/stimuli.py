@@ -169,6 +169,7 @@ def read_stimuli(
     options: TableOptions = TableOptions(),
     *,
     need_labels: bool = False,
+    needs_items: bool = True,
     is_draft: bool = False,
 ) -> Stimuli:
     """Read stimuli, and say which columns were taken. A draft may have empty cells."""
@@ -224,7 +225,7 @@ def read_stimuli(
     _require_header(stimuli, [*as_list(columns.text), *(name for name, _ in slots)])
     if not slots and options.join == "auto":
         _require_regions(stimuli)
-    if need_labels and entries[0].group is None:
+    if need_labels and needs_items and entries[0].group is None:
         note(
             "There is no item column, so each sentence is its own group. If some are versions of "
             "one item, name that column with --group."
@@ -384,6 +385,24 @@ def require_likely_items(stimuli: Stimuli, named: str | None) -> None:
             f"{counted(len(stimuli), 'sentence')}, so it may hold lists or blocks. Name the item "
             "column with --group, even if it is this one."
         )
+
+
+def require_whole_items(stimuli: Stimuli, remedy: str) -> None:
+    """Each item has to have each condition once."""
+    seen: dict[str, set[str]] = {}
+    for at, (item, label) in enumerate(zip(stimuli.groups, stimuli.labels, strict=True)):
+        if label in seen.setdefault(item, set()):
+            raise SyntaxLensError(
+                f"{stimuli.place(at)}: item {item!r} has {label!r} twice. Remove a row, or check "
+                "--group and --label."
+            )
+        seen[item].add(label)
+    for item, own in seen.items():
+        if lacking := [label for label in stimuli.plan.labels if label not in own]:
+            raise SyntaxLensError(
+                f"{stimuli.place(stimuli.groups.index(item))}: item {item!r} lacks "
+                f"{listing(lacking)}. {remedy}"
+            )
 
 
 def _cycled(table: Table, groups: list[str], turns: list[str]) -> list[str]:

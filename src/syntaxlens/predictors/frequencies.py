@@ -51,7 +51,10 @@ class Frequencies(ABC):
     _total = 1e9
 
     @abstractmethod
-    def _look_up(self, word: str) -> float: ...
+    def look_up(self, word: str) -> float: ...
+
+    @abstractmethod
+    def commonest(self, count: int) -> list[str]: ...
 
     def words_in(self, text: str) -> list[str]:
         """The words of a stretch of unspaced text. None at all if they cannot be found."""
@@ -59,7 +62,7 @@ class Frequencies(ABC):
 
     def of(self, words: Sequence[str]) -> Array:
         """A value for each word. Warns if many have none of their own, punctuation aside."""
-        values = {word: self._look_up(word) for word in set(words)}
+        values = {word: self.look_up(word) for word in set(words)}
         marks = {word for word in values if not bare_word(word)}
         spelled = [word for word in words if word not in marks]
         unknown = [word for word in spelled if values[word] <= self._unknown]
@@ -97,7 +100,7 @@ class _Wordfreq(Frequencies):
             available = list(wordfreq.available_languages())
             if langcodes.closest_match(code, available, _SAME_LANGUAGE)[0] == "und":
                 raise LookupError
-            self._look_up("a")
+            self.look_up("a")
         except ImportError as error:
             raise SyntaxLensError(
                 f"For --language {language}, wordfreq needs its word splitters. Install them with: "
@@ -109,10 +112,15 @@ class _Wordfreq(Frequencies):
                 "words and counts with --frequency."
             ) from error
 
-    def _look_up(self, word: str) -> float:
+    def look_up(self, word: str) -> float:
         import wordfreq
 
         return wordfreq.zipf_frequency(normalise(word), self._language)
+
+    def commonest(self, count: int) -> list[str]:
+        import wordfreq
+
+        return wordfreq.top_n_list(self._language, count)
 
 
 class _OwnList(Frequencies):
@@ -145,14 +153,14 @@ class _OwnList(Frequencies):
         self._total = raw.sum()
 
     def of(self, words: Sequence[str]) -> Array:
-        if not any(self._look_up(word) > self._unknown for word in words if bare_word(word)):
+        if not any(self.look_up(word) > self._unknown for word in words if bare_word(word)):
             raise SyntaxLensError(
                 f"{self.source} has none of your words. Give --frequency a list in the language "
                 "of the text, with a column of words and a column of counts."
             )
         return super().of(words)
 
-    def _look_up(self, word: str) -> float:
+    def look_up(self, word: str) -> float:
         if (bare := bare_word(word)) in self._listed:
             return self._listed[bare]
         parts = [part for piece in bare.split() for part in self.words_in(piece) or [piece]]
@@ -161,6 +169,9 @@ class _OwnList(Frequencies):
         # A phrase is a little rarer than its rarest word, as in wordfreq.
         rarity = sum(10 ** -self._listed.get(bare_word(part), self._unknown) for part in parts)
         return max(-math.log10(rarity), self._unknown)
+
+    def commonest(self, count: int) -> list[str]:
+        return sorted(self._listed, key=self._listed.__getitem__, reverse=True)[:count]
 
     def words_in(self, text: str) -> list[str]:
         words: list[str] = []

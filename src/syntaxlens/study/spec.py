@@ -18,6 +18,7 @@ _OVERWRITE = "Replace other results, or files with the same names, in that folde
 class Stage(Enum):
     """The headings that commands stand under, in order."""
 
+    PLAN = "Plan the experiment"
     REPRESENTATIONS = "Which representation tells my constructions apart?"
     USE = "Does the model use that difference?"
     DIFFICULTY = "How hard is each sentence to process?"

@@ -51,7 +51,7 @@ class Checked(Result):
 
 @table_command(
     Check,
-    stage=Stage.STUDY,
+    stage=Stage.PLAN,
     example="items.xlsx --target verb_position",
     question="Are my stimuli sound and matched?",
     result=Checked,

@@ -54,7 +54,7 @@ class Data(NamedTuple):
     caveats: Sequence[tuple[str, str]]
 
 
-def read_responses(sources: TableSources, named: Responses) -> Data:
+def read_responses(sources: TableSources, named: Responses, numeric: Names = None) -> Data:
     expected = [*usual_names("time", "rating", "participant"), *as_list(named.outcome)]
     table, tidy = as_written_or_tidied(sources, Named.of(named), expected)
     table = _with_columns(table, named, is_raw=tidy is not None)
@@ -62,7 +62,7 @@ def read_responses(sources: TableSources, named: Responses) -> Data:
     rows["region"] = _regions(table, rows, named)
     rules = rules_for_rows(table, named)
     predictors = []
-    for name in as_list(named.predictors, commas=True):
+    for name in as_list(numeric, commas=True):
         column = table.column("--predictors", name)
         predictors.append(PREDICTOR + table.name(column))
         rows[predictors[-1]] = table.numbers(column)

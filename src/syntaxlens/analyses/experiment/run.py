@@ -30,7 +30,7 @@ _say = Wording(__name__)
 
 
 def run(request: Experimenting) -> Experiment:
-    data = read_responses(request.files, request)
+    data = read_responses(request.files, request, request.predictors)
     parts, caveats = analysed(data, with_mixed=request.mixed)
     table = parts["table"]
     outcomes = {measure.outcome.name: _facts(measure) for measure in data.measures}

@@ -1,5 +1,7 @@
 """`experiment`: what did people do in each condition?"""
 
+from dataclasses import KW_ONLY
+
 from syntaxlens.analyses.options import MixedModels
 from syntaxlens.core import Names, option, required
 from syntaxlens.data.formats.options import TableOptions
@@ -13,9 +15,6 @@ class Responses(LogColumns, Outcomes, Conditions, RawFiles, Exclusions, Target, 
 
     PANEL = "Analysis"
 
-    predictors: Names = option(
-        "column", None, "Numeric columns, each of which gets a slope.", many="commas"
-    )
     log: bool = option("switch", False, "Analyse times as logarithms.")
     z_score: bool = option("switch", False, "Analyse each participant's ratings as z-scores.")
 
@@ -24,11 +23,19 @@ class Experimenting(MixedModels, ResultsFolder, Responses, kw_only=False):
     files: TableSources = required(
         "file", "A table with a row for each trial or word, or a platform's files.", many="repeated"
     )
+    _: KW_ONLY
+    predictors: Names = option(
+        "column",
+        None,
+        "Numeric columns, each of which gets a slope.",
+        many="commas",
+        panel=Responses.PANEL,
+    )
 
     def rehearse(self) -> None:
         from syntaxlens.analyses.experiment.responses import read_responses
 
-        read_responses(self.files, self)
+        read_responses(self.files, self, self.predictors)
 
 
 class Experiment(Result):

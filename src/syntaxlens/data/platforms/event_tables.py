@@ -55,6 +55,7 @@ def read_jspsych(source: Source, named: Named) -> Log:
     plugin = cells_in(given, "trial_type")
     rows = pd.DataFrame({"submission": own.pop("§submission"), "response": response})
     rows["apart"] = np.where(has_input, "", log.OTHER_EVENTS)
+    rows["is_maze"] = (plugin == "maze") & (cells_in(given, words) != "")
     rows["sentence"] = as_text(cells_in(given, "stimulus"), _without_markup)
     rows.loc[plugin.str.contains("image|audio|video|canvas").to_numpy(), "sentence"] = ""
     usual = {"word": [words], "time": timed, "participant": ["prolific_pid", "run_id"]}

@@ -163,6 +163,8 @@ def _tidied(platform: str, files: Sequence[Source], named: Named) -> Tidy:
         drop=True
     )
     rows = rows.astype({name: int for name in ("trial", "position") if name in rows})
+    for name in rows.select_dtypes("category"):
+        rows[name] = rows[name].cat.remove_unused_categories()
     counts = {reason: int(count) for reason, count in events.counts.items() if count}
     roles = "".join(f"; {role} from {listing(names)}" for role, names in events.found.items())
     note(

@@ -38,6 +38,9 @@ def with_trials(rows: pd.DataFrame, own: Table, *, in_order: bool) -> pd.DataFra
         last = words[["submission", "item"]].reindex(rows.index).ffill()
         is_same = (rows["item"] == "") | (rows["item"] == last["item"])
         is_apart = (rows["submission"] != last["submission"]) | ~is_same
+        is_rated = (rows["is_answer"] & rows["correct"].isna()).shift(fill_value=False)
+        is_its_question = is_rated & rows["correct"].notna() & (rows["item"] != "")
+        is_apart &= ~is_its_question | starts_of(*(rows[name] for name in names))
         keys = starts.reindex(rows.index).fillna(is_apart).astype(bool).cumsum()
     else:
         keys = rows.groupby(names, observed=True, sort=False).ngroup()

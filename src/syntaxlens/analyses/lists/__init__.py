@@ -1,0 +1,1 @@
+"""Counterbalanced lists, and the experiment that shows them."""

@@ -1,0 +1,1 @@
+"""Which candidates give the best matched conditions?"""
