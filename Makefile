@@ -5,12 +5,15 @@ LOWEST ?= build/lowest
 PINS := $$($(BIN)/python -c "import sys; print('--constraint constraints.txt' * (sys.version_info < (3, 15)))")
 INSTALL := $(BIN)/pip install --quiet $(PINS) $(PIP_FLAGS)
 
-.PHONY: install demo test verify lowest lint docs
+.PHONY: install demo workbench test verify lowest lint docs
 
 install: .venv/.installed
 
 demo: install
 	$(BIN)/syntaxlens demo --out demo-out
+
+workbench: install
+	$(BIN)/syntaxlens workbench
 
 test: .venv/.installed-dev tests/node_modules
 	$(BIN)/pytest --numprocesses 2 $(ARGS)

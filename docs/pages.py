@@ -6,7 +6,7 @@ from pathlib import Path
 from mkdocs.structure.files import File
 
 import syntaxlens as sl
-from syntaxlens.cli.commands import described, flags_of
+from syntaxlens.cli.commands import described
 from syntaxlens.study.spec import commands
 
 ROOT = Path(__file__).parents[1]
@@ -18,7 +18,7 @@ def command_section(spec):
     if spec.options:
         yield "| Option | Takes | Meaning |\n|---|---|---|"
     for declared in spec.options.values():
-        names = ", ".join(f"`{name}`" for name in flags_of(declared) or [declared.name.upper()])
+        names = ", ".join(f"`{name}`" for name in declared.typed_flags or [declared.name.upper()])
         yield f"| {names} | {declared.kind} | {described(declared)} |"
     if spec.result:
         yield "\n| Table | Content |\n|---|---|"

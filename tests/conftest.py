@@ -18,6 +18,7 @@ from hypothesis import HealthCheck, settings
 import syntaxlens as sl
 import tiny
 from generated import datives_and_passives
+from needs import unavailable
 from syntaxlens.analyses.mixed import what_r_lacks
 from syntaxlens.cli.main import main
 from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
@@ -37,11 +38,6 @@ settings.load_profile("quick")
 DATA = Path(
     os.environ.get("SYNTAXLENS_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data"
 ).absolute()
-
-
-def unavailable(reason):
-    """Users may lack the data, the models or a browser. CI has them, so there it is a failure."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session", autouse=True)

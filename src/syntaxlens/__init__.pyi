@@ -51,5 +51,6 @@ from .studies.embedder import SentenceEmbedder as SentenceEmbedder
 from .studies.training import TrainedModel as TrainedModel
 from .study.loading import load as load
 from .study.result import Result as Result
+from .workbench.spec import workbench as workbench
 
 __version__: str

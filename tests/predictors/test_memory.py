@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import syntaxlens as sl
+from needs import unavailable
 from scorers import Letters
 from syntaxlens.data.trees import Token
 from syntaxlens.predictors import memory
@@ -52,8 +53,6 @@ def costs(sentences, **options):
 
 @pytest.fixture(scope="module")
 def parser():
-    from conftest import unavailable
-
     spacy = pytest.importorskip("spacy")
     if not spacy.util.is_package("en_core_web_sm"):
         unavailable("spaCy's en_core_web_sm is not installed")

@@ -61,8 +61,14 @@ def find_rscript() -> str | None:
 
 def _run_r(*arguments: str) -> subprocess.CompletedProcess[str]:
     command = [find_rscript() or "Rscript", "--no-init-file", *arguments]
+    # R takes settings, and with them code, from a .Renviron in the folder where it starts.
     return subprocess.run(
-        command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL
+        command,
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        stdin=subprocess.DEVNULL,
     )
 
 

@@ -11,11 +11,10 @@ import typer
 
 from syntaxlens.cli.terminal import show_outcome
 from syntaxlens.core import SyntaxLensError
-from syntaxlens.core.options import Option, flag
+from syntaxlens.core.options import Option
 from syntaxlens.study.execute import execute
 from syntaxlens.study.spec import Spec
 
-_USUAL_FLAGS = {"models": ("--model", "-m"), "out": ("--out", "-o")}
 _MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
 _PLACEHOLDERS = {"column": "COL", "file or column": "FILE|COL", "integer": "N", "output": "PATH"}
 
@@ -34,17 +33,6 @@ def command_of(spec: Spec) -> Callable[..., None]:
     return command
 
 
-def flags_of(declared: Option) -> tuple[str, ...]:
-    """Empty for an argument, which is typed without a flag."""
-    if flags := declared.flags or _USUAL_FLAGS.get(declared.name):
-        return flags
-    if declared.is_positional:
-        return ()
-    if declared.kind == "switch" and declared.default is not False:
-        return (f"{flag(declared.name)}/{flag('no_' + declared.name)}",)
-    return (flag(declared.name),)
-
-
 def _is_needed(declared: Option) -> bool:
     return declared.default is MISSING or declared.needs_flag
 
@@ -61,7 +49,7 @@ def described(declared: Option) -> str:
 def parameter(declared: Option) -> inspect.Parameter:
     """Typer gathers the text as it was typed. The request has the defaults and the checks."""
     about = described(declared)
-    if flags := flags_of(declared):
+    if flags := declared.typed_flags:
         # Every flag is gathered in a list, so that one given twice is never silently dropped.
         typed: Any = bool if declared.kind == "switch" else list[str]
         placeholder = _PLACEHOLDERS.get(declared.kind, declared.kind.upper())
@@ -91,7 +79,7 @@ def _value(declared: Option, typed: Any) -> Any:
         return typed
     if declared.many == "groups":
         return typed if len(typed) > 1 else typed[0]
-    name = flags_of(declared)[0]
+    name = declared.typed_flags[0]
     if len(typed) > 1:
         remedy = "with commas between the values" if declared.many else "or run the command again"
         raise SyntaxLensError(f"{name} is given {len(typed)} times. Give it once, {remedy}.")

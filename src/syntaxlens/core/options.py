@@ -26,6 +26,7 @@ Kind = Literal[
     "model",
     "output",
 ]
+_USUAL_FLAGS = {"models": ("--model", "-m"), "out": ("--out", "-o")}
 _Group = TypeVar("_Group", bound="Options")
 
 
@@ -61,6 +62,17 @@ class Option:
         if self.choices:
             return f"{self.about} {'Some' if self.many else 'One'} of: {', '.join(self.choices)}."
         return f"{self.about} As in 500k or 27M." if self.kind == "count" else self.about
+
+    @property
+    def typed_flags(self) -> tuple[str, ...]:
+        """Empty for an argument, which is typed without a flag."""
+        if flags := self.flags or _USUAL_FLAGS.get(self.name):
+            return flags
+        if self.is_positional:
+            return ()
+        if self.kind == "switch" and self.default is not False:
+            return (f"{flag(self.name)}/{flag('no_' + self.name)}",)
+        return (flag(self.name),)
 
     def checked(self, value: Any) -> Any:
         """The value as the code takes it, or an error that names the option."""

@@ -65,6 +65,10 @@ def listening(events: Events | None) -> AbstractContextManager[Events]:
     return setting(_listener, events or _listener.get())
 
 
+def listener() -> Events:
+    return _listener.get()
+
+
 def printable(text: str) -> str:
     """Keep control characters in users' text from acting on the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)

@@ -2,11 +2,14 @@
 Dependencies."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from syntaxlens.core import SyntaxLensError, listing
-from syntaxlens.core.progress import tracked
+from syntaxlens.core.progress import quietly, tracked
 from syntaxlens.data.trees import Token, Tree
+from syntaxlens.predictors.languages import language_of
 
 _RENAMED = {
     **{"dobj": "obj", "dative": "iobj", "nsubjpass": "nsubj:pass", "csubjpass": "csubj:pass"},
@@ -19,6 +22,22 @@ _RENAMED = {
 _NOMINAL = ("NOUN", "PROPN", "PRON", "NUM")
 
 
+def installed_parser(sentences: Sequence[str]) -> str | None:
+    """One for the language of these sentences, if that can be told and there is one."""
+    with suppress(ImportError, SyntaxLensError), quietly():
+        language = language_of([sentence.split() for sentence in sentences])
+        return next((name for name in _installed() if name.startswith(f"{language}_")), None)
+    return None
+
+
+@cache
+def _installed() -> list[str]:
+    import spacy
+
+    return spacy.util.get_installed_models()
+
+
+@cache
 def load_parser(name: str) -> Any:
     """Only one that is installed as a package, so that a study file cannot bring its own."""
     try:
@@ -28,7 +47,7 @@ def load_parser(name: str) -> Any:
             '--parser needs spaCy. Install it with pip install ".[parser]", and then a model, as '
             "with python -m spacy download en_core_web_sm. Or give your own trees with --trees."
         ) from None
-    if name not in (installed := spacy.util.get_installed_models()):
+    if name not in (installed := _installed()):
         raise SyntaxLensError(
             f"spaCy has no model {name!r} here; it has {listing(installed) or 'none'}. Install "
             f"it with python -m spacy download, and its name."

@@ -25,7 +25,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MOST_INTERVALS = 80
 _SHAPES = ("o", "s", "^", "D", "v", "P")
 _WIDTH = 9.0
-_MOST_VECTOR_POINTS = 500
+_MOST_VECTOR_POINTS, _MOST_LINKED_POINTS = 500, 5000
+_IDENTIFYING = ("item", "group", "condition", "contrast", "sentence")
 
 
 @dataclass
@@ -35,6 +36,8 @@ class _Sheet:
     styles: dict[str, dict[str, Any]]
     across: int
     legend: dict[str, Any] = field(default_factory=dict)
+    drawn: list[tuple[Any, pd.DataFrame, Any, Any]] = field(default_factory=list)
+    """The axes, some rows, and the x and y at which they stand."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,11 @@ class Panel:
         yield from self.rows.groupby(self.series_names().to_numpy(), sort=False)
 
     def as_plain(self) -> dict[str, Any]:
-        """With only the columns that it draws."""
+        """With only the columns that it draws, and those that say what a row is about."""
         facts = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         named = [value for value in facts.values() if isinstance(value, str)]
         drawn = [name + end for name in named for end in ("", "_low", "_high")]
-        rows = self.rows[[name for name in self.rows if name in drawn]]
+        rows = self.rows[[name for name in self.rows if name in (*drawn, *_IDENTIFYING)]]
         cells = json.loads(rows.to_json(orient="split", index=False))
         return {**facts, "kind": type(self).__name__, "rows": cells}
 
@@ -113,6 +116,7 @@ class Intervals(_Estimates):
             (sheet.legend[name],) = axes.plot(
                 _numbers(rows[self.x]), place, **style | {"linestyle": ""}
             )
+        sheet.drawn.append((axes, self.rows, _numbers(self.rows[self.x]), places))
         self.draw_references(axes.axvline, sheet)
         axes.set_yticks(range(len(shown)), list(clipped(shown, 50 // sheet.across).values()))
         axes.set_ylim(len(shown) - 0.5, -0.5)
@@ -147,6 +151,7 @@ class Profile(_Estimates):
                 axes.vlines(place, *_bounds(rows, self.y), color=colour, linewidth=1.2)
             joining = {"linestyle": ""} if self.style == "points" else {}
             (sheet.legend[name],) = axes.plot(place, values, **joining | style)
+        sheet.drawn.append((axes, self.rows, places, _numbers(self.rows[self.y])))
         self.draw_references(axes.axhline, sheet)
         if self.is_log:
             axes.set_xscale("log")
@@ -175,6 +180,7 @@ class Scatter(Panel):
             points = _numbers(rows[self.x]), _numbers(rows[self.y])
             style = {key: sheet.styles[name][key] for key in ("color", "marker")}
             sheet.legend[name] = axes.scatter(*points, linewidths=0, **size, **style)
+            sheet.drawn.append((axes, rows, *points))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,6 +217,7 @@ class HeatMap(Panel):
         values = _numbers(self.rows[self.value])
         grid = np.full((len(down), len(across)), np.nan)
         grid[rows, columns] = values
+        sheet.drawn.append((axes, self.rows, columns, rows))
         low, high = self.limits
         colours = "RdBu" if low < 0 else "cividis"
         image = axes.imshow(grid, colours, vmin=low, vmax=high, aspect="auto", interpolation="none")
@@ -253,6 +260,33 @@ class Chart:
     """Series that are there for comparison, such as people or baselines: grey, and not joined."""
 
     def figure(self) -> "StyledFigure":
+        return self._drawn()[0]
+
+    def points(self) -> list[dict[str, Any]]:
+        """Each point's labels, and its place as shares of the figure's width and height from the
+        top left."""
+        figure, sheet = self._drawn()
+        figure.rendered("svg")  # which lays it out
+        found = []
+        for axes, rows, *place in sheet.drawn:
+            shares = (axes.transData + figure.transFigure.inverted()).transform(
+                np.column_stack(place)
+            )
+            labels = (
+                rows.select_dtypes(exclude=["float", "bool"])
+                .astype(str)
+                .reset_index(drop=True)
+                .to_dict("index")
+                .values()
+            )
+            found += [
+                {"x": x, "y": 1 - y, "cells": cells}
+                for (x, y), cells in zip(shares, labels, strict=True)
+                if np.isfinite(x + y)
+            ]
+        return found[:_MOST_LINKED_POINTS]
+
+    def _drawn(self) -> tuple["StyledFigure", _Sheet]:
         from syntaxlens.study.canvas import StyledFigure, styled  # Matplotlib is slow to import
 
         across = min(len(self.panels), self.across)
@@ -278,7 +312,7 @@ class Chart:
                     axes.set(title=title, xlabel=panel.x_label, ylabel=y_label)
                     axes.tick_params(labelbottom=True)  # a shared axis would number one row only
             self._add_legend(figure, sheet.legend)
-        return figure
+        return figure, sheet
 
     def _styles(self) -> dict[str, dict[str, Any]]:
         found = (name for panel in (*self.panels, *self.below) for name in panel.series_names())

@@ -40,21 +40,51 @@ class StudyPlan:
     """Where each analysis stands in the file."""
 
 
-def read_study(path: Path) -> StudyPlan:
-    """The whole file is checked, so that a fault stops it before any work."""
+def study_text(path: Path) -> str:
     if path.stat().st_size > _MOST_BYTES:
         raise SyntaxLensError(
             f"{path} is over the limit of 1 MB for a study file. Name another file."
         )
-    lines = read_text(path, None).splitlines()
+    return "".join(f"{line}\n" for line in read_text(path, None).splitlines())
+
+
+def _parsed(text: str, path: Path) -> "_StudyFile":
     try:
-        content = tomllib.loads("\n".join(lines))
+        return _StudyFile(path, tomllib.loads(text), text.splitlines())
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SyntaxLensError(
             f"{path} is not TOML: {error}. Put text in straight quotes, and write paths with "
             "forward slashes."
         ) from None
-    return _StudyFile(path, content, lines).study()
+
+
+def read_study(path: Path, only: str | None = None) -> StudyPlan:
+    """The whole file, or `only` one analysis, is checked, so that a fault stops it before any
+    work."""
+    return _parsed(study_text(path), path).study(only)
+
+
+def analyses_as_written(text: str, path: Path) -> dict[str, dict[str, Any]]:
+    """Each with its `command` and all that it inherits. Values and files are not looked at."""
+    study = _parsed(text, path)
+    found = {name: study.written(name, own) for name, own in study.listed().items()}
+    return {
+        name: {"command": command} | {key: value for key, (value, _) in given.items()}
+        for name, (command, given) in found.items()
+    }
+
+
+def unused_columns(content: dict[str, Any]) -> list[str]:
+    """The keys of [columns] that no analysis of the study's stimuli takes."""
+    sharing = [
+        (name, own) for name, own in content.get("analysis", {}).items() if STIMULI not in own
+    ]
+    specs = [steps()[str(own.get("command", name))] for name, own in sharing]
+    return [
+        key
+        for key in content.get("columns", {})
+        if not any(key in study_options(spec) for spec in specs)
+    ]
 
 
 def checked_analysis(written: dict[str, Any], path: Path) -> Analysis:
@@ -103,7 +133,7 @@ class _StudyFile:
                 self.refuse((*keys, key), f"there is no key {key!r} here.{_hint(key, known, keys)}")
         return value
 
-    def study(self) -> StudyPlan:
+    def listed(self) -> dict[str, dict[str, Any]]:
         version = self.content.get("format_version", 1)
         if type(version) is not int or not 1 <= version <= STUDY_FORMAT_VERSION:
             self.refuse(
@@ -112,22 +142,22 @@ class _StudyFile:
                 f"one has {version!r}. Upgrade syntaxlens to run it.",
             )
         top = self.table(self.content, _TOP)
-        columns = self.table(top.get("columns", {}), _column_keys(), "columns")
+        self.table(top.get("columns", {}), _column_keys(), "columns")
         listed = self.table(top.get("analysis", {}), None, "analysis")
+        if listed:
+            self.require_folder_names(list(listed))
+        return {name: self.table(own, None, "analysis", name) for name, own in listed.items()}
+
+    def study(self, only: str | None) -> StudyPlan:
+        listed = {name: own for name, own in self.listed().items() if only in (None, name)}
         self.require_folder_names(list(listed))
-        analyses = {
-            name: self.analysis(name, self.table(written, None, "analysis", name))
-            for name, written in listed.items()
-        }
-        sharing = [analyses[name] for name, written in listed.items() if STIMULI not in written]
-        for key in columns:
-            if not any(key in study_options(analysis.spec) for analysis in sharing):
-                self.refuse(
-                    ("columns", key),
-                    f"no analysis of the study's stimuli takes {key!r}. Remove it.",
-                )
+        analyses = {name: self.analysis(name, own) for name, own in listed.items()}
+        for key in () if only else unused_columns(self.content):
+            self.refuse(
+                ("columns", key), f"no analysis of the study's stimuli takes {key!r}. Remove it."
+            )
         places = {name: self.place("analysis", name) for name in listed}
-        return StudyPlan(str(top.get("title", self.path.stem)), analyses, places)
+        return StudyPlan(str(self.content.get("title", self.path.stem)), analyses, places)
 
     def require_folder_names(self, names: list[str]) -> None:
         if not 0 < len(names) <= _MOST_ANALYSES:
@@ -145,7 +175,10 @@ class _StudyFile:
                     "differ in more than case.",
                 )
 
-    def analysis(self, name: str, written: dict[str, Any]) -> Analysis:
+    def written(
+        self, name: str, written: dict[str, Any]
+    ) -> tuple[str, dict[str, tuple[Any, _Keys]]]:
+        """An analysis's command, and what it is given."""
         here = ("analysis", name)
         command = str(written.get("command", name))
         if command not in steps():
@@ -155,7 +188,11 @@ class _StudyFile:
                 f"to one of {listing(steps())}.",
             )
         taken = study_options(steps()[command])
-        given = self.given(here, self.table(written, ["command", *taken], *here), taken)
+        return command, self.given(here, self.table(written, ["command", *taken], *here), taken)
+
+    def analysis(self, name: str, written: dict[str, Any]) -> Analysis:
+        here, (command, given) = ("analysis", name), self.written(name, written)
+        taken = study_options(steps()[command])
         for key, declared in taken.items():
             if declared.default is MISSING and not given.get(key, [None])[0]:
                 self.refuse(

@@ -35,8 +35,9 @@ class Step(NamedTuple):
     """How its results differ from those that it replaced. Empty if there were none."""
 
 
-def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
-    study = read_study(path)
+def run_study(path: Path, out: Path, *, overwrite: bool, only: str | None = None) -> list[Step]:
+    """With `only` one analysis, there is no index afterwards, and its errors name no line."""
+    study = read_study(path, only)
     require_writable(out, folder=True)
     ledger: dict[str, Any] = {}
     with suppress(OSError, ValueError, TypeError):
@@ -47,6 +48,8 @@ def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
         try:
             yield
         except SyntaxLensError as error:
+            if only:
+                raise
             raise SyntaxLensError(f"{study.places[name]}, analysis {name!r}: {error}") from None
 
     def is_current(name: str) -> bool:
@@ -63,7 +66,7 @@ def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
             keys[name] = analysis.fingerprint()
     due = {name: analysis for name, analysis in study.analyses.items() if not is_current(name)}
     keys[""] = digest(study.title, list(keys.items()))  # the index
-    if due or not is_current(""):
+    if due or not (only or is_current("")):
         claim_results(out, "run", [INDEX], overwrite=overwrite)
         requests = {name: due[name].request(out / name, overwrite=overwrite) for name in due}
         for name, analysis in due.items():
@@ -78,9 +81,12 @@ def run_study(path: Path, out: Path, *, overwrite: bool) -> list[Step]:
                     execute(analysis.spec, requests[name])
                 changes[name] = _in_words(before, _main_tables(out / name))
                 finished(name)
-        save_index(out, study.title, path.name, list(study.analyses), overwrite=overwrite)
-        finished("")
-    if left := [name for name in ledger if name not in keys and (out / name).is_dir()]:
+        if not only:
+            save_index(out, study.title, path.name, list(study.analyses), overwrite=overwrite)
+            finished("")
+    if not only and (
+        left := [name for name in ledger if name not in keys and (out / name).is_dir()]
+    ):
         warn(
             f"{out} also holds {listing(left)}, which the study no longer has. That was left as "
             "it is."

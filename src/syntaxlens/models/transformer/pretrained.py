@@ -14,6 +14,7 @@ from typing import Any
 
 from syntaxlens.core import PathLike, SyntaxLensError, as_path, digest, listing, note
 from syntaxlens.core.cache import EntryCache, remembered_sha256, result_key
+from syntaxlens.core.progress import listener
 from syntaxlens.models.store import is_stored_model
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@[\w./-]+)?")
@@ -202,7 +203,7 @@ def _download(name: str, repository: str, revision: str | None) -> Path:
             return folder
         note(f"Downloading {name} from Hugging Face. This happens once.")
         # Weights come last, so that their presence shows an interrupted download to be whole.
-        return Path(fetch(allow_patterns=_weight_names(folder)))
+        return Path(fetch(allow_patterns=_weight_names(folder), tqdm_class=_reporting_bar(name)))
     except Exception as error:  # the HTTP library behind the hub client varies by release
         if refusal := _why_refused(error, repository, revision):
             raise SyntaxLensError(refusal) from error
@@ -211,6 +212,29 @@ def _download(name: str, repository: str, revision: str | None) -> Path:
             f"({str(error).splitlines()[0] if str(error) else type(error).__name__}). Check the "
             "network and the disk, or name a folder that holds the model."
         ) from error
+
+
+def _reporting_bar(name: str) -> Any:
+    """The hub's own bar, which also tells a front end how far the download is."""
+    from huggingface_hub.utils import tqdm
+
+    events, furthest = listener(), [0]
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            self._counts_bytes, self._done = options.get("unit") == "B", 0
+            super().__init__(*arguments, **options)
+
+        def update(self, n: float | None = 1) -> Any:
+            self._done += int(n or 0)
+            if self._counts_bytes and self._done >> 20 > furthest[0]:  # there may be two such bars
+                furthest[0] = self._done >> 20
+                events.progress(
+                    f"Downloading {name}", furthest[0], int(self.total or 0) >> 20, "MB"
+                )
+            return super().update(n)
+
+    return Bar
 
 
 def _why_refused(error: BaseException, repository: str, revision: str | None) -> str | None:
