@@ -31,6 +31,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - workbench.md
   - planning.md
   - gallery.md
   - Questions:

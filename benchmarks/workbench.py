@@ -25,6 +25,12 @@ SCREENS = (
     "/runs",
     "/results",
 )
+_UNTIL_SHOWN = """new Promise((done) => {
+  const start = performance.now(), place = document.querySelector("#tried");
+  const look = () => place.querySelector("meter") && done(performance.now() - start);
+  new MutationObserver(look).observe(place, { childList: true });
+  document.querySelector("#try .main").click();
+})"""
 
 
 def in_short(times):
@@ -36,15 +42,8 @@ def trying(page, first, second):
         f"The reporter who attacked the {first} admitted the error.\nThe reporter who the {first} "
         f"attacked {second} the error."
     )
-    start = time.perf_counter()
-    page.get_by_text("Compare", exact=True).click()
-    page.wait_for_function(
-        "(word) => document.querySelector('#tried').textContent.includes(word)",
-        arg=first,
-        polling=10,
-        timeout=90_000,
-    )
-    return time.perf_counter() - start
+    page.wait_for_timeout(500)  # as between a person's last key and their click
+    return page.evaluate(_UNTIL_SHOWN) / 1000
 
 
 def measure(folder, page, server):

@@ -168,7 +168,8 @@ def test_a_change_elsewhere_is_never_written_over(server):
 @pytest.mark.parametrize("ending", ["cancelled", "failed"])
 def test_a_job_that_is_cancelled_or_killed_leaves_earlier_results_whole(server, ending):
     (study := server.folder / "study.toml").write_text(
-        '[analysis.compare]\nstimuli = "relatives.csv"\nmodels = ["random"]\ndimensions = 16\nresamples = 0\n'
+        '[analysis.compare]\nstimuli = "relatives.csv"\nmodels = ["random"]\n'
+        "dimensions = 16\nresamples = 0\n"
     )
     server.ask("/run", {"name": "compare"})
     assert server.finished() == "done"

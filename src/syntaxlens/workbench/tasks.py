@@ -1,5 +1,6 @@
 """What a child process does for the server."""
 
+import gc
 import json
 import os
 import sys
@@ -123,6 +124,7 @@ class _Server(Events):
 def main() -> None:
     folder, server = Folder(Path(sys.argv[1])), _Server()
     os.chdir(folder.root)
+    gc.set_threshold(100_000, 50, 50)  # torch and transformers make a million lasting objects
     os.environ["SYNTAXLENS_QUIET"] = "1"
     tasks: dict[str, Any] = {task.__name__: task for task in (run, look, attempt, points)}
     for task, arguments in map(json.loads, sys.stdin):

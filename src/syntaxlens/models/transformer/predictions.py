@@ -324,6 +324,12 @@ def _masked_task(batch: list[list[_Question]], mask: int) -> tuple[list[Row], Ar
     return rows, np.array([(row, at, tokens.ids[at]) for row, (*_, tokens, at) in asked])
 
 
+@once_per_model
+def _opening_tokens(loaded: Loaded) -> set[int]:
+    openers = word_openers(loaded.tokenizer)
+    return set(openers[0]) | set(loaded.tokenizer.all_special_ids) if openers else set()
+
+
 def likeliest_tokens(
     transformer: Transformer, text: Sentence, count: int, *, masked: bool
 ) -> list[tuple[int, str, float]]:
@@ -352,8 +358,7 @@ def likeliest_tokens(
             row = Row([*start, *tokens.ids])
             states = head_states(loaded, [row], 0 * places, places + len(start) - 1)
         chances, ids = head_of(loaded).likeliest(states, count)
-        openers = word_openers(loaded.tokenizer)
-        opens = set(openers[0]) | set(loaded.tokenizer.all_special_ids) if openers else set()
+        opens = _opening_tokens(loaded)
 
         def shown(token: int, word: int) -> str:
             piece = loaded.tokenizer.decode([token])
