@@ -146,7 +146,10 @@ def with_the_examples_inputs(as_a_reader, cache, trained):
 
 def run_example(name):
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"sl": sl}, name, None, 0)
-    assert doctest.DocTestRunner().run(example) == (0, len(example.examples))
+    assert doctest.DocTestRunner().run(example) == (
+        0,
+        sum(doctest.SKIP not in own.options for own in example.examples),
+    )
 
 
 @pytest.mark.slow
@@ -171,7 +174,8 @@ def test_the_examples_that_replicate_run(as_a_reader, cache, data, monkeypatch):
     [*ROOT.glob("docs/gallery/*.toml"), ROOT / "examples" / "study.toml"],
     ids=lambda path: path.name,
 )
-def test_a_study_file_is_sound_and_is_shown_as_it_is(path, data, monkeypatch):
+def test_a_study_file_is_sound_and_is_shown_as_it_is(path, data, monkeypatch, tmp_path):
     monkeypatch.setenv("SYNTAXLENS_DATA", str(data))
-    assert read_study(path).analyses
+    (copy_examples(tmp_path) / "maze-trees.conllu").touch()  # which a script of the gallery writes
+    assert read_study(Path(shutil.copy(path, tmp_path))).analyses
     assert path.read_text() in [block for page in PAGES for _, block in blocks(page, "toml")]

@@ -85,6 +85,11 @@ def test_orders_follow_the_seed():
         ),
         (design(9, 2).assign(question="Why?"), {}, "--answer"),
         (design(9, 2).assign(question="Why?", answer="because"), {}, "neither yes nor no"),
+        (
+            design(9, 2),
+            {"fillers": FILLERS.rename(columns={"sentence": "x"})},
+            "Call one of them 'sentence'",
+        ),
         (design(9, 2), {"maze": True}, "Name it with -m"),
         (design(9, 2), {"fillers": FILLERS.assign(condition="c0")}, "would be pooled"),
     ],

@@ -108,6 +108,7 @@ def test_a_pilot_can_be_raw_files(write):
         ),
         (lambda rows: rows, {"label": ["a", "b"]}, "name the effect with --contrast"),
         (lambda rows: rows.assign(N400=rows["N400"] > 0), {}, "needs a simulation"),
+        (lambda rows: rows.assign(N400=""), {}, "'N400' is empty"),
         (lambda rows: rows, {"effect": "30ms"}, "Only a pilot of times"),
         (lambda rows: rows, {"variances": "1,1,1"}, "A pilot gives the variances"),
         (lambda rows: None, {"variances": "1,1"}, "three numbers"),

@@ -24,6 +24,7 @@ CHECK = '[analysis.check]\nstimuli = "relatives.csv"\n'
         ("/", None, {"Origin": "http://elsewhere.invalid"}),
         ("/run", {}, {"Origin": "http://127.0.0.1:1"}),
         ("/run", {}, {"Origin": ""}),
+        ("/archive", None, {"Origin": "", "Sec_Fetch_Site": "cross-site"}),
     ],
 )
 def test_a_stranger_is_refused(server, path, body, headers):
@@ -63,7 +64,7 @@ def test_no_path_or_link_leads_out_of_the_folder(server, secret, screen):
         "../secret.csv",
         str(secret),
         "link.csv",
-        "data:../../secret.csv/../../../secret.csv",
+        f"data:maze/{secret}",
     ):
         reply = server.ask(f"/{screen}?file={quote(name)}")
         assert "swordfish" not in reply.text and (reply.status == 403 or name.startswith("data:"))
@@ -90,6 +91,7 @@ def test_an_upload_stays_inside_and_writes_over_nothing(server):
     "line",
     [
         'stimuli = "../secret.csv"',
+        'stimuli = "data:maze//secret.csv"',
         'stimuli = "link.csv"',
         'stimuli = "relatives.csv"\nmodels = ["../model"]',
     ],

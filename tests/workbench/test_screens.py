@@ -128,6 +128,8 @@ def test_an_analysis_runs_from_its_form_and_equals_the_command(
     pd.testing.assert_frame_equal(ours, theirs, atol=1e-4)
     assert sl.run("study.toml")["status"].tolist() == ["up to date"]
     assert "out of date" not in page.locator("main").inner_text()
+    if "stimuli" in FORMS[command]:
+        assert server.ask("/sentences", {"name": command}).text.count("<td") > 5
     if command in ("power", "lists", "experiment"):
         eval(call.replace(f"'study-results/{command}'", repr(str(tmp_path / "called"))))
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "called" / "results.csv"), theirs)
@@ -228,6 +230,12 @@ def test_try_shows_the_commands_surprisals_by_keyboard_alone(page, server):
     )
     page.reload()
     expect(page.locator("meter")).to_have_count(8)
+    page.get_by_text("Keep in the study").press("Enter")
+    page.wait_for_url("**/runs")
+    assert server.finished() == "done"
+    assert sl.load(server.folder / "study-results" / "score").table[
+        "surprisal"
+    ].tolist() == pytest.approx(shown, abs=1e-3)
 
 
 def test_a_row_and_a_point_lead_to_their_sentences(page, server):

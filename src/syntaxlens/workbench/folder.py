@@ -127,7 +127,12 @@ class Folder:
                 names += [
                     str(name).removeprefix(INPUT_EMBEDDINGS) for name in listed(values.get(key))
                 ]
-        return [file for name in names for file in self.under(name.removeprefix(DATA_SET))]
+        for name in filter(lambda name: name.startswith(DATA_SET), names):
+            if ".." in name or Path(name.partition("/")[2]).anchor:
+                raise OutsideError(
+                    f"{name} lies outside the study's folder and its data set. Check the path."
+                )
+        return [file for name in names for file in self.under(name)]
 
     def save(self, changed: Mapping[str, Values | None]) -> None:
         """Set or remove analyses. Whatever stays the same keeps its place, form and comments."""

@@ -47,7 +47,11 @@ class Guard:
     def _own_reply(self, request: Request) -> Response | None:
         host, changes = request.headers.get("host", ""), request.method not in ("GET", "HEAD")
         origin = request.headers.get("origin", None if changes else f"http://{host}")
-        if host not in self._hosts or origin != f"http://{host}":
+        is_linked = (
+            request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+            and request.scope["path"] != "/"
+        )
+        if host not in self._hosts or origin != f"http://{host}" or is_linked:
             return PlainTextResponse(
                 "This request did not come from the workbench's own pages.", 403
             )

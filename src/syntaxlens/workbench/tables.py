@@ -161,6 +161,11 @@ def set_roles(
     wanted: Values = {"sheet": sheet_name or None, "target_base": 0 if from_zero else None}
     for key in _ROLES[sheet.keeper] if roles else ():
         names = roles.get(key, [])
+        if not names and guesses.get(key) in roles.get("", ()):
+            raise SyntaxLensError(
+                f"The column {guesses[key]!r} has its role by its name. To take that away, give "
+                "the role to another column, or rename this one."
+            )
         wanted[key] = (
             None if names in ([], [guesses.get(key)]) else names[0] if len(names) == 1 else names
         )

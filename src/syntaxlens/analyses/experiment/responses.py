@@ -116,6 +116,12 @@ def _with_columns(table: Table, named: Responses, *, is_raw: bool) -> Table:
         roles["outcome"] = _usual_outcome(table)
     guessed = ["word", "item", "participant", "condition", "position", "region"]
     table = with_roles(table, roles, guessed=guessed)
+    for column in table.columns("outcome", "time"):
+        if (table.cells(column) == "").all():
+            raise SyntaxLensError(
+                f"{table.source}: {table.name(column)!r} is empty. Name another column with "
+                "--outcome."
+            )
     filled = {role: own for role, own in table.roles.items() if (table.cells(role) != "").any()}
     table = replace(table, roles=filled)
     if not table.columns("item", "participant"):

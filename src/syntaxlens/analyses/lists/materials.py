@@ -1,5 +1,6 @@
 """The items, fillers and questions of an experiment, as one table."""
 
+import re
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -41,7 +42,12 @@ def read_materials(request: Listing) -> Materials:
         options = TableOptions(
             encoding=request.encoding, replace=request.replace, verbatim=request.verbatim
         )
-        fillers = read_stimuli(request.fillers, Columns(word_rows="apart"), options)
+        try:
+            fillers = read_stimuli(request.fillers, Columns(word_rows="apart"), options)
+        except SyntaxLensError as error:  # --text is for the items
+            raise SyntaxLensError(
+                re.sub(r"Give the right name.*--text.*", "Call one of them 'sentence'.", str(error))
+            ) from None
         named = {
             role: name if name and fillers.table.find(name) is not None else None
             for role, name in named.items()

@@ -52,6 +52,8 @@ def read_candidates(request: Matching) -> tuple[Stimuli, bool]:
         and rows.groupby("item")["condition"].nunique().max() > 1
     )
     by_item = request.choose == "items" or (request.choose == "auto" and bool(has_versions))
+    if request.wide and not by_item:
+        raise SyntaxLensError("With --wide, a row is a whole item. Leave out --choose.")
     if by_item:
         require_whole_items(
             stimuli, "Add it, remove the item, or choose single rows with --choose rows."
