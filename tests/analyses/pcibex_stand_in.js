@@ -25,7 +25,7 @@ function linesOf({ controller, options }) {
   let lines, clock = 0;
   performance.now = () => clock;
   const box = document.createElement("div");
-  controllers[controller]._init.call({ element: [box], options: { ...options, _finishedCallback: (found) => (lines = found) } });
+  controllers[controller]._init.call({ element: [box], destroy() {}, options: { ...options, _finishedCallback(found) { this.destroy(); lines = found; } } });
   options.words.forEach((word, at) => {
     clock += 500 + (at * 37) % 90;
     document.dispatchEvent(new KeyboardEvent("keydown", { key: box.firstChild.textContent === word ? "e" : "i" }));

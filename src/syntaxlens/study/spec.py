@@ -40,6 +40,11 @@ class Request(Options):
     def rehearse(self) -> None:
         """Refuse now what would stop a study half way. It loads no weights."""
 
+    def sentences(self) -> list[dict[str, str]]:
+        """For a front end to show behind the results, if no table of the input or the results has
+        them."""
+        return []
+
     def surroundings(self) -> object:
         """Whatever else the results depend on. When that changes, a study runs the step again."""
         return None

@@ -130,7 +130,13 @@ class Screens:
         )
 
     def found(self, fields: Fields) -> Response:
-        return self.page("found", sheet=_tables().sheet_of(self.folder, fields.get("file", "")))
+        self.folder.inside(file := fields.get("file", ""))
+        try:
+            return self.page("found", sheet=_tables().sheet_of(self.folder, file))
+        except SyntaxLensError:  # it may be a test suite or a file of trees
+            return HTMLResponse(
+                "Not read as a table; open it to see why. A question may still take it."
+            )
 
     def example(self, fields: Fields) -> Response:
         require_choice("The example", fields.get("kind", ""), _EXAMPLES)

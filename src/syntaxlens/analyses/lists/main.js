@@ -52,7 +52,7 @@ define_ibex_controller({
         else if (++at < words.length) show();
         else {
           document.removeEventListener("keydown", onKey);
-          this.options._finishedCallback(lines);
+          this.options._finishedCallback.call(this, lines); // which destroys its caller
         }
       };
       document.addEventListener("keydown", onKey);

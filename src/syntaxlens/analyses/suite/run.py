@@ -43,6 +43,7 @@ class _Version(NamedTuple):
     place: str
     text: Sentence
     regions: dict[Region, Array]
+    condition: str
     """The words of each region that a formula names."""
 
 
@@ -142,7 +143,7 @@ def _versions(place: str, item: Item, formulas: list[Formula], join: str) -> Ite
         text = Sentence.of(*contents.values(), join=join)
         numbers = np.array(list(contents))[text.word_regions]
         masks = {region: (numbers == region.number) | (region.number is None) for region in regions}
-        yield _Version(f"{place}, condition {condition!r}", text, masks)
+        yield _Version(f"{place}, condition {condition!r}", text, masks, condition)
 
 
 def _outcomes(

@@ -38,6 +38,20 @@ class RunSuites(Request, TableOrReport, Pairs, Sampling, TableOptions, Machine, 
 
         prepare(self)
 
+    def sentences(self) -> list[dict[str, str]]:
+        from syntaxlens.analyses.suite.run import prepare
+
+        return [
+            {
+                "suite": trial.suite,
+                "item": trial.item.name,
+                "condition": version.condition,
+                "sentence": version.text.text,
+            }
+            for trial in prepare(self)[0]
+            for version in trial.versions
+        ]
+
 
 class SuiteResults(Result):
     """The results of `suite`, as `load` gives them."""
