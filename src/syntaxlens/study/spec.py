@@ -40,7 +40,7 @@ class Request(Options):
     def rehearse(self) -> None:
         """Refuse now what would stop a study half way. It loads no weights."""
 
-    def sentences(self) -> list[dict[str, str]]:
+    def tested_sentences(self) -> list[dict[str, str]]:
         """For a front end to show behind the results, if no table of the input or the results has
         them."""
         return []

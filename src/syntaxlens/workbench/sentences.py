@@ -23,7 +23,7 @@ def sentences_of(folder: Folder, name: str, values: Values) -> pd.DataFrame:
     analysis, place = results.checked(folder, values), folder.inside(f"{RESULTS}/{name}")
     request = analysis.request(place)
     with collecting_notes(silently=True):
-        if own := request.sentences():
+        if own := request.tested_sentences():
             return pd.DataFrame(own)
         if isinstance(request, Columns):
             stimuli = read_stimuli(analysis.options[STIMULI], request, request)  # type: ignore[arg-type]

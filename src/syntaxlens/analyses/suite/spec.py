@@ -38,7 +38,7 @@ class RunSuites(Request, TableOrReport, Pairs, Sampling, TableOptions, Machine, 
 
         prepare(self)
 
-    def sentences(self) -> list[dict[str, str]]:
+    def tested_sentences(self) -> list[dict[str, str]]:
         from syntaxlens.analyses.suite.run import prepare
 
         return [
