@@ -171,3 +171,13 @@ def test_a_theory_that_wins_with_the_wrong_sign_is_not_credited_in_silence(words
         words.assign(rt=words["rt"] + 300 * repeats), Letters(), predictors="echo", lags=0, **OWN
     )
     assert "with a slope of the wrong sign for the theory) has the highest gain" in result.answer[0]
+
+
+def test_a_contest_that_last_words_could_decide_says_so(words):
+    is_last = words["position"] == 11
+    ended = words.assign(word=words["word"].mask(is_last, words["word"] + "."))
+    for extra in (0, 100):
+        result = sl.reading_times(
+            ended.assign(rt=ended["rt"] + extra * is_last), predictors="true,echo", **OWN
+        )
+        assert ("last words" in result.caveats["kind"].tolist()) == bool(extra)

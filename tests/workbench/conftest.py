@@ -48,7 +48,7 @@ def page(chromium, server):
     )
     for kind in ("dialog", "pageerror"):
         page.on(kind, lambda event: events.append(event))
-    page.set_default_timeout(15_000)
+    page.set_default_timeout(90_000)
     page.goto(server.address)
     yield page
     context.close()

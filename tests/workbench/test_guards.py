@@ -204,3 +204,16 @@ def test_one_download_gives_a_co_author_the_study(server, tmp_path):
 def test_the_examples_are_those_of_the_manual():
     for path in (EXAMPLES.parent / "src" / "syntaxlens" / "workbench" / "examples").iterdir():
         assert path.read_bytes() == (EXAMPLES / path.name).read_bytes()
+
+
+def test_an_edit_never_moves_the_rows_under_an_open_page(server):
+    (server.folder / "plain.txt").write_text("One sang.\nTwo sang.\n")
+    cell = {
+        "file": "plain.txt",
+        "version": server.version("/data?file=plain.txt"),
+        "row": 0,
+        "column": 0,
+    }
+    assert "Use Delete" in server.ask("/edit", cell | {"value": " "}).text
+    assert server.ask("/edit", cell | {"value": "=Three sang."}).status == 200
+    assert 'value="=Three sang."' in server.ask("/data?file=edited/plain.csv").text

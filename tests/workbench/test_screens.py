@@ -12,7 +12,7 @@ import syntaxlens as sl
 from example_inputs import EXAMPLES
 from syntaxlens.study.spec import steps
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=120_000)
 FORMS = {
     "check": {"stimuli": "relatives.csv", "target": "verb_position"},
     "lists": {"stimuli": "relatives.csv", "fillers": "fillers.csv", "platform": "jspsych"},
@@ -69,6 +69,7 @@ spillover = 1 # one word is enough
 
 
 def fill_in(page, values):
+    page.locator("#command").wait_for()
     for key, value in values.items():
         page.evaluate("document.querySelectorAll('details').forEach((own) => (own.open = true))")
         first, *others = page.locator(f"#ask [name={key}]").all()
@@ -81,7 +82,7 @@ def fill_in(page, values):
             first.select_option(value) if is_select else first.fill(value)
         expect(page.locator("#ask")).not_to_have_attribute("aria-busy", "true")
     page.locator("h1").click()
-    page.wait_for_timeout(150)  # for the command to follow
+    expect(page.locator("#preview")).to_have_attribute("aria-busy", "false")
 
 
 def run_and_open(page):

@@ -86,6 +86,16 @@ def for_r(fits: Sequence[Fit], units: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def ends_stand_out(units: pd.DataFrame, words: pd.DataFrame) -> bool:
+    """Whether sentences' last words differ from the rest by half a standard deviation of the
+    words."""
+    means = units[units["is_fitted"]].groupby("word_row")["value"].mean()
+    is_last = (
+        words["word"].astype(str).str.contains(r"[.!?。！？][\"'”’)]*$").to_numpy(bool)[means.index]
+    )
+    return bool(abs(means[is_last].mean() - means[~is_last].mean()) > means.std() / 2)
+
+
 def _contrary(rows: pd.DataFrame, theories: Sequence[str]) -> list[str]:
     """A gain counts for either sign, but these theories say that a harder word takes longer, or has
     a more negative N400."""

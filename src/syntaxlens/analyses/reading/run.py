@@ -169,6 +169,14 @@ def run(request: Reading) -> ReadingTimes:
         caveats.insert(0, _missing_words(frames[0]))
         warn(caveats[0][1])
     caveats += map(shared.sees_ahead, table.loc[table["measure"] == "pseudo", "model"].unique())
+    if is_a_contest and (
+        wrapped := [
+            part.form.outcome.name
+            for part in parts
+            if contest.ends_stand_out(part.units, frames[0])
+        ]
+    ):
+        caveats.append(_caveat("last words", outcomes=wrapped))
     for forest in forests:
         caveats += shared.on_trees(
             forest, is_withheld=forest is forests[-1] and overall["withheld"].any()

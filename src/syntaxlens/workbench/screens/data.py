@@ -11,6 +11,7 @@ from starlette.responses import (
 )
 
 from syntaxlens.core import SyntaxLensError, require_choice
+from syntaxlens.language.normalising import tidy
 from syntaxlens.study.analysis import STIMULI
 from syntaxlens.study.spec import steps
 from syntaxlens.workbench import forms
@@ -111,6 +112,11 @@ class Files(Shared):
     def edit(self, fields: Fields) -> Response:
         def change(cells: Any) -> Any:
             cells.iloc[number(fields, "row"), number(fields, "column")] = fields.get("value", "")
+            # A reader passes over an empty row, so the page's later rows would be off by one.
+            if not any(map(tidy, cells.iloc[number(fields, "row")])):
+                raise SyntaxLensError(
+                    "That would leave the row empty, so it was not saved. Use Delete."
+                )
             return cells
 
         with self.folder.changing(fields.get("version", ""), fields.get("file", "")):

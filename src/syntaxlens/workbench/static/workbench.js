@@ -19,8 +19,11 @@ const complain = (error) => Object.assign(one("#trouble"), { textContent: error.
 // Puts a part of a page in its place, unless a later one has been asked for by then.
 async function fill(place, coming) {
   const turn = (place.turn = Symbol());
+  place.ariaBusy = true;
   const html = await coming.then((reply) => reply.text(), (error) => make("p", { className: "notice bad", textContent: error.message }).outerHTML);
-  if (place.turn === turn && place.html !== html) place.innerHTML = place.html = html;
+  if (place.turn !== turn) return;
+  if (place.html !== html) place.innerHTML = place.html = html;
+  place.ariaBusy = false;
 }
 
 for (const place of all("[data-load]")) fill(place, request(place.dataset.load));
