@@ -14,7 +14,7 @@ class Server:
         self.folder = folder
         self.start()
 
-    def start(self):
+    def start(self, port=0):
         command = [
             sys.executable,
             "-m",
@@ -23,7 +23,9 @@ class Server:
             str(self.folder),
             "--no-browser",
         ]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            [*command, "--port", str(port)], stdout=subprocess.PIPE, text=True
+        )
         self.address = self.process.stdout.readline().split()[-1]
         self.host = urlsplit(self.address).netloc
         self.cookie = ""

@@ -3,6 +3,7 @@
 import re
 import shlex
 import tomllib
+from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
@@ -88,7 +89,9 @@ def fill_in(page, values):
 def run_and_open(page):
     page.locator("#ask button.main").click()
     latest = page.locator("#runs li[data-state], [role=alert]:visible").first
-    expect(latest).not_to_have_attribute("data-state", re.compile("waiting|running"))
+    expect(latest).not_to_have_attribute(
+        "data-state", re.compile("waiting|running"), timeout=600_000
+    )
     assert latest.get_attribute("data-state") == "done", latest.inner_text()
     latest.get_by_text("See the result").click()
     return page.frame_locator("#report")
@@ -98,13 +101,15 @@ def test_every_analysis_has_a_test():
     assert FORMS.keys() == steps().keys()
 
 
-@pytest.mark.parametrize(
-    "command",
-    [pytest.param(name, marks=[pytest.mark.verify] * (name == "replicate")) for name in FORMS],
-)
+@pytest.mark.parametrize("command", FORMS)
 def test_an_analysis_runs_from_its_form_and_equals_the_command(
-    page, server, command, cli, monkeypatch, tmp_path
+    page, server, command, cli, monkeypatch, tmp_path, request
 ):
+    if command == "replicate":  # the server needs the public data
+        monkeypatch.setenv("SYNTAXLENS_DATA", str(request.getfixturevalue("data")))
+        server.stop()
+        server.start(urlsplit(page.url).port)
+        page.goto(server.address)
     answers = [
         (person, f"The {noun} chased the", "cat" if person % 3 else noun)
         for person in range(6)
@@ -123,17 +128,18 @@ def test_an_analysis_runs_from_its_form_and_equals_the_command(
     assert done.code == 0, done.err
     expect(report.locator(".answer")).to_contain_text(sl.load(tmp_path / "typed").answer[0])
     ours, theirs = (
-        pd.read_csv(folder / "results.csv")
+        sl.load(folder).table
         for folder in (server.folder / "study-results" / command, tmp_path / "typed")
     )
     pd.testing.assert_frame_equal(ours, theirs, atol=1e-4)
+    assert len(ours)
     assert sl.run("study.toml")["status"].tolist() == ["up to date"]
     assert "out of date" not in page.locator("main").inner_text()
     if "stimuli" in FORMS[command]:
         assert server.ask("/sentences", {"name": command}).text.count("<td") > 5
     if command in ("power", "lists", "experiment"):
         eval(call.replace(f"'study-results/{command}'", repr(str(tmp_path / "called"))))
-        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "called" / "results.csv"), theirs)
+        pd.testing.assert_frame_equal(sl.load(tmp_path / "called").table, theirs)
 
 
 def test_a_study_by_hand_keeps_its_comments_and_outlasts_a_restart(page, server):
