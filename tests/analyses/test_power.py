@@ -18,7 +18,7 @@ def test_the_reference_values(tmp_path):
         [0.571, 0.632, 0.925], abs=0.001
     )
     assert result.needed["ceiling"][0] == pytest.approx(0.836, abs=0.001)
-    assert "With 16 items, no number of participants gives more than 84%" in result.answer[-1]
+    assert "With 16 items, no number of participants gives more than about 84%" in result.answer[-1]
     assert list(pd.read_csv(tmp_path / "results.csv")) == [
         "participants",
         "items",

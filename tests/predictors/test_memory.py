@@ -257,3 +257,14 @@ def test_markup_in_a_tree_stays_text(write, tmp_path, browser_page):
     )
     browser_page.goto((tmp_path / "out" / "report.html").as_uri())
     assert "<script>alert(1)" in browser_page.locator("body").text_content()
+
+
+def test_nothing_is_matched_on_doubtful_trees(relatives, parser):
+    sentences = (
+        relatives.groupby(["item", "condition"])["word"]
+        .agg(" ".join)
+        .rename("sentence")
+        .reset_index()
+    )
+    with pytest.raises(sl.SyntaxLensError, match="trees disagree within"):
+        sl.match(sentences, n=4, on="storage", parser=parser)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from syntaxlens.analyses import design_caveats
 from syntaxlens.analyses.match.spec import Matched, Matching
-from syntaxlens.core import SyntaxLensError, as_list, counted, excerpt, limits
+from syntaxlens.core import SyntaxLensError, as_list, counted, excerpt, limits, listing
 from syntaxlens.core.arrays import Array
 from syntaxlens.data.formats.table_reader import read_table
 from syntaxlens.data.roles import find_role, usual_names
@@ -79,6 +79,13 @@ def run(request: Matching) -> Matched:
         raise SyntaxLensError("Name at least one variable with --on.")
     regions = assign_regions(stimuli, request, may_differ=True)
     values, forest, models = measures_of(stimuli, regions, names, request, "--on")
+    if forest and forest.doubtful:
+        raise SyntaxLensError(
+            f"{stimuli.place(forest.doubtful[0])}: the parser's trees disagree within "
+            f"{listing(forest.unsettled, 4)}, so a match on their costs could be false. See them "
+            "with `check`, the same --parser, --predictors storage and --report; correct them, and "
+            "give that file with --trees."
+        )
     labels = pd.Series(stimuli.labels)
     scale = _spreads(values, labels, stimuli)
     conditions = pd.Index(stimuli.plan.labels).get_indexer(labels)

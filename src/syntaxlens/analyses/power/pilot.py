@@ -35,6 +35,7 @@ class Pilot(NamedTuple):
             "outcome": self.measure.outcome.name,
             "unit": self.measure.unit,
             "region": self.region,
+            "kind": self.contrast.kind,
         }
         return (
             about

@@ -43,6 +43,11 @@ def _numbers(
     return values.tolist()
 
 
+def _sizes(name: str, typed: Any) -> list[int]:
+    sizes = _numbers(name, typed, "whole numbers from 4", 4, are_whole=True)
+    return sorted(set(map(int, sizes)))
+
+
 def _effect(typed: str, pilot: Pilot | None) -> float:
     unit = pilot.measure.unit if pilot else ""
     is_ms = typed.endswith("ms") and unit.endswith("ms")
@@ -72,23 +77,7 @@ def prepare(request: Planning) -> _Study:
     )
     if len(stated) != 3 or not stated[0]:
         raise SyntaxLensError(f"For --variances, give {wanted}.")
-    people, items = (
-        sorted(
-            set(
-                map(
-                    int,
-                    _numbers(
-                        f"--{name}",
-                        getattr(request, name),
-                        "whole numbers from 4",
-                        4,
-                        are_whole=True,
-                    ),
-                )
-            )
-        )
-        for name in ("participants", "items")
-    )
+    people, items = _sizes("--participants", request.participants), _sizes("--items", request.items)
     typed = as_list(request.effect, commas=True) or [""]  # type: ignore[arg-type]
     count = len(typed) * max(len(people), len(items))
     limits.require_within(
