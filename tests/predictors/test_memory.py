@@ -268,3 +268,8 @@ def test_nothing_is_matched_on_doubtful_trees(relatives, parser):
     )
     with pytest.raises(sl.SyntaxLensError, match="trees disagree within"):
         sl.match(sentences, n=4, on="storage", parser=parser)
+    found = sl.check(sentences, predictors="integration,storage", parser=parser)
+    assert (
+        "predictor" not in set(found["kind"])
+        and found["message"].str.contains("not compared until").any()
+    )

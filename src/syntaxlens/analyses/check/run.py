@@ -31,7 +31,7 @@ from syntaxlens.language.normalising import HOW_TO_MARK_WORDS, bare_word
 from syntaxlens.language.wording import find_marker
 from syntaxlens.models.calling import Scores, count_unknown, describe, score_words
 from syntaxlens.models.options import Machine, Model, ModelSettings
-from syntaxlens.predictors import PREDICTORS
+from syntaxlens.predictors import PREDICTORS, needing
 from syntaxlens.predictors.forest import FILE, Forest
 from syntaxlens.predictors.frequencies import Frequencies, frequencies_for
 from syntaxlens.predictors.of_stimuli import measures_of
@@ -241,6 +241,9 @@ def _on_predictors(
     items: Items, values: pd.DataFrame, forest: Forest | None, *, is_at_target: bool
 ) -> Iterator[Finding]:
     stimuli = items.stimuli
+    if forest and forest.doubtful:
+        values = values.drop(columns=needing(PREDICTORS, "trees"), errors="ignore")
+        yield Finding("tree", "Memory costs are not compared until the doubtful trees are settled.")
     for name, own in values.items():
         where = (
             "At the target, " if is_at_target and name.partition(" of ")[0] in PREDICTORS else ""
