@@ -60,15 +60,17 @@ def uncached(monkeypatch):
     monkeypatch.setenv("SYNTAXLENS_CACHE", "off")
 
 
-@pytest.fixture(params=["plain", "tuned"])
+@pytest.fixture(params=["transformers", "own"])
 def form(request, monkeypatch):
-    """A transformer as it is loaded for a few sentences, and as it is for many."""
-    from syntaxlens.models.transformer import precision, runtime
+    """Transformers' pass, and ours as it is for many sentences. Other tests have ours for a few."""
+    from syntaxlens.models.transformer import packed, proof, runtime
 
     runtime.unload_models()
-    least = 0 if request.param == "tuned" else 10**9
-    monkeypatch.setattr(precision, "CHARACTERS_WORTH_TUNING", least)
-    return request.param
+    monkeypatch.setattr(packed, "BATCHES_NOT_WORTH_PACKING", 0)
+    if request.param == "transformers":
+        monkeypatch.setattr(proof, "ARCHITECTURES", {})
+    yield request.param
+    runtime.unload_models()
 
 
 @pytest.fixture(scope="session")

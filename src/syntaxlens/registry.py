@@ -22,7 +22,7 @@ from syntaxlens.models.store import StoredModel, is_stored_model
 from syntaxlens.models.transformer import pretrained
 from syntaxlens.models.transformer.architectures import measure_of
 from syntaxlens.models.transformer.encoder import TransformerEncoder, pieces_encoder
-from syntaxlens.models.transformer.precision import half_precision_phrase
+from syntaxlens.models.transformer.precision import precision_phrase
 from syntaxlens.models.transformer.pretrained import Pretrained
 from syntaxlens.models.transformer.scoring import MaskedScorer, TransformerScorer
 from syntaxlens.training.holographic import BEAGLE, HHM
@@ -119,7 +119,7 @@ def phrase(name: str, facts: Mapping[str, Any]) -> str:
     """What a methods paragraph calls a model, from what the model `describe`s."""
     revision = f"revision {str(facts['revision'])[:8]}, " if facts.get("revision") else ""
     kind = KINDS.get(facts.get("kind", ""), _OTHER)
-    half = f"; {half_precision_phrase(facts)}" if facts.get("precision") == "fast" else ""
+    half = f"; {precision_phrase(facts)}" if facts.get("precision") == "fast" else ""
     return kind.phrase.format_map({**facts, "name": name, "revision": revision, "half": half})
 
 

@@ -247,7 +247,9 @@ def test_few_groups_get_fewer_folds(groups, capsys, tmp_path):
     ],
 )
 def test_bad_input_stops_before_any_model_loads(transformer, monkeypatch, frame, more, message):
-    monkeypatch.setattr(runtime, "load_model", lambda *_: pytest.fail("a model was loaded"))
+    monkeypatch.setattr(
+        runtime.Transformer, "running", lambda *_: pytest.fail("a model was loaded")
+    )
     with pytest.raises(sl.SyntaxLensError, match=message):
         sl.compare(frame, [transformer("bert"), *more], cache=False)
 

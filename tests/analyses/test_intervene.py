@@ -17,7 +17,7 @@ from edit_twin import Twin
 from syntaxlens.analyses.intervene import editing as edits
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.templates import read_template, task_from_template
-from syntaxlens.models.transformer import editing, head, products, runtime
+from syntaxlens.models.transformer import editable, editing, head, products, runtime
 from syntaxlens.models.transformer.pretrained import find_folder
 from syntaxlens.statistics.permutation import sign_flip_p_values
 
@@ -109,8 +109,8 @@ def test_a_learned_direction_is_the_same_in_every_layout(transformer, monkeypatc
 def test_packed_weights_give_the_same_gradients(transformer, monkeypatch):
     def effects(library):
         runtime.unload_models()
-        for module in (runtime, head, products):
-            monkeypatch.setattr(module, "best_library", lambda *_: library)
+        for module in (editable, head, products):
+            monkeypatch.setattr(module, "prefers_onednn", lambda *_: library == "onednn")
         options = {"text": REGIONS, "methods": "learned", "steps": 4, "cache": False}
         return sl.intervene(sheet(items("the", "to")), model_of(transformer, "gpt2"), **options)
 

@@ -12,7 +12,9 @@ import transformers as hf
 
 import syntaxlens as sl
 import tiny
-from syntaxlens.models.transformer import precision
+from syntaxlens.models.transformer.packed import Packed
+from syntaxlens.models.transformer.pretrained import find_folder
+from syntaxlens.models.transformer.runtime import Transformer
 
 CAUSAL = """
     gpt2 gpt_neo gpt_neox gptj gpt_bigcode codegen opt bloom falcon mpt llama mistral mixtral qwen2
@@ -23,6 +25,7 @@ MASKED = """
     bert roberta xlm-roberta camembert distilbert albert electra convbert mobilebert deberta
     deberta-v2 mpnet modernbert roformer ernie megatron-bert data2vec-text squeezebert
 """.split()  # noqa: SIM905
+WITH_OUR_OWN_PASS = ("gpt2", "bert", "roberta", "xlm-roberta", "camembert")
 STATES_START_AFTER_A_BLOCK = ("mamba", "falcon_mamba", "rwkv")
 PECULIAR = {
     "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 8},
@@ -90,9 +93,7 @@ def totals(folder, texts=TEXTS):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", CAUSAL + MASKED)
-def test_scores_and_every_layer_equal_a_direct_pass_whatever_the_batch(
-    tmp_path, monkeypatch, uncached, kind
-):
+def test_scores_and_every_layer_equal_a_direct_pass_whatever_the_batch(tmp_path, uncached, kind):
     masked = kind in MASKED
     words = tiny.tokenizer("wordpiece" if masked else "bpe", adds_start=True)
     model = saved(
@@ -107,8 +108,8 @@ def test_scores_and_every_layer_equal_a_direct_pass_whatever_the_batch(
     np.testing.assert_allclose(totals(tmp_path, TEXTS[:1]), expected[:1], atol=2e-3)
     alone = sl.embed(TEXTS[:1], tmp_path)
     np.testing.assert_allclose(totals(tmp_path), expected, atol=2e-3)
-    monkeypatch.setattr(precision, "CHARACTERS_WORTH_TUNING", 0)
-    np.testing.assert_allclose(totals(tmp_path), expected, atol=2e-3)
+    with Transformer(find_folder(tmp_path)).running() as loaded:
+        assert isinstance(loaded, Packed) == (kind in WITH_OUR_OWN_PASS)
     together = sl.embed(TEXTS, tmp_path)
     count = 4 if kind in STATES_START_AFTER_A_BLOCK else 3
     assert list(together) == [f"layer{layer}" for layer in range(count)]
@@ -308,7 +309,9 @@ def test_text_that_is_mostly_the_unknown_token_gets_no_scores(transformer):
     assert sl.score([f"{TEXTS[2]} 猫"], model)["unknown"].sum() == 1
 
 
-def test_running_out_of_memory_while_loading_is_one_error(folder, monkeypatch, cli, write):
+def test_running_out_of_memory_while_loading_is_one_error(
+    folder, uncached, monkeypatch, cli, write
+):
     def full(*_, **__):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 

@@ -8,6 +8,7 @@ from safetensors.numpy import load_file
 
 import syntaxlens as sl
 import tiny
+from syntaxlens.models.transformer.packed import Packed
 from syntaxlens.models.transformer.pretrained import find_folder
 from syntaxlens.models.transformer.runtime import Transformer
 
@@ -125,6 +126,5 @@ def test_scores_and_vectors_follow_the_equations(tmp_path, form, uncached, equat
     found = sl.score(TEXTS, tmp_path, by="sentence")["surprisal"]
     np.testing.assert_allclose(found, totals, atol=2e-3)
     np.testing.assert_allclose(sl.embed(TEXTS, tmp_path)["layer2"], vectors, atol=2e-4)
-    if equations is gpt2 and form == "tuned":  # or else our own pass was not the one tested
-        with Transformer(find_folder(tmp_path), form="tuned").running() as loaded:
-            assert loaded.packed
+    with Transformer(find_folder(tmp_path)).running() as loaded:
+        assert isinstance(loaded, Packed) == (equations is gpt2 and form == "own")

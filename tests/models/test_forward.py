@@ -9,7 +9,7 @@ import syntaxlens as sl
 from syntaxlens.data.sentence import Sentence
 from syntaxlens.models.options import ModelSettings
 from syntaxlens.models.sites import Site
-from syntaxlens.models.transformer import runtime
+from syntaxlens.models.transformer import editable, runtime
 from syntaxlens.models.transformer.pretrained import find_folder
 from syntaxlens.models.transformer.runtime import Transformer
 from syntaxlens.registry import load_encoder
@@ -19,7 +19,7 @@ ROWS = [[5, 9, 7, 11], [6, 8, 12, 10]]
 
 @pytest.fixture(params=["gpt2", "llama", "bert"])
 def loaded(request, transformer):
-    with Transformer(find_folder(transformer(request.param))).running() as model:
+    with Transformer(find_folder(transformer(request.param))).editing() as model:
         yield model
 
 
@@ -64,9 +64,11 @@ def test_gradients_reach_an_edit_and_equal_finite_differences(loaded):
 
 
 def test_a_model_loads_once_for_vectors_and_scores(transformer, monkeypatch):
-    loads, load = [], runtime.load_model
+    loads, load = [], editable.load_model
     runtime.unload_models()
-    monkeypatch.setattr(runtime, "load_model", lambda *given: loads.append(given) or load(*given))
+    monkeypatch.setattr(
+        editable, "load_model", lambda *given, **more: loads.append(given) or load(*given, **more)
+    )
     folder = transformer("gpt2")
     for model in (folder, f"embeddings:{folder}"):
         sl.embed(["A cat."], model, cache=False)

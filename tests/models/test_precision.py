@@ -3,20 +3,36 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import syntaxlens as sl
 import tiny
 from syntaxlens.core import collecting_notes
-from syntaxlens.models.transformer import precision, products, runtime
+from syntaxlens.data.sentence import Sentence
+from syntaxlens.models.options import Machine
+from syntaxlens.models.transformer import editable, precision, products, runtime
+from syntaxlens.models.transformer.eight_bit import EightBit
 from syntaxlens.models.transformer.pretrained import find_folder
+from syntaxlens.registry import load_scorer
 
 TEXTS = list(dict.fromkeys(tiny.toy_corpus(12)))
 
 
+needs_onednn = pytest.mark.skipif(
+    not products.gain_of("8-bit", torch.device("cpu")), reason="torch has no 8-bit products here"
+)
+
+
 @pytest.fixture(autouse=True)
-def _as_if_faster(monkeypatch, cache):
-    monkeypatch.setattr(products, "gain_of_half_precision", lambda _: 2)
+def gains(monkeypatch, cache):
+    """As if each arithmetic were so many times as fast, and any work were worth it."""
+    gains = {"half": 2, "8-bit": 2}
+    monkeypatch.setattr(products, "gain_of", lambda arithmetic, _: gains[arithmetic])
+    monkeypatch.setattr(precision, "LEAST_CHARACTERS", 0)
+    monkeypatch.setattr(precision, "LEAST_SAMPLES", 0)
     runtime.unload_models()
+    return gains
 
 
 def scores(model, chosen, texts=TEXTS):
@@ -25,10 +41,13 @@ def scores(model, chosen, texts=TEXTS):
     return table, " ".join(notes)
 
 
+@pytest.mark.parametrize("called", ["half precision", pytest.param("8-bit", marks=needs_onednn)])
 @pytest.mark.parametrize("architecture", ["gpt2", "llama", "gemma2", "bert"])
-def test_scores_are_close_and_the_error_is_stated(transformer, architecture):
+def test_scores_are_close_and_the_error_is_stated(transformer, gains, architecture, called):
+    gains["half"] = 2 * (called != "8-bit")
     (exact, _), (fast, said) = (scores(transformer(architecture), n) for n in ("exact", "fast"))
     gaps = (fast["surprisal"] - exact["surprisal"]).abs()
+    assert f"runs in {called}" in said
     stated = float(said.split("differed from float32 by ")[1].split()[0])
     # Within a word, the tokens' errors partly cancel.
     assert 1e-4 < gaps.sum() / exact["n_tokens"].sum() <= stated + 5e-4 < 0.05
@@ -60,8 +79,13 @@ def test_the_record_and_the_methods_hold_the_error(transformer, stimuli):
     ],
 )
 def test_past_the_limit_it_goes_back_to_exact(transformer, monkeypatch, fault, reason):
-    forward, model = products.Product.forward, transformer("llama")
-    monkeypatch.setattr(products.Product, "forward", lambda *given: fault(forward(*given)))
+    call, model = products.Product.__call__, transformer("llama")
+
+    def faulty(product, states):
+        is_exact = product.weight.dtype == torch.float32
+        return call(product, states) if is_exact else fault(call(product, states))
+
+    monkeypatch.setattr(products.Product, "__call__", faulty)
     found, said = scores(model, "fast")
     assert "runs in float32" in said and reason in said
     assert found.equals(scores(model, "exact")[0])
@@ -71,11 +95,14 @@ def test_past_the_limit_it_goes_back_to_exact(transformer, monkeypatch, fault, r
     np.testing.assert_array_equal(vectors, sl.embed(TEXTS, model)["layer2"])
 
 
-def test_it_is_not_used_where_it_is_no_faster(transformer, monkeypatch, stimuli):
-    monkeypatch.setattr(products, "gain_of_half_precision", lambda _: 0.5)
+def test_it_is_not_used_where_it_is_no_faster(transformer, gains, stimuli):
+    gains.update({"half": 0.5, "8-bit": 1.1})
     result = sl.condition_effects(stimuli, model := transformer("gpt2"), precision="fast")
     facts = result.run["models"][model]
-    assert facts["precision"] == "exact" and "no faster" in facts["precision_check"]["outcome"]
+    assert (
+        facts["precision"] == "exact"
+        and "nothing else is faster" in facts["precision_check"]["outcome"]
+    )
     assert result.table.equals(sl.condition_effects(stimuli, model).table)
 
 
@@ -83,14 +110,14 @@ def test_it_is_not_used_where_it_is_no_faster(transformer, monkeypatch, stimuli)
 def test_a_model_too_large_loads_in_half_the_memory(transformer, monkeypatch, architecture):
     model = transformer(architecture)
     exact, vectors = scores(model, "exact")[0], sl.embed(TEXTS, model)["layer2"]
-    needed, load = 4 * find_folder(model).parameter_count(), runtime.load_model
+    needed, load = 4 * find_folder(model).parameter_count(), editable.load_model
     monkeypatch.setattr(precision, "memory_for_a_model", lambda: needed)
     types = []
     monkeypatch.setattr(
-        runtime, "load_model", lambda *given: types.append(given[-1]) or load(*given)
+        editable, "load_model", lambda *given, **more: types.append(more) or load(*given, **more)
     )
     fast, said = scores(model, "fast")
-    assert "Warning" in said and "unchecked" in said and types == [torch.bfloat16]
+    assert "Warning" in said and "unchecked" in said and types == [{"halved": True}]
     assert 0 < (fast["surprisal"] - exact["surprisal"]).abs().sum() / exact["n_tokens"].sum() < 0.1
     found = sl.embed(TEXTS, model, precision="fast")["layer2"]
     assert 0 < np.linalg.norm(found - vectors) < 0.03 * np.linalg.norm(vectors)
@@ -99,6 +126,53 @@ def test_a_model_too_large_loads_in_half_the_memory(transformer, monkeypatch, ar
         assert sum(weight.nbytes for weight in loaded.model.parameters()) < 0.52 * needed
         layers = loaded.forward(loaded.padded([[5, 6]]), "layers")
     assert {states.dtype for states in layers} == {torch.float32}
+
+
+def test_the_check_is_made_once_for_a_model_and_a_processor(transformer, monkeypatch, stimuli):
+    model, checks, check = transformer("gpt2"), [], products.gain_of
+    monkeypatch.setattr(products, "gain_of", lambda *given: checks.append(given) or check(*given))
+    first = scores(model, "fast")[1]
+    assert "texts of yours" in first and scores(model, "fast")[1] == first
+    later = sl.condition_effects(stimuli, model, precision="fast")
+    assert f"on {len(TEXTS)} texts of an earlier run" in later.methods and len(checks) == 1
+    scores(transformer("llama"), "fast")
+    assert len(checks) == 2
+    monkeypatch.setattr(precision, "processor", lambda: ["another"])
+    assert scores(model, "fast")[1] == first and len(checks) == 3
+
+
+@pytest.mark.parametrize("limit", ["LEAST_CHARACTERS", "LEAST_SAMPLES"])
+def test_work_that_would_not_repay_it_stays_exact(transformer, monkeypatch, limit):
+    many = [f"{text} {number}" for number in range(12) for text in TEXTS]
+    monkeypatch.setattr(precision, limit, {"LEAST_CHARACTERS": 3000, "LEAST_SAMPLES": 3}[limit])
+    model = transformer("gpt2")
+    for _ in ("before the check", "after it"):
+        found, said = scores(model, "fast")
+        assert "so little text" in said and found.equals(scores(model, "exact")[0])
+        assert "runs in half precision" in scores(model, "fast", many)[1]
+    scorer = load_scorer(model, Machine(precision="fast"))
+    for texts, used in ((TEXTS, "exact"), (many, "fast")):
+        scorer.score_spans(list(map(Sentence.of, texts)))
+        assert scorer.describe()["precision"] == used
+
+
+@needs_onednn
+@given(st.sampled_from([24, 64, 96, 256]), st.integers(1, 70), st.integers(0, 10**6))
+def test_8_bit_products_are_close_in_spite_of_outliers(inputs, outputs, seed):
+    """One feature is 50 times as wide as the rest, one far from 0, and a start token is huge."""
+    generator = torch.Generator().manual_seed(seed)
+    weight, states = (torch.randn(rows, inputs, generator=generator) for rows in (outputs, 300))
+    states[:, 1] *= 50
+    weight[:, 1] /= 50
+    states[:, 2] += 100
+    states[[0, 250]] = 1000 * states[0]
+    bias = torch.arange(outputs) * 1.0
+    product = EightBit(weight, bias, states[:200], tile=32)
+    expected = states[200:].double() @ weight.double().T + bias
+    errors = (product(states[200:]) - expected) / weight.norm(dim=1)
+    assert 1e-4 < errors.square().mean().sqrt() < 0.025
+    second_tile = product.outputs_of(states[200:])(slice(32, 64)) if outputs > 32 else None
+    assert outputs <= 32 or second_tile.equal(product(states[200:])[:, 32:64])
 
 
 def test_the_sample_is_small_distinct_and_independent_of_order():
@@ -115,3 +189,15 @@ def test_the_sample_is_small_distinct_and_independent_of_order():
 )
 def test_gpt2_can_take_it_and_pythia_cannot(pretrained, name, outcome):
     assert outcome in scores(pretrained(name), "fast", TEXTS[:6])[1]
+
+
+@needs_onednn
+@pytest.mark.verify
+def test_gpt2_keeps_its_verdicts_in_8_bits(pretrained, data, gains):
+    gains["half"], model = 0, pretrained("openai-community/gpt2")
+    with collecting_notes() as notes:
+        exact, fast = (
+            sl.suite(data / "blimp", model, every=50, by="item", precision=name)["correct"]
+            for name in ("exact", "fast")
+        )
+    assert "runs in 8-bit integers" in " ".join(notes) and (exact != fast).mean() <= 0.01

@@ -120,7 +120,11 @@ def upgrade(monkeypatch):
     version.versions.cache_clear()
 
 
-def test_nothing_that_other_versions_computed_is_used(transformer, cache, write, upgrade):
+def test_nothing_that_other_versions_computed_is_used(
+    transformer, cache, write, upgrade, monkeypatch
+):
+    for limit in ("LEAST_CHARACTERS", "LEAST_SAMPLES"):
+        monkeypatch.setattr(f"syntaxlens.models.transformer.precision.{limit}", 0)
     model, vectors = transformer("gpt2"), write("words.txt", "the 1 0\nbaker 0 1\n")
     primes = {"prime_a": "The", "prime_b": "A", "target_a": "baker left.", "target_b": "judge ran."}
     pairs = pd.DataFrame(
@@ -141,7 +145,7 @@ def test_nothing_that_other_versions_computed_is_used(transformer, cache, write,
         sl.intervene(pairs, model, text=["subject", "verb"], methods="swap")
         return {section: len(list((cache / section).iterdir())) for section in sections}
 
-    sections = ["scores", "precision", "sentences", "lexicons", "interventions"]
+    sections = ["scores", "precision", "trials", "sentences", "lexicons", "interventions"]
     first = files_after_everything()
     assert all(first.values()) and files_after_everything() == first
     for number, name in enumerate(["transformers", "syntaxlens"], 2):

@@ -63,7 +63,7 @@ def test_causal_scores_equal_a_one_sentence_pass(
     ):
         expected = np.add.reduceat(token_bits(folder, text), np.cumsum([0, *scores.n_tokens[:-1]]))
         np.testing.assert_allclose(scores.surprisal, expected, atol=1e-3)
-    with Transformer(scorer.pretrained, form=form).running() as loaded:
+    with Transformer(scorer.pretrained).running() as loaded:
         assert bool(predictions.tree_capacity(loaded)) == shares
 
 

@@ -11,7 +11,7 @@ import syntaxlens as sl
 import tiny
 from example_inputs import copy_examples
 from syntaxlens.core.progress import CancelledError, Events, listening
-from syntaxlens.models.transformer import predictions, runtime
+from syntaxlens.models.transformer import editable, predictions, runtime
 
 STUDY = """
 title = "A study"
@@ -136,9 +136,13 @@ def test_each_model_loads_once_and_a_changed_sentence_is_all_that_is_scored(
         + '[analysis.score]\n[analysis.intervene]\nmethods = "swap"\n'
         + "[analysis.compare]\nresamples = 0\n"
     )
-    loads, load, scored, score = [], runtime.load_model, [], predictions.causal_scores
+    loads, load, scored, score = [], editable.load_model, [], predictions.causal_scores
+    runtime.unload_models()
+    sl.embed(["A first run proves our own pass."], models["a"])
     monkeypatch.setattr(
-        runtime, "load_model", lambda *given: loads.append(given[0].name) or load(*given)
+        editable,
+        "load_model",
+        lambda *given, **more: loads.append(given[0].name) or load(*given, **more),
     )
     statuses(folder)
     assert sorted(loads) == sorted(models.values())

@@ -20,6 +20,7 @@ SECTIONS = {
     "scores": "transformer scores",
     "interventions": "finished tasks of intervene",
     "precision": "checks of --precision fast",
+    "trials": "checks of how a transformer may be run",
     "lexicons": "vector files, converted for fast loading",
     "hashes": "checksums of model files",
     "data": "downloaded data sets",
@@ -36,6 +37,7 @@ _WRITTEN_AS = {
 }
 _OFF = ("0", "off", "false", "no", "none")
 _warned: set[Path] = set()
+_taken_in_this_run: dict[str, bytes] = {}
 
 
 def cache_root() -> Path:
@@ -136,11 +138,16 @@ def remembered_sha256(path: Path, *, cache: bool = True) -> str:
     """A file's checksum, read only if the file has changed since it was last taken."""
     memory = EntryCache("hashes", "files", enabled=cache)
     stamp = file_stamp(path)
-    known = dict(memory.get([stamp]))
-    if stamp not in known:
-        known[stamp] = sha256_of(path).encode()
-        memory.put(known)
+    if not (known := dict(memory.get([stamp]))):
+        if stamp not in _taken_in_this_run:
+            _taken_in_this_run[stamp] = sha256_of(path).encode()
+        memory.put(known := {stamp: _taken_in_this_run[stamp]})
     return known[stamp].decode()
+
+
+def is_sha256_remembered(path: Path) -> bool:
+    stamp = file_stamp(path)
+    return stamp in _taken_in_this_run or any(EntryCache("hashes", "files").get([stamp]))
 
 
 def cached_files(section: str) -> list[str]:

@@ -1,8 +1,6 @@
 """How much memory there is to use."""
 
-import ctypes
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -57,9 +55,3 @@ def require_memory(words: int, bytes_for: Callable[[int], int]) -> None:
             f"A vocabulary of {words:,} words needs {bytes_for(words) / 1e9:,.1f} GB, and "
             f"{room / 1e9:,.1f} GB can be spared. --vocabulary {fits} would fit."
         )
-
-
-def return_freed_memory() -> None:
-    """glibc keeps freed blocks, and those of other sizes are then taken anew beside them."""
-    if trim := sys.platform == "linux" and getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

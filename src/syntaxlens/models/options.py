@@ -29,7 +29,7 @@ class Machine(Options):
     precision: str = option(
         "choice",
         "exact",
-        "exact (float32), or fast: half precision, where a check allows it.",
+        "exact (float32), or fast: fewer bits, where a check allows it.",
         choices=("exact", "fast"),
     )
     cache: bool = option("switch", True, "Keep vectors and scores for next time.", scope="machine")

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from syntaxlens.data.sentence import Sentence, Span
 from syntaxlens.models.sites import Site
 
+Arithmetic = Literal["exact", "half", "8-bit", "unchecked"]
+"""Of a transformer. `unchecked` is half precision for one too large to be loaded in float32."""
 Measure = Literal["causal", "pseudo"]
 Reach = Literal["span", "before", "sentence"]
 Sentences = Sequence[Sequence[str]]

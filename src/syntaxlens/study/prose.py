@@ -18,7 +18,7 @@ from markupsafe import Markup
 
 from syntaxlens.core import counted, in_words, listing
 from syntaxlens.core.version import __version__
-from syntaxlens.models.transformer.precision import half_precision_phrase
+from syntaxlens.models.transformer.precision import precision_phrase
 from syntaxlens.registry import KINDS, phrase
 from syntaxlens.statistics.significance import ALPHA
 from syntaxlens.study import formatting
@@ -75,7 +75,7 @@ def _identified(models: Mapping[str, Mapping[str, Any]]) -> str:
         if facts.get("corpus"):
             details.append(f"{facts['kind']}, trained on {facts['corpus']['tokens']:,} tokens")
         if facts.get("precision") == "fast":
-            details.append(half_precision_phrase(facts))
+            details.append(precision_phrase(facts))
         return f"{name} ({'; '.join(details)})" if details else name
 
     return in_words([identified(name, facts) for name, facts in models.items()])

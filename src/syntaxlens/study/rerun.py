@@ -9,6 +9,7 @@ import pandas as pd
 from syntaxlens.core import SyntaxLensError, in_words, note
 from syntaxlens.core.files import sha256_of
 from syntaxlens.core.ownership import is_input
+from syntaxlens.models.transformer.precision import holding_models
 from syntaxlens.study.analysis import Analysis
 from syntaxlens.study.changes import TOLERANCE, Change, table_changes
 from syntaxlens.study.execute import execute
@@ -16,7 +17,7 @@ from syntaxlens.study.migration import read_record
 from syntaxlens.study.record import RECORD
 from syntaxlens.study.saving import add_table, claim_results, command_of
 from syntaxlens.study.study_file import checked_analysis
-from syntaxlens.study.whole_study import INDEX, delete_index, keeping_models, rehearse, save_index
+from syntaxlens.study.whole_study import INDEX, delete_index, rehearse, save_index
 
 _CHANGES = "changes.csv"
 _IDENTITY = ("revision", "sha256", "checksum", "precision")
@@ -47,7 +48,7 @@ def rerun(path: Path, out: Path, *, overwrite: bool) -> pd.DataFrame:
     if is_study:
         delete_index(out, overwrite=overwrite)
     rows = []
-    with keeping_models(analyses.values()):
+    with holding_models():
         for name, analysis in analyses.items():
             note(f"Running {name or analysis.command} again.")
             execute(analysis.spec, requests[name])

@@ -34,9 +34,6 @@ class Request(Options):
     A subclass with `kw_only=False` declares the arguments, and inherits its groups of options.
     """
 
-    EDITS_MODELS = False
-    """A study then loads its transformers in a form whose states can be edited."""
-
     def rehearse(self) -> None:
         """Refuse now what would stop a study half way. It loads no weights."""
 

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,7 +73,7 @@ def run_study(path: Path, out: Path, *, overwrite: bool, only: str | None = None
             with blaming(name):
                 rehearse(analysis, requests[name])
         delete_index(out, overwrite=overwrite)
-        with keeping_models(study.analyses.values()):
+        with holding_models():
             for number, (name, analysis) in enumerate(due.items(), 1):
                 note(f"\nRunning {name} ({number} of {len(due)}).")
                 before = _main_tables(out / name)
@@ -146,11 +146,6 @@ def rehearse(analysis: Analysis, request: Any) -> None:
     claim_outputs(analysis.spec, request)
     with collecting_notes(silently=True):  # the analysis itself will say the same
         request.rehearse()
-
-
-def keeping_models(analyses: Iterable[Analysis]) -> AbstractContextManager[None]:
-    """Load each transformer once, in the one form that serves all of these analyses."""
-    return holding_models(for_edits=any(each.spec.request.EDITS_MODELS for each in analyses))
 
 
 def save_index(

@@ -105,7 +105,7 @@ def _measured(name: str, plan: Plan, request: Intervene) -> Iterator[_Measured]:
 
         if done := len(tasks) - len(missing):
             note(f"Resuming: {done} of {counted(len(tasks), 'task')} are done.")
-        transformer = Transformer(pretrained, request.device, form="editable")
+        transformer = Transformer(pretrained, request.device, form="editable", cache=request.cache)
         calls = ((transformer, tasks[at], plan.folds[at], protocol) for at in missing)
         for at, packed in zip(missing, run_tasks(measure, calls, request.scheduler), strict=True):
             known[keys[at]] = packed

@@ -18,8 +18,6 @@ METHODS = ("swap", "mean", "probe", "learned", "random")
 
 
 class Intervene(Request, ResultsFolder, Columns, TableOptions, Target, kw_only=False):
-    EDITS_MODELS = True
-
     stimuli: TableSource = required(
         "file", "Items in two conditions, a SyntaxGym suite, or CausalGym's templates."
     )

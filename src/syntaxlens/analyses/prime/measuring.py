@@ -17,7 +17,6 @@ from syntaxlens.data.sentence import Sentence
 from syntaxlens.models.calling import encode, score_words
 from syntaxlens.models.options import Model, ModelSettings, chosen_layers
 from syntaxlens.models.protocols import AnyEncoder, AnyScorer, HasSeparator, HasUntrained, Learner
-from syntaxlens.models.transformer.precision import form_for
 from syntaxlens.models.transformer.scoring import TransformerScorer
 from syntaxlens.registry import find_scorer, load_encoder, load_transformer
 
@@ -156,8 +155,7 @@ def falls_by_row(scorer: TransformerScorer, pairs: PrimingSet, layers: list[int]
             for primes, targets in (rows[at] for at in missing)
             for own in (0, 1)
         ]
-        work = len(layers) * sum(len(text.text) for text, _ in texts)
-        transformer = Transformer(pretrained, machine.device, form=form_for("exact", work))
+        transformer = Transformer(pretrained, machine.device, form="editable", cache=machine.cache)
         try:
             falls = falls_by_layer(transformer, texts, layers, machine.scheduler)
         except SentenceError as error:

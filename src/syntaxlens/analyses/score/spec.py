@@ -66,7 +66,7 @@ class Score(Compared, TableOrReport, Trees, WordFrequencies):
         return bool(self.effects or self.item_effects or self.figure)
 
     def rehearse(self) -> None:
-        from syntaxlens.analyses.score.run import rehearse
+        from syntaxlens.analyses.score.scores import rehearse
 
         rehearse(self)
 

@@ -127,7 +127,7 @@ def _candidates(scorer: Any, text: Sentence, top: int) -> list[tuple[Any, ...]]:
         from syntaxlens.models.transformer import predictions, runtime  # torch is slow to import
 
         words = text.words
-        model = runtime.Transformer(scorer.pretrained, form="either")
+        model = runtime.Transformer(scorer.pretrained)
         found = predictions.likeliest_tokens(model, text, top, masked=scorer.measure == "pseudo")
     return [(at, words[at], candidate, probability) for at, candidate, probability in found]
 

@@ -13,7 +13,6 @@ from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import entr
 
 from syntaxlens.core import SyntaxLensError, limits
 from syntaxlens.core.arrays import Array
@@ -144,6 +143,8 @@ class WordNetwork(ABC):
             read = self.own_log_probabilities(units) if logs is None else _own(logs, units)
             bits += (read / -np.log(2))[1:-1].tolist()
             if logs is not None:
+                from scipy.special import entr  # every command would wait for SciPy
+
                 entropy += (entr(np.exp(logs)).sum(axis=1) / np.log(2))[1:-1].tolist()
                 rank += np.where(np.isnan(read), np.nan, (logs > read[:, None]).sum(axis=1) + 1)[
                     1:-1

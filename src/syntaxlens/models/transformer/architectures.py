@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
 from typing import Any
 
 from syntaxlens.models.protocols import Measure
@@ -101,30 +100,6 @@ def local_windows(model: Any) -> list[int]:
     names = ("sliding_window", "window_size", "attention_chunk_size", "attention_window_size")
     sizes = (getattr(model.config.get_text_config(), name, None) for name in names)
     return [size for size in sizes if isinstance(size, int) and size > 0]
-
-
-def start_tokens(model: Any, tokenizer: Any) -> list[int]:
-    """What goes before a text: what the tokeniser puts there, or else the best token for that."""
-    sample = tokenizer("a", return_special_tokens_mask=True)
-    if added := len(list(takewhile(bool, sample["special_tokens_mask"]))):
-        return sample["input_ids"][:added]
-    configured = getattr(model.config.get_text_config(), "bos_token_id", None)
-    tokens = tokenizer.bos_token_id, configured, tokenizer.cls_token_id, tokenizer.eos_token_id
-    return [token for token in tokens if token is not None][:1]
-
-
-def word_openers(tokenizer: Any) -> tuple[list[int], bool] | None:
-    """The tokens that begin a word after a space, and whether a text begins with one of them too.
-
-    None if the tokeniser marks the ends of words instead, or nothing.
-    """
-    sample, vocabulary = "".join(tokenizer.tokenize("a a")), tokenizer.get_vocab()
-    if mark := next((mark for mark in "Ġ▁" if mark in sample), None):
-        marked = [index for token, index in vocabulary.items() if token.startswith(mark)]
-        return marked, sample.startswith(mark)
-    if prefix := getattr(tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None):
-        return [index for token, index in vocabulary.items() if not token.startswith(prefix)], True
-    return None
 
 
 def fuse_activations(model: Any) -> None:

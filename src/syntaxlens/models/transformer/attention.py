@@ -13,7 +13,9 @@ from torch.overrides import TorchFunctionMode
 
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
-from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded, Row
+from syntaxlens.models.transformer.devices import TRIAL_FAULTS
+from syntaxlens.models.transformer.editable import Editable
+from syntaxlens.models.transformer.forward import Loaded, Row
 
 _ARGUMENTS = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal", "scale")
 
@@ -38,7 +40,7 @@ def attention_entropy(loaded: Loaded, rows: Sequence[Row]) -> Iterator[list[Arra
     """Around a pass over these rows. The list is then filled with each row's value for each
     token."""
     found: list[Array] = []
-    with _Overhearing(len(rows) if loaded.packed else 1) as heard:
+    with _Overhearing(1 if isinstance(loaded, Editable) else len(rows)) as heard:
         yield found
     scores: list[Tensor] = []
     while heard.calls and len(scores) < len(rows):  # a packed pass has a call for each few rows
@@ -65,6 +67,7 @@ def _scores(call: dict[str, Any]) -> list[Tensor]:
 
 def _returned(loaded: Loaded, rows: Sequence[Row]) -> list[Tensor]:
     """From a second pass, for a model that works out its attention itself."""
+    assert isinstance(loaded, Editable)
     inputs = loaded.inputs(rows)
     try:
         with torch.no_grad():

@@ -4,7 +4,7 @@ One row holds both primes and a copy of the target for each choice. Each block h
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -18,10 +18,12 @@ from syntaxlens.core.executor import Scheduler
 from syntaxlens.core.progress import progress
 from syntaxlens.data.sentence import Sentence
 from syntaxlens.models.transformer.architectures import local_windows
-from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded
+from syntaxlens.models.transformer.devices import as_a_trial
+from syntaxlens.models.transformer.editable import Editable
+from syntaxlens.models.transformer.forward import tried_once
 from syntaxlens.models.transformer.head import head_of
 from syntaxlens.models.transformer.predictions import causal_start, tree_capacity
-from syntaxlens.models.transformer.runtime import Transformer, once_per_model, run_batches
+from syntaxlens.models.transformer.runtime import Transformer, run_batches
 from syntaxlens.models.transformer.tokens import align
 
 _NODES_IN_A_ROW, _ROWS_IN_A_BATCH = 256, 4
@@ -47,7 +49,7 @@ def falls_by_layer(
     Each of `texts` is a target after its own prime and after the other, as two regions.
     """
     transformer.require_head()
-    with transformer.running() as loaded:
+    with transformer.editing() as loaded:
         start, name, depth = causal_start(loaded), loaded.name, len(loaded.blocks)
         if not (depth and tree_capacity(loaded) and _takes_masks_by_block(loaded)):
             raise SyntaxLensError(
@@ -70,7 +72,7 @@ def falls_by_layer(
 
 
 def _trials(
-    loaded: Loaded, texts: Sequence[tuple[Sentence, Sentence]], start: list[int], crossed: Array
+    loaded: Editable, texts: Sequence[tuple[Sentence, Sentence]], start: list[int], crossed: Array
 ) -> Iterator[_Trial]:
     """Each text's copies, in as many rows as it takes to hold them."""
     most = min([loaded.window, *local_windows(loaded.model)])
@@ -94,7 +96,7 @@ def _trials(
             yield _Trial(own, other, target, part)
 
 
-def _log_probabilities(loaded: Loaded, trials: list[_Trial]) -> Array:
+def _log_probabilities(loaded: Editable, trials: list[_Trial]) -> Array:
     """ln P(target) after its first token, for each trial's copies in turn."""
     inputs = loaded.padded([[*t.own, *t.other, *t.target[:-1] * len(t.crossed)] for t in trials])
     width = inputs["input_ids"].shape[1]
@@ -132,12 +134,12 @@ def _with_mask(mask: torch.Tensor, _: Any, arguments: Any, keywords: Any) -> Any
     return tuple(map(replaced, arguments)), {key: replaced(keywords[key]) for key in keywords}
 
 
-@once_per_model
-def _takes_masks_by_block(loaded: Loaded) -> bool:
+@tried_once
+def _takes_masks_by_block(loaded: Editable) -> bool:
     """Between primes of one length, crossing every block is the same as exchanging them."""
     primes, target, head = ([5, 6, 7], [5, 9, 8]), [10, 11, 12], head_of(loaded)
     crossed = np.array([[False], [True]]).repeat(len(loaded.blocks), axis=1)
-    with suppress(*TRIAL_FAULTS):
+    with as_a_trial():
         found = _log_probabilities(loaded, [_Trial(*primes, target, crossed)])
         inputs = loaded.padded([[*prime, *target[:-1]] for prime in primes])
         states = loaded.forward(inputs, head.reads)[:, -2:].flatten(0, 1)

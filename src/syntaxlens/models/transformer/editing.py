@@ -19,10 +19,12 @@ from torch import Tensor
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
 from syntaxlens.models.transformer.architectures import local_windows, measure_of
-from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded, batches_of_trees
+from syntaxlens.models.transformer.devices import as_a_trial
+from syntaxlens.models.transformer.editable import Editable
+from syntaxlens.models.transformer.forward import batches_of_trees, tried_once
 from syntaxlens.models.transformer.head import head_of
 from syntaxlens.models.transformer.predictions import tree_capacity
-from syntaxlens.models.transformer.runtime import batching_of, once_per_model
+from syntaxlens.models.transformer.runtime import batching_of
 
 Layout = Literal["branches", "joining rows", "whole rows"]
 NODES_IN_A_TREE = 320  # attention grows with its square
@@ -60,7 +62,7 @@ class Reads(NamedTuple):
 
 
 def read_plainly(
-    loaded: Loaded,
+    loaded: Editable,
     texts: Sequence[Text],
     positions: Array,
     layers: Sequence[int],
@@ -97,7 +99,7 @@ def _keep(kept: list[Tensor], where: Any, shape: torch.Size, states: Tensor) -> 
 
 
 def read_after_edits(
-    loaded: Loaded, edits: Edits, *, normalised: bool = True, gradients: bool = False
+    loaded: Editable, edits: Edits, *, normalised: bool = True, gradients: bool = False
 ) -> Iterator[Reads]:
     """A pass at a time, so that memory is bounded."""
     layout, longest = layout_of(loaded), max(len(text.tokens) for text in edits.texts)
@@ -107,11 +109,11 @@ def read_after_edits(
         yield _run(loaded, edits, texts, slots, layout, normalised, gradients)
 
 
-def _tree_size(loaded: Loaded) -> int:
+def _tree_size(loaded: Editable) -> int:
     return min(NODES_IN_A_TREE, loaded.window, *local_windows(loaded.model))
 
 
-def _passes(loaded: Loaded, edits: Edits, layout: Layout) -> Iterator[tuple[Array, Array]]:
+def _passes(loaded: Editable, edits: Edits, layout: Layout) -> Iterator[tuple[Array, Array]]:
     """The texts and the slots of each pass, within its budget of tokens."""
     lengths, batching = np.array([len(text.tokens) for text in edits.texts]), batching_of(loaded)
     order, nodes = np.argsort(lengths, kind="stable"), NODES_IN_A_TREE
@@ -140,7 +142,7 @@ def _passes(loaded: Loaded, edits: Edits, layout: Layout) -> Iterator[tuple[Arra
 
 
 def _run(
-    loaded: Loaded,
+    loaded: Editable,
     edits: Edits,
     texts: Array,
     slots: Array,
@@ -190,8 +192,8 @@ def _run(
     return Reads(texts[text], slots[slot], read, values)
 
 
-@once_per_model
-def layout_of(loaded: Loaded) -> Layout:
+@tried_once
+def layout_of(loaded: Editable) -> Layout:
     """The fastest way that gives what whole rows do, once those have passed their own check."""
     if not (loaded.blocks and _works(loaded, "whole rows")):
         raise SyntaxLensError(
@@ -204,15 +206,14 @@ def layout_of(loaded: Loaded) -> Layout:
     return "joining rows" if _works(loaded, "joining rows") else "whole rows"
 
 
-@once_per_model
-def _works(loaded: Loaded, layout: Layout) -> bool:
-    try:
+@tried_once
+def _works(loaded: Editable, layout: Layout) -> bool:
+    with as_a_trial():
         return _passes_trial(loaded, layout)
-    except TRIAL_FAULTS:
-        return False
+    return False
 
 
-def _passes_trial(loaded: Loaded, layout: Layout) -> bool:
+def _passes_trial(loaded: Editable, layout: Layout) -> bool:
     """Whole rows must leave a text as it is when its states are put back. The rest must match."""
     batching, depth = batching_of(loaded), len(loaded.blocks)
     texts = [Text((5, 6, 7, 8, 9), ((3, 6), (4, 7))), Text((9, 7, 5, 6), ((3, 8),))]
@@ -250,7 +251,7 @@ class _Plan(NamedTuple):
     """(texts, slots): an edit's row, and what to add to a position in its text."""
 
 
-def _as_branches(loaded: Loaded, rows: list[tuple[int, ...]], positions: Array) -> _Plan:
+def _as_branches(loaded: Editable, rows: list[tuple[int, ...]], positions: Array) -> _Plan:
     """Each text as a tree, with a branch that starts at each edit's position."""
     lengths = np.array(list(map(len, rows)))[:, None]
     widths = np.where(positions >= 0, lengths - positions, 1).max(axis=0)
@@ -276,7 +277,7 @@ def _as_branches(loaded: Loaded, rows: list[tuple[int, ...]], positions: Array) 
     return _Plan(inputs, 1, origins, edges, np.broadcast_to(row, shift.shape), shift)
 
 
-def _as_rows(loaded: Loaded, rows: list[tuple[int, ...]], slots: int, *, joining: bool) -> _Plan:
+def _as_rows(loaded: Editable, rows: list[tuple[int, ...]], slots: int, *, joining: bool) -> _Plan:
     """A copy of each text for each slot; if those are `joining`, after the unedited texts."""
     count, width = len(rows), max(map(len, rows))
     # As above, the number of rows has to be odd, and also other than that of the tokens.

@@ -14,11 +14,11 @@ from syntaxlens.data.sentence import Sentence, Span
 from syntaxlens.language.tokenizer import Tokenizer
 from syntaxlens.models.lexicons.encoder import LexiconEncoder
 from syntaxlens.models.options import ModelSettings
-from syntaxlens.models.protocols import Reach
+from syntaxlens.models.protocols import Arithmetic, Reach
 from syntaxlens.models.sites import Site
 from syntaxlens.models.transformer import precision
 from syntaxlens.models.transformer.architectures import depth_of, measure_of
-from syntaxlens.models.transformer.precision import Arithmetic, Verdict
+from syntaxlens.models.transformer.precision import Verdict
 from syntaxlens.models.transformer.pretrained import Pretrained
 
 # An entry is four int32 (layers, was truncated, the first and the last token pooled), a width for
@@ -74,7 +74,7 @@ class TransformerEncoder:
         rows: dict[Piece, list[int]] = {}
         for index, sentence in enumerate(sentences):
             rows.setdefault((sentence.text, spans[index] if spans else None), []).append(index)
-        self._verdict = self._verdict or self._settle(rows)
+        self._verdict = self._settle(rows)
         vectors: dict[int, Array] = {}
         truncated = 0
         for piece, entry in self._entries(rows, self._verdict.arithmetic):
@@ -93,29 +93,31 @@ class TransformerEncoder:
         return {Site(layer=layer): array for layer, array in vectors.items()}
 
     def _settle(self, rows: dict[Piece, list[int]]) -> Verdict:
-        """Whether half precision may be used, by a check on some of the sentences."""
+        """Whether fewer bits may be used, by a check on some of the sentences."""
         if self.settings.precision == "exact":
             return Verdict()
         texts = [text for text, _ in rows]
-        chosen = {texts[index] for index in precision.sample_of(texts)}
-        sample = {piece: indices for piece, indices in rows.items() if piece[0] in chosen}
 
-        def layers(arithmetic: Arithmetic) -> list[Array]:
+        def layers(sample: dict[Piece, list[int]], arithmetic: Arithmetic) -> list[Array]:
             entries = dict(self._entries(sample, arithmetic))
             by_piece = (_unpacked(entries[piece])[0] for piece in sample)
             return list(map(np.stack, zip(*by_piece, strict=True)))
 
-        def error() -> float:
+        def error(numbers: list[int], arithmetic: Arithmetic) -> float:
             """The mean relative distance, in the layer where it is largest."""
+            chosen = {texts[number] for number in numbers}
+            sample = {piece: indices for piece, indices in rows.items() if piece[0] in chosen}
+            both = zip(layers(sample, "exact"), layers(sample, arithmetic), strict=True)
             distances = [
                 np.linalg.norm(fast - exact, axis=1) / (np.linalg.norm(exact, axis=1) + 1e-30)
-                for exact, fast in zip(layers("exact"), layers("fast"), strict=True)
+                for exact, fast in both
             ]
             return float(np.mean(distances, axis=1).max())
 
-        asked = digest(self._how, sorted(map(_cache_key, sample)))
-        checked = precision.Sample(asked, len(chosen), error)
-        return precision.settle(self.pretrained, self.settings, precision.VECTORS, checked)
+        kind = digest(self._how, any(span for _, span in rows))
+        work = precision.Work(kind, texts, list(map(len, texts)), error)
+        settings, so_far = self.settings, self._verdict
+        return precision.settle(self.pretrained, settings, precision.VECTORS, work, so_far)
 
     def _chosen_layers(self, count: int) -> list[int]:
         chosen = self.settings.layer_numbers() or range(count)
@@ -151,17 +153,16 @@ class TransformerEncoder:
         settings, name = self.settings, self.pretrained.name
         # Sorted, so that batches, and their rounding, do not depend on the order of the input.
         texts = {text: index for index, text in enumerate(sorted({text for text, _ in rows}))}
-        form = precision.form_for(arithmetic, sum(map(len, texts)))
-        transformer = Transformer(self.pretrained, settings.device, self.untrained_seed, form)
-        has_spans = any(span for _, span in rows)
-        extras = {"return_special_tokens_mask": True, "return_offsets_mapping": has_spans}
+        how = settings.device, self.untrained_seed, arithmetic, settings.cache
+        transformer = Transformer(self.pretrained, *how)
         with transformer.running() as loaded:
-            tokens, window = loaded.tokenize(list(texts), **extras), loaded.window
-            batching = batching_of(loaded)
-            too_long = [len(ids) > window for ids in tokens["input_ids"]]
+            has_spans = any(span for _, span in rows)
+            encode = loaded.with_offsets if has_spans else loaded.tokeniser.encode
+            tokens, window, batching = encode(list(texts)), loaded.window, batching_of(loaded)
+            too_long = [len(own.ids) > window for own in tokens]
             if settings.truncate and any(too_long):
-                tokens = loaded.tokenize(list(texts), **extras, truncation=True, max_length=window)
-        ids, pooled = tokens["input_ids"], [dict[Piece, Array]() for _ in texts]
+                tokens = encode(list(texts), limit=window)
+        ids, pooled = [own.ids for own in tokens], [dict[Piece, Array]() for _ in texts]
         for piece, row in rows.items():
             index = texts[piece[0]]
             if len(ids[index]) > window:
@@ -170,7 +171,7 @@ class TransformerEncoder:
                     f"the sentence is {len(ids[index]):,} tokens long, and {name} takes "
                     f"{window:,}. Shorten it, or pass --truncate to use its beginning.",
                 )
-            pooled[index][piece] = _pooled_tokens(tokens, index, piece, settings.pooling)
+            pooled[index][piece] = _pooled_tokens(tokens[index], piece, settings.pooling)
             if not len(pooled[index][piece]):
                 text, span = piece
                 raise SentenceError(
@@ -198,12 +199,12 @@ def _cache_key(piece: Piece) -> str:
     return text if span is None else f"{text}\n{span.start}:{span.stop}"  # no text has a line break
 
 
-def _pooled_tokens(tokens: Any, index: int, piece: Piece, pooling: str) -> Array:
+def _pooled_tokens(tokens: Any, piece: Piece, pooling: str) -> Array:
     """The positions to average; none if the piece has no words."""
     text, span = piece
-    inside = ~np.array(tokens["special_tokens_mask"][index], bool)
+    inside = ~np.array(tokens.special_tokens_mask, bool)
     if span is not None:  # a leading space goes with the word after it
-        starts = np.array([start for start, _ in tokens["offset_mapping"][index]], int)
+        starts = np.array([start for start, _ in tokens.offsets], int)
         inside &= (starts >= len(text[: span.start].rstrip())) & (starts < span.stop)
     elif pooling != "words":
         inside[:] = inside.any()
@@ -225,27 +226,28 @@ def _unpacked(entry: bytes) -> tuple[list[Array], bool, Array]:
 @dataclass
 class PieceLexicon:
     pretrained: Pretrained
-    device: str
+    settings: ModelSettings
 
     @cached_property
     def parts(self) -> tuple[Any, Array]:
         from syntaxlens.models.transformer.runtime import Transformer
 
-        with Transformer(self.pretrained, self.device, form="either").running() as loaded:
-            return loaded.tokenizer, loaded.model.get_input_embeddings().weight.cpu().numpy()
+        transformer = Transformer(self.pretrained, self.settings.device, cache=self.settings.cache)
+        with transformer.running() as loaded:
+            return loaded.tokeniser, loaded.embeddings.cpu().numpy()
 
     @property
     def dimensions(self) -> int:
         return self.parts[1].shape[1]
 
     def tokenize(self, sentence: str) -> list[str]:
-        return self.parts[0].tokenize(sentence, split_special_tokens=True, verbose=False)
+        return self.parts[0].pieces(sentence)
 
     def knows(self, token: str) -> bool:
-        return self.parts[0].convert_tokens_to_ids(token) != self.parts[0].unk_token_id
+        return self.parts[0].number(token) != self.parts[0].special.unknown
 
     def vectors(self, tokens: Sequence[str]) -> Array:
-        return self.parts[1][self.parts[0].convert_tokens_to_ids(list(tokens))]
+        return self.parts[1][list(map(self.parts[0].number, tokens))]
 
 
 @dataclass
@@ -272,7 +274,7 @@ class PiecedWordLexicon:
 
 
 def pieces_encoder(pretrained: Pretrained, settings: ModelSettings) -> LexiconEncoder:
-    pieces = PieceLexicon(pretrained, settings.device)
+    pieces = PieceLexicon(pretrained, settings)
     return LexiconEncoder(
         {Site(name="words"): PiecedWordLexicon(pieces), Site(name="pieces"): pieces},
         settings,

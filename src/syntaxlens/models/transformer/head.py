@@ -3,8 +3,8 @@
 import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,10 +13,13 @@ from torch import Tensor
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
 from syntaxlens.models.protocols import Detail
-from syntaxlens.models.transformer.architectures import word_openers
 from syntaxlens.models.transformer.attention import attention_entropy
-from syntaxlens.models.transformer.forward import TRIAL_FAULTS, Loaded, Row
-from syntaxlens.models.transformer.products import Product, best_library, linear
+from syntaxlens.models.transformer.devices import TRIAL_FAULTS, as_a_trial, half_precision
+from syntaxlens.models.transformer.editable import Editable
+from syntaxlens.models.transformer.eight_bit import EightBit
+from syntaxlens.models.transformer.forward import Loaded, Row, tried_once
+from syntaxlens.models.transformer.packed import Packed
+from syntaxlens.models.transformer.products import Product, linear, prefers_onednn
 from syntaxlens.models.transformer.runtime import once_per_model
 
 COLUMNS = 6
@@ -24,7 +27,7 @@ COLUMNS = 6
 POSITIONS_IN_A_TILE = 1024
 WORDS_IN_A_TILE = 1024  # a tile of logits then stays in the processor's cache
 LOGITS_AT_ONCE = 2**24
-_ORDINARY_TEXT = "When the children had gone home, she found that one of them had left a book."
+_PROBE = [[5, 6]]
 
 
 class Head:
@@ -32,24 +35,19 @@ class Head:
 
     def __init__(self, loaded: Loaded) -> None:
         self._loaded = weakref.proxy(loaded)  # what is remembered must not keep the model alive
-        self._layer = loaded.model.get_output_embeddings()
-        self._probe = loaded.padded([[5, 6]])
-        (logits,) = loaded.forward(self._probe, "logits")
-        self.vocabulary_size = logits.shape[-1]
-        self.reads = "logits"
-        """What `read` takes from a pass: `final`, unless the model cannot be split."""
-        self._is_linear = False
-        self._centred: _Centred | None = None
-        with suppress(*TRIAL_FAULTS):  # MobileBERT, for one, never calls its output matrix
-            (states,) = loaded.forward(self._probe, "final")
-            if isinstance(self._layer, torch.nn.Linear):  # some models then scale or cap the logits
-                direct = torch.cat([self._linear(states, words) for words in self._slices()], 1)
-                self._is_linear = _same(direct, logits, loaded)
-            mixed = [1, 0, 1]
-            if self._is_linear or _same(self._through_model(states[mixed]), logits[mixed], loaded):
-                self.reads = "final"
-        if self._is_linear and loaded.products != torch.float32 and not loaded.autocasts:
-            self._centred = _Centred(self._layer, loaded)
+        self._layer = loaded.output_matrix
+        self.vocabulary_size, self.reads, self._is_linear = _kind_of_head(loaded)
+        self._narrow: _Centred | EightBit | None = None
+        if self._is_linear and loaded.arithmetic in ("half", "8-bit"):
+            row = loaded.ordinary_row
+            places = torch.arange(len(row.tokens))
+            sample = loaded.states_at([row], 0 * places, places, "final")
+            weight, bias = self._layer.weight, self._layer.bias
+            if loaded.arithmetic == "half":
+                self._narrow = _Centred(weight, bias, sample)
+            else:
+                centred = weight - weight.mean(dim=0)
+                self._narrow = EightBit(centred, bias, sample, WORDS_IN_A_TILE)
 
     def read(
         self,
@@ -131,7 +129,7 @@ class Head:
         if not states.requires_grad:
             return -math.log(2) * self.read(states, positions.cpu(), targets.cpu())[0, :, 0]
         if not self._is_linear:
-            logits = self._through_model(states) if self.reads == "final" else states
+            logits = _through_model(self._loaded, states) if self.reads == "final" else states
             return logits.log_softmax(1)[positions, targets]
         # The gradient is the target's row less the expected row, so the logits need not be kept.
         weight, values, slopes = self._layer.weight, torch.zeros_like(targets).float(), []
@@ -148,9 +146,9 @@ class Head:
     def _both_ways(self) -> tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]:
         """From states to logits, and from probabilities to the expected row."""
         weight = self._layer.weight
-        if best_library(weight.device, weight.dtype) != "onednn":
+        if not prefers_onednn(weight.device, weight.dtype):
             return self._layer, lambda chances: chances @ weight
-        product = Product(weight.data, self._layer.bias, weight.dtype)
+        product = Product(weight.data, self._layer.bias).packed()
         return product, product.backwards
 
     def likeliest(self, states: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -166,8 +164,10 @@ class Head:
             part = states[first : first + step]
             if self._is_linear:
                 yield first, self._logits_of(part)(slice(None))
+            elif self.reads == "final":
+                yield first, _through_model(self._loaded, part)
             else:
-                yield first, self._through_model(part) if self.reads == "final" else part.clone()
+                yield first, part.clone()
 
     def _tiles(self, states: Tensor, *, are_whole_rows: bool) -> Iterator[tuple[int, int, Tensor]]:
         """Logits a tile at a time, each with the numbers of its first position and first word."""
@@ -181,21 +181,51 @@ class Head:
             first += len(part)
 
     def _logits_of(self, states: Tensor) -> Callable[[slice], Tensor]:
-        return self._centred.logits_of(states) if self._centred else partial(self._linear, states)
+        if self._narrow:
+            return self._narrow.outputs_of(states)
+        return partial(_linear, self._layer, states)
 
     def _slices(self) -> list[slice]:
         on_cpu = self._loaded.device.type == "cpu"
         width = WORDS_IN_A_TILE if on_cpu else LOGITS_AT_ONCE // POSITIONS_IN_A_TILE
         return [slice(word, word + width) for word in range(0, self.vocabulary_size, width)]
 
-    def _linear(self, states: Tensor, words: slice) -> Tensor:
-        weight, bias = self._layer.weight[words], self._layer.bias
-        return linear(states.float(), weight.float(), None if bias is None else bias[words])
 
-    def _through_model(self, states: Tensor) -> Tensor:
-        """Logits by way of the model's own code, with `states` put before its output matrix."""
-        edits, learns = {"final": lambda _: states[None]}, states.requires_grad
-        return self._loaded.forward(self._probe, "logits", edits=edits, gradients=learns)[0].float()
+def _linear(layer: Any, states: Tensor, words: slice) -> Tensor:
+    weight, bias = layer.weight[words], layer.bias
+    return linear(states.float(), weight.float(), None if bias is None else bias[words])
+
+
+def _through_model(loaded: Editable, states: Tensor) -> Tensor:
+    """Logits by way of the model's own code, with `states` put before its output matrix."""
+    edits, learns = {"final": lambda _: states[None]}, states.requires_grad
+    return loaded.forward(loaded.padded(_PROBE), "logits", edits=edits, gradients=learns)[0].float()
+
+
+@tried_once
+def _kind_of_head(loaded: Loaded) -> tuple[int, str, bool]:
+    """How many words it has, what it takes from a pass, and whether it is just its matrix.
+
+    It takes the `final` states, unless the model cannot be split there.
+    """
+    layer = loaded.output_matrix
+    if not isinstance(loaded, Editable):
+        return len(layer.weight), "final", True
+    (logits,) = loaded.forward(loaded.padded(_PROBE), "logits")
+    size, mixed = logits.shape[-1], [1, 0, 1]
+    with as_a_trial():  # MobileBERT, for one, never calls its output matrix
+        (states,) = loaded.forward(loaded.padded(_PROBE), "final")
+        if isinstance(layer, torch.nn.Linear):  # some models then scale or cap the logits
+            tiles = (
+                slice(word, word + WORDS_IN_A_TILE) for word in range(0, size, WORDS_IN_A_TILE)
+            )
+            if _same(
+                torch.cat([_linear(layer, states, tile) for tile in tiles], 1), logits, loaded
+            ):
+                return size, "final", True
+        if _same(_through_model(loaded, states[mixed]), logits[mixed], loaded):
+            return size, "final", False
+    return size, "logits", False
 
 
 class _Centred:
@@ -205,22 +235,20 @@ class _Centred:
     word is kept in float32, and what the mean word adds cancels in the softmax.
     """
 
-    def __init__(self, layer: torch.nn.Linear, loaded: Loaded) -> None:
-        (ids,) = loaded.tokenize([_ORDINARY_TEXT])["input_ids"]
-        states = loaded.forward(loaded.padded([ids[: loaded.window]]), "final")
-        self._mean_state, mean_word = states[0, 1:].mean(dim=0), layer.weight.mean(dim=0)
-        self._weight = torch.empty_like(layer.weight, dtype=loaded.products)
-        for half, exact in zip(self._weight.split(4096), layer.weight.split(4096), strict=True):
+    def __init__(self, weight: Tensor, bias: Tensor | None, sample: Tensor) -> None:
+        self._mean_state, mean_word = sample[1:].mean(dim=0), weight.mean(dim=0)
+        self._weight = torch.empty_like(weight, dtype=half_precision(weight.device))
+        for half, exact in zip(self._weight.split(4096), weight.split(4096), strict=True):
             half.copy_(exact - mean_word)
-        self._bias = layer(self._mean_state)
+        self._bias = torch.nn.functional.linear(self._mean_state, weight, bias)
 
-    def logits_of(self, states: Tensor) -> Callable[[slice], Tensor]:
+    def outputs_of(self, states: Tensor) -> Callable[[slice], Tensor]:
         centred = (states - self._mean_state).to(self._weight.dtype)
         return lambda words: linear(centred, self._weight[words], None) + self._bias[words]
 
 
 def _same(found: Tensor, expected: Tensor, loaded: Loaded) -> bool:
-    limit = (1e-2 if loaded.autocasts else 1e-5) * expected.abs().max()
+    limit = (1e-2 if loaded.arithmetic == "unchecked" else 1e-5) * expected.abs().max()
     return found.shape == expected.shape and bool((found - expected).abs().max() <= limit)
 
 
@@ -237,15 +265,15 @@ def head_of(loaded: Loaded) -> Head:
 @once_per_model
 def boundary_sets(loaded: Loaded) -> Tensor | None:
     """Two columns: the tokens that can follow a word, and those that can start a text."""
-    tokenizer, size = loaded.tokenizer, head_of(loaded).vocabulary_size
-    if (openers := word_openers(tokenizer)) is None:
+    end, size = loaded.tokeniser.special.end, head_of(loaded).vocabulary_size
+    if (openers := loaded.tokeniser.word_openers()) is None:
         return None
     spaced, start_alike = openers
     follows = torch.zeros(size)
     follows[[index for index in spaced if index < size]] = 1
     sets = torch.stack([follows, follows if start_alike else 1 - follows], dim=1)
-    if tokenizer.eos_token_id is not None and tokenizer.eos_token_id < size:
-        sets[tokenizer.eos_token_id] = 1
+    if end is not None and end < size:
+        sets[end] = 1
     return sets.to(loaded.device)
 
 
@@ -276,13 +304,17 @@ def _for_the_head(
     if not layers:
         yield head_states(loaded, rows, row, place)
         return
+    if isinstance(loaded, Packed):
+        yield from loaded.as_if_last(rows, row, place, layers)
+        return
+    assert isinstance(loaded, Editable)
     together = head_of(loaded).reads == "final" and _takes_more_rows(loaded)
     for part in [layers] if together else [[layer] for layer in layers]:
         states = _in_place_of_the_last(loaded, rows, part)
         yield from (layer[row, place].float() for layer in states.split(len(rows)))
 
 
-def _in_place_of_the_last(loaded: Loaded, rows: Sequence[Row], layers: Sequence[int]) -> Tensor:
+def _in_place_of_the_last(loaded: Editable, rows: Sequence[Row], layers: Sequence[int]) -> Tensor:
     """Run with the layers' states, one below another, in place of the last block's output."""
     kept: dict[int, Tensor] = {}
     last = len(loaded.blocks)
@@ -295,8 +327,8 @@ def _in_place_of_the_last(loaded: Loaded, rows: Sequence[Row], layers: Sequence[
     return loaded.forward(loaded.inputs(rows), head_of(loaded).reads, edits=edits)
 
 
-@once_per_model
-def _takes_more_rows(loaded: Loaded) -> bool:
+@tried_once
+def _takes_more_rows(loaded: Editable) -> bool:
     """Whether what follows the last block takes all the layers at once."""
     rows, layers = [Row([5, 6, 7]), Row([8, 9, 10])], [0, len(loaded.blocks)]
     try:
@@ -305,8 +337,7 @@ def _takes_more_rows(loaded: Loaded) -> bool:
         raise SyntaxLensError(
             f"The blocks of {loaded.name} cannot be read one by one. Leave out --layers."
         ) from error
-    try:
+    with as_a_trial():
         together = _in_place_of_the_last(loaded, rows, layers)
         return bool((together - apart).norm() <= loaded.tolerance * apart.norm())
-    except TRIAL_FAULTS:
-        return False
+    return False

@@ -98,7 +98,7 @@ def _context(loaded: Loaded, version: Version, masked: bool) -> _Context:
 def _continuations(loaded: Loaded, pair: Pair, texts: Sequence[tuple[str, str]]) -> list[list[int]]:
     """The tokens of each text that follows a context."""
     both = [whole for context, text in texts for whole in (context, context + text)]
-    tokens = loaded.tokenize(both, add_special_tokens=False)["input_ids"]
+    tokens = [own.ids for own in loaded.tokeniser.encode(both, special_tokens=False)]
     for (_, text), before, whole in zip(texts, tokens[::2], tokens[1::2], strict=True):
         if whole[: len(before)] != before or len(whole) == len(before):
             raise SyntaxLensError(

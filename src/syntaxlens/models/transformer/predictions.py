@@ -23,9 +23,12 @@ from syntaxlens.data.sentence import Sentence
 from syntaxlens.language.normalising import is_segmented, unspaced_runs
 from syntaxlens.models.protocols import Detail, Wanted
 from syntaxlens.models.transformer import forward, head
-from syntaxlens.models.transformer.architectures import local_windows, start_tokens, word_openers
-from syntaxlens.models.transformer.forward import REORDERED_SUMS, TRIAL_FAULTS, Loaded, Row, Tree
+from syntaxlens.models.transformer.architectures import local_windows
+from syntaxlens.models.transformer.devices import as_a_trial
+from syntaxlens.models.transformer.editable import Editable
+from syntaxlens.models.transformer.forward import REORDERED_SUMS, Loaded, Row, Tree, tried_once
 from syntaxlens.models.transformer.head import COLUMNS, head_of, head_states, read_in_detail
+from syntaxlens.models.transformer.packed import Packed
 from syntaxlens.models.transformer.runtime import (
     Transformer,
     batching_of,
@@ -115,7 +118,7 @@ def causal_scores(
 
 def causal_start(loaded: Loaded) -> list[int]:
     """The tokens that go before a text, for a model that is truly causal."""
-    if not (start := start_tokens(loaded.model, loaded.tokenizer)):
+    if not (start := loaded.tokeniser.special.start):
         raise SyntaxLensError(
             f"{loaded.name} has no beginning-of-text token, so first words cannot be scored. Set "
             "bos_token in its tokeniser."
@@ -172,30 +175,33 @@ def _last_two(loaded: Loaded, row: Row, skip: int = 0) -> torch.Tensor:
     return head_states(loaded, [row], torch.zeros_like(places), places)
 
 
-@once_per_model
+@tried_once
 def _sees_ahead(loaded: Loaded) -> bool:
+    if isinstance(loaded, Packed):
+        return not loaded.parts.causal
     first, second = (_last_two(loaded, Row([5, 6, last]), skip=1) for last in (7, 8))
     return bool((first - second).norm() > 5 * loaded.tolerance * first.norm())
 
 
-@once_per_model
+@tried_once
 def tree_capacity(loaded: Loaded) -> int:
     """How many nodes a tree may have; 0 for a model that gives other results on a tree.
 
     Recurrent models, and those that take distances from the mask, fail the trial below.
     """
+    if not isinstance(loaded, Editable):
+        return min(_NODES_IN_A_TREE, loaded.window)
     if not batching_of(loaded).pads:
         return 0
     capacity = min(_NODES_IN_A_TREE, loaded.window, *local_windows(loaded.model))
     trunk = min(capacity, 24) - 2
     tokens = [5 + index % 7 for index in range(trunk)]
-    try:
+    with as_a_trial():
         plain = _last_two(loaded, Row([*tokens[:2], 13, 14]))
         branch = _last_two(loaded, Row([*tokens, 13, 14], [*range(-1, trunk - 1), 1, trunk]))
-    except TRIAL_FAULTS:
-        return 0
-    tolerance = max(loaded.tolerance, REORDERED_SUMS)
-    return capacity if (plain - branch).norm() <= tolerance * plain.norm() else 0
+        if (plain - branch).norm() <= max(loaded.tolerance, REORDERED_SUMS) * plain.norm():
+            return capacity
+    return 0
 
 
 def masked_scores(
@@ -234,7 +240,7 @@ def masked_scores(
 
 
 def mask_token(loaded: Loaded) -> int:
-    if (mask := loaded.tokenizer.mask_token_id) is None:
+    if (mask := loaded.tokeniser.special.mask) is None:
         raise SyntaxLensError(f"{loaded.name} has no mask token. Use another model.")
     return mask
 
@@ -263,7 +269,8 @@ def _parts(loaded: Loaded, texts: Sequence[Sentence], separates: bool) -> Iterat
 
 def _separated(loaded: Loaded, text: Sentence, tokens: Aligned) -> Aligned:
     """With the model's sentence separator after the first region, as in Sinclair et al. (2022)."""
-    separator = _separator(loaded)
+    if not (separator := loaded.tokeniser.special.separator):
+        raise SyntaxLensError(f"{loaded.name} has no sentence separator. Use another model.")
     at = [int(np.argmax(tokens.owners >= text.word_regions.count(0)))] * len(separator)
     return replace(
         tokens,
@@ -272,18 +279,6 @@ def _separated(loaded: Loaded, text: Sentence, tokens: Aligned) -> Aligned:
         units=np.insert(tokens.units, at, -1),
         offsets=np.insert(tokens.offsets, at, 0, axis=0),
     )
-
-
-def _separator(loaded: Loaded) -> list[int]:
-    """What the tokeniser puts between two sentences: one token for BERT, two for RoBERTa."""
-    tokenizer = loaded.tokenizer
-    pair = tokenizer("a", "a")
-    sides = pair.sequence_ids()
-    between = pair["input_ids"][sides.index(0) + sides.count(0) : sides.index(1)]
-    for separator in (between, [tokenizer.sep_token_id], [tokenizer.eos_token_id]):
-        if separator and None not in separator:
-            return list(separator)
-    raise SyntaxLensError(f"{loaded.name} has no sentence separator. Use another model.")
 
 
 def _masking_units(sentence: Sentence, tokens: Aligned) -> Array:
@@ -326,8 +321,8 @@ def _masked_task(batch: list[list[_Question]], mask: int) -> tuple[list[Row], Ar
 
 @once_per_model
 def _opening_tokens(loaded: Loaded) -> set[int]:
-    openers = word_openers(loaded.tokenizer)
-    return set(openers[0]) | set(loaded.tokenizer.all_special_ids) if openers else set()
+    openers = loaded.tokeniser.word_openers()
+    return set(openers[0]) | set(loaded.tokeniser.special.every) if openers else set()
 
 
 def likeliest_tokens(
@@ -361,7 +356,7 @@ def likeliest_tokens(
         opens = _opening_tokens(loaded)
 
         def shown(token: int, word: int) -> str:
-            piece = loaded.tokenizer.decode([token])
+            piece = loaded.tokeniser.backend.decode([token], skip_special_tokens=False)
             piece = piece.strip().removeprefix("##") or repr(piece)
             continues = word > 0 and text.spaced[word] and opens and token not in opens
             return f"…{piece}" if continues and piece[0].isalnum() else piece

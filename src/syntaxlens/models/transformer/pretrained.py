@@ -1,4 +1,4 @@
-"""Finds a Hugging Face model's files and identifies them, without importing torch."""
+"""Finds a Hugging Face model's files and identifies them. Importing this loads no torch."""
 
 import json
 import math
@@ -10,10 +10,17 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from syntaxlens.core import PathLike, SyntaxLensError, as_path, digest, listing, note
-from syntaxlens.core.cache import EntryCache, remembered_sha256, result_key
+from syntaxlens.core.cache import (
+    EntryCache,
+    cache_is_on,
+    is_sha256_remembered,
+    remembered_sha256,
+    result_key,
+)
 from syntaxlens.core.progress import listener
 from syntaxlens.models.store import is_stored_model
 
@@ -50,7 +57,11 @@ class Pretrained:
     def files(self) -> list[Path]:
         patterns = _VOCABULARY + _SETTINGS
         small = [path for path in self.folder.iterdir() if _matches(path.name, patterns)]
-        return sorted(small + [self.folder / name for name in _weight_names(self.folder)])
+        return sorted(small + self.weight_files)
+
+    @property
+    def weight_files(self) -> list[Path]:
+        return [self.folder / name for name in _weight_names(self.folder)]
 
     def identity(self, *, cache: bool = True) -> str:
         """A hash of the weights, the configuration and the tokeniser, wherever they lie."""
@@ -58,16 +69,28 @@ class Pretrained:
 
     def results(self, section: str, *how: object, cache: bool) -> EntryCache:
         """What the cache holds of this model's results, when they are computed as `how` says."""
-        key = result_key(self.identity(), *how) if cache else ""
-        return EntryCache(section, key, enabled=cache)
+        if not (cache and cache_is_on()):
+            return EntryCache(section, "", enabled=False)
+        if not all(map(is_sha256_remembered, self.weight_files)):
+            # A new model has no results yet, so torch will be needed. Each takes about as long.
+            reading = Thread(target=self._take_checksums, daemon=True)
+            reading.start()
+            import torch  # noqa: F401
+
+            reading.join()
+        return EntryCache(section, result_key(self.identity(), *how))
+
+    def _take_checksums(self) -> None:
+        with suppress(OSError):  # `identity` will meet it again
+            self.identity(cache=False)
 
     def parameter_count(self) -> int:
         from safetensors import SafetensorError, safe_open
 
         count = 0
-        for name in _weight_names(self.folder):
+        for path in self.weight_files:
             # Loading the model explains a damaged file.
-            with suppress(SafetensorError), safe_open(self.folder / name, "numpy") as file:
+            with suppress(SafetensorError), safe_open(path, "numpy") as file:
                 count += sum(math.prod(file.get_slice(key).get_shape()) for key in file.keys())  # noqa: SIM118
         return count
 

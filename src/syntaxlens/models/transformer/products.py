@@ -1,93 +1,121 @@
-"""The processor that runs a transformer, and matrix products in the form that it takes fastest."""
+"""Matrix products, in the form that the processor takes fastest."""
 
-import ctypes
 import math
-import mmap
 import platform
-import re
-import sys
 import time
-from collections import Counter
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from syntaxlens.core import SyntaxLensError
-from syntaxlens.core.memory import return_freed_memory
+from syntaxlens.models.protocols import Arithmetic
+from syntaxlens.models.transformer.devices import TRIAL_FAULTS, half_precision
+from syntaxlens.models.transformer.eight_bit import EightBit
 
 _USUAL_ROWS = 1024
 _ROWS_IN_CACHE = 32
-Library = Literal["mkl", "onednn", "torch"]
+
+
+def _has_onednn(device: torch.device) -> bool:
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
 
 
 @cache
-def best_library(device: torch.device, dtype: torch.dtype) -> Library:
-    """MKL is the fastest in float32 on Intel's processors, and slow on AMD's."""
-    if device.type != "cpu" or platform.machine().lower() not in ("x86_64", "amd64"):
-        return "torch"
-    if not torch.backends.mkldnn.is_available():
-        return "torch"
-    if dtype != torch.float32:
-        return "onednn" if torch.ops.mkldnn._is_mkldnn_bf16_supported() else "torch"
+def prefers_onednn(device: torch.device, dtype: torch.dtype) -> bool:
+    """In float32 torch uses MKL, which is the fastest on Intel's processors, and slow on AMD's."""
+    if not _has_onednn(device):
+        return False
     is_told = hasattr(torch.cpu, "get_capabilities")  # older releases of torch do not say
     processor = torch.cpu.get_capabilities().get("cpu_name", "") if is_told else ""
-    return "mkl" if "Intel" in processor and torch.backends.mkl.is_available() else "onednn"
+    return (dtype != torch.float32 or "Intel" not in processor) and _onednn_is_right(dtype)
 
 
-class Product(torch.nn.Module):
-    """Stands in for a linear layer. It takes and gives float32, whatever it multiplies in.
+def _onednn_is_right(dtype: torch.dtype) -> bool:
+    """Its operators are private to torch, so another release may lack or change them."""
+    states, weight = (torch.arange(n * 24.0).sin().view(n, 24).to(dtype) for n in (5, 24))
+    bias, fused = weight[0], torch.ops.mkldnn
+    expected = functional.linear(states.float(), weight.float(), bias.float())
+    try:
+        packed = fused._reorder_linear_weight(weight, _USUAL_ROWS)
+        found = [
+            fused._linear_pointwise(states, weight, bias, "none", [], ""),
+            fused._linear_pointwise(states, packed, bias, "gelu", [], "tanh"),
+            fused._linear_pointwise.binary(states, states, packed, bias, "add"),
+        ]
+    except TRIAL_FAULTS:
+        return False
+    wanted = [expected, functional.gelu(expected, approximate="tanh"), expected + states]
+    limit = 1e-5 if dtype == torch.float32 else 0.1
+    return torch.allclose(torch.stack(found).float(), torch.stack(wanted), 0, limit)
 
-    The libraries would otherwise rearrange the weights anew for every batch.
-    """
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.library = best_library(weight.device, dtype)
-        self.weight, self.bias = weight.to(dtype), None if bias is None else bias.to(dtype)
-        if self.library == "onednn":
-            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, _USUAL_ROWS)
-        elif self.library == "mkl":
-            self._shaped = torch.full((), torch.nan).expand(weight.shape)
-            self.weight = torch.ops.mkl._mkl_reorder_linear_weight(weight.contiguous(), _USUAL_ROWS)
+def linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    is_usual = states.ndim > 1 and states.numel() > 0
+    if weight.is_mkldnn or (is_usual and prefers_onednn(weight.device, weight.dtype)):
+        return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+    return functional.linear(states, weight, bias)
+
+
+class Product:
+    """A linear layer that gives float32, whatever it multiplies in."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self.weight, self.bias = weight, bias
+        self.heard: list[Tensor] | None = None
+        """While this is a list, it collects the states that are given."""
+        self._eight_bit: EightBit | None = None
 
     def __deepcopy__(self, _: Any) -> "Product":
         return self
 
-    def _times(self, states: Tensor) -> Tensor:
-        states = states.to(self.weight.dtype)
-        if self.library == "onednn":
-            fused = torch.ops.mkldnn._linear_pointwise
-            return fused(states, self.weight, self.bias, "none", [], "")
-        if self.library == "mkl":
-            # torch's last argument means the rows that the weights were packed for. With any other
-            # number it would use the unpacked weights, of which `_shaped` keeps only the shape.
-            # MKL's packed matrix serves any number of rows: CTranslate2 packs for 1 and relies on
-            # that too. Intel's manual is silent on it, so the trial on loading uses other numbers.
-            rows = states.numel() // states.shape[-1]
-            return torch.ops.mkl._mkl_linear(states, self.weight, self._shaped, self.bias, rows)
-        return functional.linear(states, self.weight, self.bias)
+    def packed(self) -> "Product":
+        """oneDNN would otherwise rearrange the weights anew for every batch."""
+        if prefers_onednn(self.weight.device, self.weight.dtype):
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, _USUAL_ROWS)
+        return self
 
-    def forward(self, states: Tensor) -> Tensor:
-        if states.requires_grad and self.library == "onednn":
+    def narrow(self, arithmetic: Arithmetic) -> None:
+        """Give up float32. For 8 bits it must have `heard` some states, or it stays as it is."""
+        weight, heard, self.heard = self.weight, self.heard, None
+        if arithmetic == "half":
+            half = half_precision(weight.device)
+            self.weight = weight.to(half)
+            self.bias = None if self.bias is None else self.bias.to(half)
+            self.packed()
+        elif heard:
+            self._eight_bit = EightBit(weight, self.bias, torch.cat(heard))
+            self.weight = weight.new_empty(0)
+
+    def __call__(self, states: Tensor) -> Tensor:
+        if self.heard is not None:
+            self.heard.append(states.reshape(-1, states.shape[-1]))
+        if self._eight_bit:
+            return self._eight_bit(states)
+        if states.requires_grad and prefers_onednn(self.weight.device, self.weight.dtype):
             return _WithGradient.apply(states, self)
-        return self._times(states).float()
+        return linear(states.to(self.weight.dtype), self.weight, self.bias).float()
 
     @cached_property
     def backwards(self) -> "Product":
         """The product with the transposed weights, which carries a gradient back."""
-        return Product(self.weight.to_dense().T.contiguous(), None, self.weight.dtype)
+        return Product(self.weight.to_dense().T.contiguous(), None).packed()
+
+    @property
+    def _fuses(self) -> bool:
+        is_plain = self.heard is None and not self._eight_bit
+        return is_plain and prefers_onednn(self.weight.device, self.weight.dtype)
 
     def activated(self, states: Tensor, approximate: str) -> Tensor:
-        """With GELU applied on the way out. It stays in the precision of the next product."""
-        if self.library == "onednn":
+        """With GELU applied on the way out. It may stay in the precision of the next product."""
+        if self._fuses:
             fused, states = torch.ops.mkldnn._linear_pointwise, states.to(self.weight.dtype)
             return fused(states, self.weight, self.bias, "gelu", [], approximate)
-        wide = self._times(states)
-        if approximate == "none" or self.library != "mkl":
-            return torch.ops.aten.gelu_(wide, approximate=approximate)
+        wide = self(states)
+        if approximate == "none":
+            return torch.ops.aten.gelu_(wide)
         # torch's tanh form is slow. It equals x·sigmoid(2·√(2/π)·(x + 0.044715·x³)).
         slope = torch.tensor(2 * math.sqrt(2 / math.pi))
         for x in wide.split(_ROWS_IN_CACHE):
@@ -96,7 +124,7 @@ class Product(torch.nn.Module):
 
     def added_to(self, residual: Tensor, states: Tensor) -> Tensor:
         """The product of `states`, plus `residual`."""
-        if self.library != "onednn" or self.weight.dtype != residual.dtype:
+        if not self._fuses or self.weight.dtype != residual.dtype:
             return self(states).add_(residual)
         fused = torch.ops.mkldnn._linear_pointwise.binary
         return fused(states, residual, self.weight, self.bias, "add")
@@ -113,88 +141,27 @@ class _WithGradient(torch.autograd.Function):
         return context.product.backwards(gradient.contiguous()), None
 
 
-def linear(states: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """For weights that are used as they lie."""
-    if best_library(weight.device, weight.dtype) == "onednn":
-        return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
-    return functional.linear(states, weight, bias)
-
-
-def replace_linear_layers(model: Any, dtype: torch.dtype) -> None:
-    """All but the head's and any that share weights; one at a time, to spare memory."""
-    weights = model.named_parameters(remove_duplicate=False)
-    uses = Counter(weight.data_ptr() for _, weight in weights)
-    head = model.get_output_embeddings()
-    for parent in [part for part in model.base_model.modules() if list(part.children())]:
-        for name in [name for name, _ in parent.named_children()]:
-            layer = getattr(parent, name)
-            transposed = type(layer).__name__ == "Conv1D"  # GPT-2's linear layer
-            if layer is head or not (transposed or type(layer) is torch.nn.Linear):
-                continue
-            if uses[(weight := layer.weight.data).data_ptr()] == 1:
-                product = Product(weight.T if transposed else weight, layer.bias, dtype)
-                setattr(parent, name, product)
-                if product.library != "torch" or dtype != weight.dtype:
-                    _give_back(weight)
-                    return_freed_memory()
-
-
-def _give_back(unused: Tensor) -> None:
-    """A tensor that is mapped from a file stays in memory until all of that file's are freed."""
-    if sys.platform == "linux" and unused.is_cpu and unused.is_contiguous():
-        first = unused.data_ptr() + -unused.data_ptr() % mmap.PAGESIZE
-        size = (unused.data_ptr() + unused.nbytes - first) // mmap.PAGESIZE * mmap.PAGESIZE
-        if size > 0:
-            where = ctypes.c_void_p(first), ctypes.c_size_t(size)
-            ctypes.CDLL(None).madvise(*where, mmap.MADV_DONTNEED)
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA has a class for it."""
-    said = re.search("out of memory|can't allocate memory", str(error))
-    return isinstance(error, torch.OutOfMemoryError) or (
-        isinstance(error, RuntimeError) and bool(said)
-    )
-
-
-def may_use_mps(name: str) -> bool:
-    return name.partition(":")[0] in ("auto", "mps") and torch.backends.mps.is_available()
-
-
-def choose_device(name: str) -> torch.device:
-    """Where a model is held. That is never MPS, which gets only the batches that it is fit for."""
-    if may_use_mps(name):
-        name = "cpu"
-    elif name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise SyntaxLensError(
-            f"The device {name!r} is not available. Give --device auto, cpu, cuda or mps."
-        ) from error
-    return torch.device(name)
-
-
-def half_precision(device: torch.device) -> torch.dtype:
-    if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] < 8:
-        return torch.float16
-    return torch.bfloat16
-
-
-def gain_of_half_precision(device: torch.device) -> float:
-    """How many times as fast its products are. Without instructions for it, they are slower."""
+def gain_of(arithmetic: Arithmetic, device: torch.device) -> float:
+    """How many times as fast as float32 its products are; 0 if the processor cannot do them."""
     if device.type != "cpu":  # a graphics processor is timed badly at this size, and gains
         old = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] < 7
-        return 1 if old else 2
-    weight, states = torch.ones(512, 512), torch.ones(256, 512)
-    products = [Product(weight, None, dtype) for dtype in (torch.float32, half_precision(device))]
+        return 2 if arithmetic == "half" and not old else 0
+    if arithmetic == "8-bit" and not _has_onednn(device):
+        return 0
+    if arithmetic == "half" and _has_onednn(device) and not prefers_onednn(device, torch.bfloat16):
+        return 0
+    weight, states = (torch.arange(rows * 768.0).sin().view(rows, 768) for rows in (2304, 256))
+    exact, narrow = Product(weight, None).packed(), Product(weight, None)
 
     def seconds(product: Product) -> float:
-        given, start = states.to(product.weight.dtype), time.perf_counter()
-        product.activated(given, "none")
+        start = time.perf_counter()
+        product(states)
         return time.perf_counter() - start
 
-    rounds = [list(map(seconds, products)) for _ in range(8)]
-    exact, half = map(min, zip(*rounds, strict=True))
-    return exact / half
+    try:
+        narrow.heard = [states]
+        narrow.narrow(arithmetic)
+        rounds = [(seconds(exact), seconds(narrow)) for _ in range(8)]
+    except TRIAL_FAULTS:
+        return 0
+    return min(before for before, _ in rounds) / min(after for _, after in rounds)

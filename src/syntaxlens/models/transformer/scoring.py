@@ -10,10 +10,10 @@ import numpy as np
 from syntaxlens.core import SentenceError, digest
 from syntaxlens.data.sentence import Sentence
 from syntaxlens.models.options import Machine
-from syntaxlens.models.protocols import Detail, Measure, Wanted, WordScores
+from syntaxlens.models.protocols import Arithmetic, Detail, Measure, Wanted, WordScores
 from syntaxlens.models.transformer import precision
 from syntaxlens.models.transformer.architectures import depth_of
-from syntaxlens.models.transformer.precision import Arithmetic, Verdict
+from syntaxlens.models.transformer.precision import Verdict
 from syntaxlens.models.transformer.pretrained import Pretrained
 from syntaxlens.models.transformer.tokens import TokenScores, comment_on_tokens
 
@@ -69,29 +69,34 @@ class TransformerScorer:
     ) -> list[list[WordScores]]:
         detail = detail._replace(attention=detail.attention and self.measure == "causal")
         asked = _Asked(sentences, wanted, detail)
-        self._verdict = self._verdict or self._settle(asked)
+        self._verdict = self._settle(asked)
         layers = self._scored(asked, range(len(sentences)), self._verdict.arithmetic)
         comment_on_tokens(self.pretrained.name, layers[0])
         return [[text.by_word(self.measure) for text in layer] for layer in layers]
 
     def _settle(self, asked: _Asked) -> Verdict:
-        """Whether half precision may be used, by a check on some of the sentences."""
+        """Whether fewer bits may be used, by a check on some of the sentences."""
         if self.machine.precision == "exact":
             return Verdict()
-        sample = precision.sample_of([sentence.text for sentence in asked.sentences])
 
-        def bits(arithmetic: Arithmetic) -> Any:
+        def bits(sample: list[int], arithmetic: Arithmetic) -> Any:
             layers = self._scored(asked, sample, arithmetic)
             return np.array([np.concatenate([text.bits for text in layer]) for layer in layers])
 
-        def error() -> float:
-            exact, fast = bits("exact"), bits("fast")
+        def error(sample: list[int], arithmetic: Arithmetic) -> float:
+            exact, fast = bits(sample, "exact"), bits(sample, arithmetic)
             gaps = np.abs(fast - exact)[:, ~np.isnan(exact[0])]
             return float(gaps.sum(axis=1).max() / max(gaps.shape[1], 1))
 
-        identity = digest(self.separates, list(map(asked.cache_keys, sample)))
-        checked = precision.Sample(identity, len(sample), error)
-        return precision.settle(self.pretrained, self.machine, precision.SCORES, checked)
+        texts = [sentence.text for sentence in asked.sentences]
+        sizes = list(map(len, texts))
+        if self.measure == "pseudo":  # a pass for each word that is wanted
+            wanted = asked.wanted or [[True] * len(text.words) for text in asked.sentences]
+            sizes = [size * sum(flags) for size, flags in zip(sizes, wanted, strict=True)]
+        work = precision.Work(digest(self.separates, asked.detail), texts, sizes, error)
+        return precision.settle(
+            self.pretrained, self.machine, precision.SCORES, work, self._verdict
+        )
 
     def _scored(
         self, asked: _Asked, chosen: Sequence[int], arithmetic: Arithmetic
@@ -125,12 +130,10 @@ class TransformerScorer:
         from syntaxlens.models.transformer.predictions import causal_scores, masked_scores
         from syntaxlens.models.transformer.runtime import Transformer
 
-        masks, machine = self.measure == "pseudo", self.machine
-        work = sum(len(text.text) * (len(text.words) if masks else 1) for text in asked.sentences)
-        form = precision.form_for(arithmetic, work)
-        transformer = Transformer(self.pretrained, machine.device, form=form)
+        machine = self.machine
+        transformer = Transformer(self.pretrained, machine.device, None, arithmetic, machine.cache)
         transformer.require_head()
-        if masks:
+        if self.measure == "pseudo":
             return masked_scores(transformer, *asked, machine.scheduler, self.separates)
         return causal_scores(transformer, *asked, machine.scheduler)
 

@@ -155,7 +155,7 @@ def _aligned(loaded: "Loaded", sentence: Sentence, tokens: Any) -> Aligned:
     owners[np.array(tokens.special_tokens_mask, bool)] = -1
     # A word is unknown also if the tokeniser discards it, or merges it into the one before.
     unknown = np.bincount(owners[owners >= 0], minlength=len(ends)) == 0
-    lacking = (np.array(ids) == loaded.tokenizer.unk_token_id) & (owners >= 0)
+    lacking = (np.array(ids) == loaded.tokeniser.special.unknown) & (owners >= 0)
     unknown[owners[lacking]] = True
     units = np.array([-1 if unit is None else unit for unit in tokens.word_ids], int)
     edges = [a for a, b in sentence.regions if 0 < a < b and sentence.text[a - 1] != " "]
