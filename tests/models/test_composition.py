@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import syntaxlens as sl
 import twins
+from syntaxlens.models.lexicons import composition
 from syntaxlens.models.lexicons.composition import Composer, gaussian_vectors, permutation
 from syntaxlens.models.sites import COMPOSITIONS
 
@@ -46,10 +47,13 @@ def test_the_papers_equations_for_dog_bites_man():
         np.testing.assert_allclose(embedded[method][0], vector, atol=1e-6)
 
 
-@pytest.mark.parametrize("method", COMPOSITIONS)
+@pytest.mark.parametrize(
+    ("method", "worth_compiling"), [*((name, 0) for name in COMPOSITIONS), ("convolution", 10**9)]
+)
 @given(dimensions=st.integers(2, 33), lengths=st.lists(st.integers(1, 24), min_size=1, max_size=3))
 @example(dimensions=17, lengths=[20, 21, 45, 21])
-def test_fast_forms_equal_their_twins(method, dimensions, lengths):
+def test_fast_forms_equal_their_twins(monkeypatch, method, worth_compiling, dimensions, lengths):
+    monkeypatch.setattr(composition, "FLOATS_WORTH_COMPILING", worth_compiling)
     generator, composer = np.random.default_rng(dimensions), Composer(dimensions, seed=3)
     vectors = twins.unit(generator.normal(size=(9, dimensions)))
     sentences = [generator.integers(9, size=length).tolist() for length in lengths]

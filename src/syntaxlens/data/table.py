@@ -141,6 +141,12 @@ class Table:
         columns = {at: _categorical(cells[at::width]) for at in range(width)}
         return cls(source, header, pd.DataFrame(columns, np.array(numbers)))
 
+    @classmethod
+    def of_cells(cls, source: str, header: list[str], cells: pd.DataFrame) -> "Table":
+        """From numbered columns of clean cells."""
+        columns = {at: _categorical(column) for at, column in cells.items()}
+        return cls(source, header, pd.DataFrame(columns, cells.index.to_numpy()))
+
     def __len__(self) -> int:
         return len(self.frame)
 
@@ -362,6 +368,11 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
     return str(cell)
+
+
+def is_plain_cell(cell: str) -> bool:
+    """Whether `filled_rows` would have nothing to say of it."""
+    return len(cell) <= limits.CHARACTERS_IN_A_TEXT and not _CONTROL.search(cell)
 
 
 def filled_rows(

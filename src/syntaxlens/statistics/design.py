@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -18,6 +19,8 @@ Matrix = Any
 
 def codes(values: Iterable[Hashable]) -> Array:
     """Number the distinct values from 0, in order of appearance."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "i":
+        return pd.factorize(values)[0]
     seen: dict[Hashable, int] = {}
     return np.array([seen.setdefault(value, len(seen)) for value in values], np.intp)
 
@@ -123,7 +126,7 @@ class Design:
 def crossed(first: Array, second: Array) -> tuple[Array, Array | None]:
     """Two groupings as codes or, where one nests in the other, the wider one alone."""
     first, second = codes(first), codes(second)
-    cells = len(set(zip(first.tolist(), second.tolist(), strict=True)))
+    cells = len(np.unique(first * (second.max() + 1) + second))
     if cells == second.max() + 1:
         return first, None
     return (second, None) if cells == first.max() + 1 else (first, second)

@@ -62,12 +62,18 @@ def _held_out_binary(table: Array, folds: Array) -> tuple[Array, Array]:
 def _held_out(table: Array, folds: Array) -> tuple[Array, Array]:
     """Each row's Gaussian log-likelihood and residual, under the fit to the other folds."""
     likelihood, residuals = np.empty((2, len(table)))
-    for fold in np.unique(folds):
-        training, tested = table[folds != fold], folds == fold
-        errors = table[:, -1] - table[:, :-1] @ _solve(training.T @ training)
-        variance = max(np.mean(errors[~tested] ** 2), 1e-12 * table[:, -1].var())
-        likelihood[tested] = -(np.log(2 * np.pi * variance) + errors[tested] ** 2 / variance) / 2
-        residuals[tested] = errors[tested]
+    mean, floor = table[:, -1].mean(), 1e-12 * table[:, -1].var()
+    tested = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    parts = [table[rows] for rows in tested]
+    for part in parts:  # the constant takes up the mean, which would swamp the sums of squares
+        part[:, -1] -= mean
+    products = np.array([part.T @ part for part in parts])
+    for fold, (rows, part) in enumerate(zip(tested, parts, strict=True)):
+        training = np.delete(products, fold, axis=0).sum(axis=0)
+        to_errors = np.append(-_solve(training), 1)
+        variance = max(to_errors @ training @ to_errors / (len(table) - len(rows)), floor)
+        residuals[rows] = errors = part @ to_errors
+        likelihood[rows] = -(np.log(2 * np.pi * variance) + errors**2 / variance) / 2
     return likelihood, residuals
 
 
@@ -115,12 +121,13 @@ def held_out_gain(
     A logistic regression's jackknife takes one of Newton's steps from the fit to all the rows.
     """
     table, means, scales = _standardised(np.hstack([surprisals, controls]), times)
-    count = surprisals.shape[1]
-    baseline = (
-        controls if cells is None else np.hstack([controls, np.eye(cells.max() + 1)[cells, 1:]])
-    )
-    base, residuals = held_out_fit(times, baseline, items, is_binary=is_binary)
-    full, _ = held_out_fit(times, np.hstack([surprisals, baseline]), items, is_binary=is_binary)
+    count, wide = surprisals.shape[1], table
+    if cells is not None:
+        of_cells = _standardised(np.eye(cells.max() + 1)[cells, 1:], times)[0]
+        wide = np.hstack([table[:, :-2], of_cells])
+    held_out, folds = _held_out_binary if is_binary else _held_out, items % _MOST_FOLDS
+    base, residuals = held_out(wide[:, count:], folds)
+    full, _ = held_out(wide, folds)
     is_settled = True
     if is_binary:
         fitted, is_settled = _logistic(table)

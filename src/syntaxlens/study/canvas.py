@@ -20,6 +20,8 @@ _STYLE: Any = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "legend.frameon": False,
     "lines.markersize": 4,
     "svg.fonttype": "none",
@@ -46,8 +48,11 @@ class StyledFigure(Figure):
         """As `svg`, `pdf` or `png`, undated so that reruns give the same bytes."""
         metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}[kind]
         buffer = io.BytesIO()
-        self.savefig(buffer, format=kind, metadata=metadata, dpi=150)
-        self.set_layout_engine("none")  # laid out once; further formats reuse that
+        with styled():
+            if engine := self.get_layout_engine():  # saving would first draw it all, to lay it out
+                engine.execute(self)
+                self.set_layout_engine(None)
+            self.savefig(buffer, format=kind, metadata=metadata, dpi=150)
         return buffer.getvalue()
 
     def _repr_png_(self) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import pearsonr
+from scipy.special import ndtri
 
 from syntaxlens.analyses.effects import contrasts_in, counts_of, rows_of_each, sides_of
 from syntaxlens.analyses.reading import regression
@@ -208,8 +208,12 @@ def judged(
             row["share"] = row["predicted"] / row["observed"]
         both = items.get(tuple(map(row.get, _KEYS)), by_item[:0])[["observed", "predicted"]]
         if len(both) >= _FEWEST_ITEMS_TO_CORRELATE and both.std().min() > rounding:
-            found = pearsonr(both["observed"], both["predicted"])
-            row["r"], (row["r_low"], row["r_high"]) = found.statistic, found.confidence_interval()
+            row["r"] = r = both["observed"].corr(both["predicted"])
+            reach = np.tanh(ndtri(0.975) / np.sqrt(len(both) - 3))  # on Fisher's z scale
+            row["r_low"], row["r_high"] = (
+                (r - reach) / (1 - r * reach),
+                (r + reach) / (1 + r * reach),
+            )
     return pd.DataFrame(rows) if rows else effects.assign(verdict="")
 
 

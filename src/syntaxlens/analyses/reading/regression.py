@@ -13,7 +13,6 @@ from syntaxlens.data.trial_options import TrialColumns
 from syntaxlens.data.trials import Texts
 from syntaxlens.predictors import Words, values_of
 from syntaxlens.predictors.frequencies import frequencies_for
-from syntaxlens.statistics.design import codes
 from syntaxlens.statistics.intervals import FOLD_OVERLAP, Estimate, estimate_columns
 from syntaxlens.statistics.regression import Gain, held_out_gain
 
@@ -104,7 +103,7 @@ class Fit:
         design, lags = form.design(words, self.column)[rows], form.lags + 1
         self.own, self.controls = design[:, :lags], design[:, lags:-1]
         self.response = np.log(values) if form.is_log else values
-        self._units = codes(units["group"].cat.codes.tolist()), participants_of(units)
+        self._units = pd.factorize(units["group"])[0], participants_of(units)
         self._cells = baseline_cells(units)
         self.gain = gain = self._gain_over(self.controls)
         # After a fit to logarithms, the mean of exp(residual) brings back the mean time.

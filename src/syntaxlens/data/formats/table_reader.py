@@ -15,6 +15,7 @@ import pandas as pd
 from syntaxlens.core import SyntaxLensError, counted, excerpt, limits, note
 from syntaxlens.data.formats import decoding
 from syntaxlens.data.formats.options import TableOptions
+from syntaxlens.data.formats.regular_text import regular_cells
 from syntaxlens.data.formats.table_writer import GUARDED, unguarded
 from syntaxlens.data.options import TableSource
 from syntaxlens.data.roles import find_role, usual_names
@@ -207,7 +208,11 @@ def _read_file(
             )
         table = text_table(str(path), bare, _lines_of(text))
         return table if options.no_header else _without_heading(table, is_header)
-    rows = _delimited_rows(text, str(path), _DELIMITERS.get(suffix, "\t"), is_header)
+    delimited = _delimited(text, str(path), _DELIMITERS.get(suffix, "\t"), is_header)
+    cells = None if options.no_header else regular_cells(*delimited, size)
+    if cells is not None and (regular := _below_first_row(str(path), cells, is_header)):
+        return regular
+    rows = _delimited_rows(str(path), *delimited)
     # With a bare comma in the text, a surplus cell is a fault and not a row name.
     stray = "\t" not in lines[0] and re.search(r'(?m)^[^"\n]*[^\W\d][,;] ', text[:200_000])
     return _with_header(str(path), rows, is_header, options, size, may_name_rows=not stray)
@@ -217,16 +222,9 @@ def _lines_of(text: str) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text))
 
 
-def _delimited_rows(
-    text: str, source: str, default: str, is_header: IsHeader
-) -> Iterator[NumberedRow]:
-    """Yield each row with the number that a spreadsheet would show beside it."""
-    for number, span in enumerate(_LINE.finditer(text), 1):
-        if span.end() - span.start() > limits.CHARACTERS_IN_A_LINE:
-            raise SyntaxLensError(
-                f"{source}, row {number}: the row is over {limits.CHARACTERS_IN_A_LINE:,} "
-                "characters long, which is the limit. Split it into several rows."
-            )
+def _delimited(text: str, source: str, default: str, is_header: IsHeader) -> tuple[str, str, bool]:
+    """The text to split, its delimiter, and whether quotation marks wrap its cells."""
+    _require_short_lines(text, source)
     csv.field_size_limit(max(csv.field_size_limit(), limits.CHARACTERS_IN_A_LINE))
     if declared := re.match(r'"?sep=([^"\n])"?\n', text):  # Excel's hint
         delimiter = declared[1]
@@ -234,7 +232,26 @@ def _delimited_rows(
     else:
         delimiter = find_delimiter(text, default, is_header)
     text = _from_r(text, delimiter)
-    if delimiter == "\t" and not tabs_use_quoting(text, source):
+    return text, delimiter, delimiter != "\t" or tabs_use_quoting(text, source)
+
+
+def _require_short_lines(text: str, source: str) -> None:
+    most, start = limits.CHARACTERS_IN_A_LINE, 0
+    while start + most < len(text):
+        if (last_break := text.rfind("\n", start, start + most)) < 0:
+            number = text.count("\n", 0, start) + 1
+            raise SyntaxLensError(
+                f"{source}, row {number}: the row is over {most:,} characters long, which is the "
+                "limit. Split it into several rows."
+            )
+        start = last_break + 1
+
+
+def _delimited_rows(
+    source: str, text: str, delimiter: str, is_quoted: bool
+) -> Iterator[NumberedRow]:
+    """Yield each row with the number that a spreadsheet would show beside it."""
+    if not is_quoted:
         yield from enumerate((line.rstrip("\n").split("\t") for line in _lines_of(text)), 1)
         return
     number = 0
@@ -368,6 +385,18 @@ def _with_header(
             note(f"{source}: the header is one cell short, so the first cells were taken as names.")
             body = ((number, row[1:]) for number, row in body if any(row[1:]))
     return Table.of(source, header, body, size)
+
+
+def _below_first_row(source: str, cells: pd.DataFrame, is_header: IsHeader) -> Table | None:
+    """None unless the first row is the header, and nothing like it comes back."""
+    head, body = cells.head(20).to_numpy().tolist(), cells.iloc[1:]
+    if len(head) < 2 or cells.index[0] != 1 or _header_among(head, is_header):
+        return None
+    names = set(head[0]) - {""}
+    first_named = next(at for at, name in enumerate(head[0]) if name)
+    if body[0].isin(names).any() or body[first_named].isin(names).any():
+        return None
+    return Table.of_cells(source, head[0], body)
 
 
 def _header_among(rows: list[list[str]], is_header: IsHeader) -> int:

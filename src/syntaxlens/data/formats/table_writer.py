@@ -3,7 +3,8 @@
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,15 @@ _HARMLESS = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?[.,%]?|[=@+]|-
 GUARDED = re.compile(r"'+[=+\-@]")
 _SHEET_ROWS = 2**20
 _CELL_CHARACTERS = 2**15 - 1
-_ROWS_IN_A_BLOCK = 50_000
+_ROWS_IN_A_BLOCK = 100_000
+_FEW_COMBINATIONS = 0.1
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+class _Column(NamedTuple):
+    codes: np.ndarray
+    texts: np.ndarray
+    """What each code is written as."""
 
 
 def guarded(cell: object) -> object:
@@ -48,16 +56,31 @@ def to_csv(table: pd.DataFrame, separator: str = ",", *, header: bool = True) ->
         text = str(guarded(cell))
         return '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
 
-    def written(cells: pd.Series) -> list[str]:
+    def written(cells: pd.Series) -> _Column:
         if cells.dtype == object:  # where 1, 1.0 and True would count as one
             cells = cells.map(str, na_action="ignore")
         codes, distinct = pd.factorize(cells)
         texts = map("%.8g".__mod__ if cells.dtype.kind == "f" else quoted, distinct.tolist())
-        return np.array([*texts, quoted("")], object)[codes].tolist()
+        return _Column(codes + 1, np.array([quoted(""), *texts], object))
 
-    rows = zip(*(written(cells) for _, cells in table.items()), strict=True)
+    columns = _merged((written(cells) for _, cells in table.items()), separator)
+    rows = zip(*(texts[codes].tolist() for codes, texts in columns), strict=True)
     lines = chain([map(quoted, table)] if header else [], rows)
-    return "".join(f"{separator.join(line)}\n" for line in lines)
+    return "\n".join([*map(separator.join, lines), ""])
+
+
+def _merged(columns: Iterator[_Column], separator: str) -> list[_Column]:
+    """Join neighbouring columns whose cells come in few combinations, once for each of those."""
+    merged = list(islice(columns, 1))
+    for column in columns:
+        before = merged[-1]
+        codes, pairs = pd.factorize(before.codes * len(column.texts) + column.codes)
+        if len(pairs) > _FEW_COMBINATIONS * len(codes):
+            merged.append(column)
+        else:
+            left, right = np.divmod(pairs, len(column.texts))
+            merged[-1] = _Column(codes, before.texts[left] + (separator + column.texts)[right])
+    return merged
 
 
 def to_xlsx(table: pd.DataFrame) -> bytes:

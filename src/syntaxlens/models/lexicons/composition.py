@@ -60,6 +60,8 @@ def permutation_chain(dimensions: int, seed: int, name: str, count: int, fractio
 
 
 LONGEST_NGRAM = 20
+FLOATS_WORTH_COMPILING = 2**25
+"""NumPy binds fewer in about the time that the kernel takes to load. Compiling it takes seconds."""
 _FLOATS_IN_A_STEP = 2**15  # keeps the arrays of one step in the processor's cache
 _FLOATS_IN_A_BATCH = 2**23
 
@@ -92,10 +94,16 @@ class Composer:
             size = max(min(_FLOATS_IN_A_STEP, _FLOATS_IN_A_BATCH // length) // self.dimensions, 1)
             batches += [same[start : start + size] for start in range(0, len(same), size)]
         composed = np.empty((len(sentences), self.dimensions), vectors.dtype)
+        compose = getattr(self, method)
+        bindings = sum(
+            len(words) + LONGEST_NGRAM * len(words[LONGEST_NGRAM:]) for words in sentences
+        )
+        if method == "convolution" and bindings * self.dimensions < FLOATS_WORTH_COMPILING:
+            compose = self._convolution_in_numpy
 
         def run(batch: list[int]) -> None:
             rows = np.array([sentences[index] for index in batch])
-            composed[batch] = getattr(self, method)(vectors[rows.T])
+            composed[batch] = compose(vectors[rows.T])
 
         with ThreadPoolExecutor(thread_count()) as pool:
             list(pool.map(run, batches))
@@ -132,3 +140,16 @@ class Composer:
         from syntaxlens.models.lexicons.convolution import ngram_sums
 
         return ngram_sums(words, self.left_operand, LONGEST_NGRAM)
+
+    def _convolution_in_numpy(self, words: Array) -> Array:
+        spectra, total = np.fft.rfft(words), words[0].copy()
+        ending_here = words[0]
+        for last in range(1, len(words)):
+            first = last
+            if last >= LONGEST_NGRAM:
+                first, ending_here = last - LONGEST_NGRAM + 2, words[last - LONGEST_NGRAM + 1]
+            for at in range(first, last + 1):
+                left = np.fft.rfft(ending_here.take(self.left_operand, axis=1))
+                ending_here = words[at] + np.fft.irfft(left * spectra[at], self.dimensions)
+            total += ending_here
+        return total
