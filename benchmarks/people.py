@@ -16,6 +16,10 @@ from syntaxlens.statistics.contrasts import difference
 from syntaxlens.statistics.regression import correlation, fisher_interval
 
 SLOPE, WORDS, VERB = 25, 8, 4
+MAZE_OPTIONS = [
+    *("--participant", "workerid", "--sentence", "sentence", "--label", "condition"),
+    *("--region", "Region", "--fit-on", "filler", "--range", "200,5000", "--keep", "correct=yes"),
+]
 NAMES = np.array(["a", "the", "baker", "pilot", "cabinet", "remembered"])
 
 
@@ -145,23 +149,28 @@ def coverage(runs, people=24, items=24):
     )
 
 
-def scale(sizes):
-    """The Maze file, repeated with new participants. Its scores are in the cache."""
-    from common import DATA, GPT2, command, report
+def write_trials(path, size):
+    """The Maze file, repeated with new participants."""
+    from common import DATA
 
     maze = pd.read_csv(
         DATA / "maze" / "trials_byWord.tsv", sep="\t", dtype=str, keep_default_na=False
     )
-    options = "--participant workerid --sentence sentence --label condition --region Region"
-    options += " --fit-on filler --range 200,5000 --keep correct=yes"
+    with path.open("w") as file:
+        for copy, start in enumerate(range(0, size, len(maze))):
+            rows = maze.head(size - start).assign(workerid=maze["workerid"] + f"-{copy}")
+            rows.to_csv(file, sep="\t", index=False, header=not copy)
+
+
+def scale(sizes):
+    """After the first size, the scores are in the cache."""
+    from common import GPT2, command, report
+
     with tempfile.TemporaryDirectory() as folder:
-        for size in (len(maze), *sizes):
-            with (path := Path(folder, "trials.tsv")).open("w") as file:
-                for copy, start in enumerate(range(0, size, len(maze))):
-                    rows = maze.head(size - start).assign(workerid=maze["workerid"] + f"-{copy}")
-                    rows.to_csv(file, sep="\t", index=False, header=not copy)
+        for size in (20_000, *sizes):
+            write_trials(path := Path(folder, "trials.tsv"), size)
             seconds, peak, _ = command(
-                "reading-times", path, "-m", GPT2, "--out", Path(folder, "out"), *options.split()
+                "reading-times", path, "-m", GPT2, "--out", Path(folder, "out"), *MAZE_OPTIONS
             )
             report(f"{size:,} trials", f"{seconds:.1f} s; {peak:.2f} GB")
 

@@ -1,4 +1,4 @@
-"""How far `--precision fast` moves results. It is used even where the processor emulates it."""
+"""How far `--precision fast` moves results. It is used however little the text."""
 
 import os
 import tempfile
@@ -12,11 +12,11 @@ from syntaxlens.models.transformer import precision
 def both(call, *arguments, **options):
     with collecting_notes() as notes:
         results = [call(*arguments, precision=name, **options) for name in ("exact", "fast")]
-    report("The check", next(note for note in notes if "half precision" in note))
+    report("The check", next(note for note in notes if " runs in " in note))
     return results
 
 
-precision.LEAST_GAIN = 0
+precision.LEAST_CHARACTERS = precision.LEAST_SAMPLES = 0
 with tempfile.TemporaryDirectory() as os.environ["SYNTAXLENS_CACHE"]:
     both(sl.suite, DATA / "blimp", "EleutherAI/pythia-70m", every=1000)
     for name, every in (("blimp", 100), ("syntaxgym", 2)):

@@ -7,22 +7,17 @@ import json
 import os
 import sys
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from common import BERT, GPT2, timed
+from common import BERT, timed
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 def ours(work, texts, folder, precision):
     import syntaxlens as sl
-    from syntaxlens.models.transformer import precision as choosing
-
-    # Rearranging the weights is part of loading, as it is for the peers.
-    choosing.CHARACTERS_WORTH_TUNING = 0
 
     def vectors(texts):
         return np.stack(list(sl.embed(texts, BERT, precision=precision).values()), axis=1)
@@ -31,8 +26,7 @@ def ours(work, texts, folder, precision):
         pairs = zip(texts[::2], texts[1::2], strict=True)
         rows = ({"sentence_good": good, "sentence_bad": bad} for good, bad in pairs)
         (path := folder / f"pairs-{os.getpid()}.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        model = GPT2 if work == "causal" else BERT
-        return sl.suite(path, model, by="item", precision=precision)["correct"].to_numpy(bool)
+        return sl.suite(path, BERT, by="item", precision=precision)["correct"].to_numpy(bool)
 
     run = vectors if work == "layers" else verdicts
     run(["Every side starts with its model loaded.", "And with nothing cached."])
@@ -45,28 +39,6 @@ def fastest(settings, build, texts):
     times = [{setting: timed(run, texts)[0] for setting, run in runs.items()} for _ in range(2)]
     best = min(runs, key=lambda setting: min(seconds[setting] for seconds in times))
     return runs[best], best
-
-
-def ctranslate2_side(work, texts, folder):
-    import ctranslate2
-    from tokenizers import Tokenizer
-
-    tokenizer, generators = Tokenizer.from_file(str(folder / "gpt2" / "tokenizer.json")), {}
-
-    def verdicts(streams, tokens, texts):
-        if streams not in generators:
-            threads = {"inter_threads": streams, "intra_threads": CORES // streams}
-            generators[streams] = ctranslate2.Generator(
-                str(folder / "ctranslate2"), compute_type="float32", **threads
-            )
-        rows = [["<|endoftext|>", *row.tokens] for row in tokenizer.encode_batch(texts)]
-        scored = generators[streams].score_batch(rows, max_batch_size=tokens, batch_type="tokens")
-        totals = np.array([sum(row.log_probs) for row in scored])
-        return totals[::2] > totals[1::2] + 1e-4 * np.log(2)
-
-    settings = list(product({1, CORES}, (128, 256, 1024)))
-    run, best = fastest(settings, lambda *setting: partial(verdicts, *setting), texts[:120])
-    return run, "{} streams, batches of {} tokens".format(*best)
 
 
 def onnxruntime_side(work, texts, folder):
@@ -94,9 +66,8 @@ def onnxruntime_side(work, texts, folder):
 
 
 def export(folder):
-    """The models in the peers' formats."""
+    """The model in ONNX Runtime's format."""
     import torch
-    from ctranslate2.converters import TransformersConverter
     from transformers import AutoModel, AutoTokenizer
 
     class Pooled(torch.nn.Module):
@@ -118,15 +89,12 @@ def export(folder):
         dynamic_axes={name: {0: "rows", 1: "tokens"} for name in names},
         dynamo=False,
     )
-    TransformersConverter(GPT2).convert(str(folder / "ctranslate2"))
-    for name, model in (("gpt2", GPT2), ("bert", BERT)):
-        AutoTokenizer.from_pretrained(model).save_pretrained(folder / name)
+    AutoTokenizer.from_pretrained(BERT).save_pretrained(folder / "bert")
 
 
 SIDES = {
     "exact": partial(ours, precision="exact"),
     "fast": partial(ours, precision="fast"),
-    "CTranslate2": ctranslate2_side,
     "ONNX Runtime": onnxruntime_side,
 }
 

@@ -1,6 +1,6 @@
-"""GPT-2 and BERT beside CTranslate2 and ONNX Runtime, with cold caches.
+"""BERT beside ONNX Runtime, with the models loaded and cold caches.
 
-Arguments choose among causal, layers, masked and rerun. The sides take turns of a second each,
+Arguments choose among layers and masked. The sides take turns of a second each,
 the others being suspended, so that a slow spell of the machine hits them all alike.
 """
 
@@ -16,24 +16,18 @@ from pathlib import Path
 
 import numpy as np
 
-from common import DATA, GPT2, command, ewt_sentences, report
+from common import ewt_sentences, report
+from whole_runs import blimp, sentences_of
 
 HERE = Path(__file__).resolve().parent
 WORKS = {
-    "causal": ("GPT-2, 670 BLiMP pairs", lambda: blimp(100), ["CTranslate2"]),
     "layers": (
         "All BERT layers, 2,000 EWT sentences",
         lambda: ewt_sentences(2000),
         ["ONNX Runtime"],
     ),
-    "masked": ("BERT pseudo-likelihood, 134 BLiMP pairs", lambda: blimp(500), []),
+    "masked": ("BERT pseudo-likelihood, 134 BLiMP pairs", lambda: sentences_of(blimp(500)), []),
 }
-
-
-def blimp(every):
-    paths = sorted((DATA / "blimp").glob("*.jsonl"))
-    pairs = [json.loads(line) for path in paths for line in path.read_text().splitlines()[::every]]
-    return [pair[key] for pair in pairs for key in ("sentence_good", "sentence_bad")]
 
 
 def started(side, work, folder):
@@ -69,8 +63,6 @@ def in_turns(processes):
 
 
 def agreement(ours, theirs):
-    if ours.dtype == bool:
-        return f"{(ours == theirs).sum()} of {len(ours)} verdicts agree"
     errors = np.linalg.norm(ours - theirs, axis=2) / np.linalg.norm(theirs, axis=2)
     return f"vectors differ by {np.median(errors):.0e} (median)"
 
@@ -90,29 +82,10 @@ def compare(work, folder, precisions):
             report(f"{ours} against {rival}", f"{seconds[rival] / seconds[ours]:.2f}×; {same}")
 
 
-def rerun(folder):
-    """Whole commands, from the start of Python to its exit."""
-    (many := folder / "many.txt").write_text("\n".join(blimp(100)[:1200:6]))
-    (single := folder / "single.txt").write_text("The horse raced past the barn fell.")
-    times = []
-    for turn in range(3):
-        os.environ["SYNTAXLENS_CACHE"] = str(folder / f"cache-{turn}")
-        times.append([command("score", path, "-m", GPT2)[0] for path in (many, many, single)])
-    first, again, new = np.median(times, axis=0)
-    report("score, 200 sentences", f"{first:.1f} s; again {again:.2f} s; {first / again:.1f}×")
-    report("score, one new sentence", f"{new:.1f} s")
-
-
 def main(chosen):
-    from syntaxlens.models.transformer.precision import LEAST_GAIN
-    from syntaxlens.models.transformer.products import choose_device, gain_of_half_precision
-
-    gain = gain_of_half_precision(choose_device("cpu"))
-    precisions = ["exact", "fast"] if gain >= LEAST_GAIN else ["exact"]
-    report("Products in bfloat16", f"{gain:.2f}× float32; measuring {' and '.join(precisions)}")
     with tempfile.TemporaryDirectory() as scratch:
-        for work in chosen or [*WORKS, "rerun"]:
-            rerun(Path(scratch)) if work == "rerun" else compare(work, Path(scratch), precisions)
+        for work in chosen or WORKS:
+            compare(work, Path(scratch), ["exact", "fast"])
 
 
 if __name__ == "__main__":
