@@ -68,6 +68,10 @@ def main(arguments: list[str] | None = None) -> None:
         # garbage, as they are made and again on exit, would take a quarter of a short run.
         gc.set_threshold(100_000, 50, 50)
         atexit.register(gc.freeze)
+        # oneDNN and torch would each keep 1,024 kernels, one for each size of batch that they meet,
+        # and the gaps between those would add a quarter to a long run's memory.
+        for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(variable, "32")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a user's letters, or d′
         sys.stdout.reconfigure(errors="replace")
         # Unbuffered, it would ignore a short write.

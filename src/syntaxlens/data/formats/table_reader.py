@@ -28,7 +28,7 @@ _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _JSON = (".jsonl", ".ndjson", ".json")
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".txt", *_DELIMITERS, *_WORKBOOKS, *_R_DATA)
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
 _NAME = r'"[\w.]+"'
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 # Sentences have commas too, but with a space after them, and with no bare number beside them.
@@ -311,8 +311,12 @@ def _from_r(text: str, delimiter: str) -> str:
         rf'(?:(?:{_QUOTED.pattern}|[^"\n{edge}]*+)(?:{edge}|\n|$))*+', text
     ):
         text = text.replace('\\"', '""')
-    bare = rf"({_QUOTED.pattern})|(?<![^\n{edge}])NA(?![^\n{edge}])"
-    return re.sub(bare, lambda match: match[1] or '""', text) if "NA" in text else text
+    bare = rf"(?<![^\n{edge}])NA(?![^\n{edge}])"
+    # Each match runs on to the next gap, since one for every quoted cell would be slow.
+    to_a_gap = rf'((?:[^"N]++|{_QUOTED.pattern}|"|(?!{bare})N)*+)(NA)?'
+    if "NA" not in text:
+        return text
+    return re.sub(to_a_gap, lambda match: match[1] + '""' if match[2] else match[1], text)
 
 
 def tabs_use_quoting(text: str, source: str) -> bool:

@@ -124,7 +124,7 @@ def batches_of_trees(
             trees[-1].add(number, sequences[number], capacity)
     packed = [tree for tree in trees if len(tree.tokens) <= capacity]
     alone = [tree for tree in trees if len(tree.tokens) > capacity]
-    packed.sort(key=lambda tree: len(tree.tokens))
+    packed.sort(key=lambda tree: -len(tree.tokens))  # what one batch frees then fits the next
     step = max(batching.tokens // max(capacity, 1), 1)  # full trees differ little in size
     batches = [packed[start : start + step] for start in range(0, len(packed), step)]
     plan = plan_batches([len(tree.tokens) for tree in alone], *batching)

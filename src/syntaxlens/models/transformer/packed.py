@@ -115,24 +115,28 @@ class Packed(Loaded):
         states = distinct[repeats]
         yield states
         for number, block in enumerate(parts.blocks, 1):
-            given = distinct if number == 1 else states
-            given = block.attention_norm(given) if parts.causal else given
-            projected = [product(given) for product in block.projections]
-            if number == 1:
-                projected = [part.index_select(0, repeats) for part in projected]
-            context = self._attend(projected, groups, block.scale)
+            given, copies = (distinct, repeats) if number == 1 else (states, slice(None))
+            context = self._context(block, given, copies, groups)
             if at is not None and number == len(parts.blocks):
                 states, context = states[at], context[at]
-            states = block.mixing.added_to(states, context)
-            given = (block.feedforward_norm if parts.causal else block.attention_norm)(states)
-            wide = block.widening.activated(given, parts.approximation)
-            states = block.narrowing.added_to(states if parts.causal else given, wide)
-            states = states if parts.causal else block.feedforward_norm(states)
+            states = self._fed_forward(block, block.mixing.added_to(states, context))
             yield states
 
-    def _attend(self, projected: list[Tensor], groups: list[_Group], scale: float) -> Tensor:
-        parts = projected if len(projected) == 3 else projected[0].chunk(3, dim=1)
+    def _fed_forward(self, block: _Block, states: Tensor) -> Tensor:
         causal = self.parts.causal
+        given = (block.feedforward_norm if causal else block.attention_norm)(states)
+        wide = block.widening.activated(given, self.parts.approximation)
+        states = block.narrowing.added_to(states if causal else given, wide)
+        return states if causal else block.feedforward_norm(states)
+
+    def _context(
+        self, block: _Block, states: Tensor, copies: Tensor | slice, groups: list[_Group]
+    ) -> Tensor:
+        """What attention gathers for the tokens `states[copies]`."""
+        causal = self.parts.causal
+        given = block.attention_norm(states) if causal else states
+        projected = [product(given)[copies] for product in block.projections]
+        parts = projected if len(projected) == 3 else projected[0].chunk(3, dim=1)
         sizes, contexts = [group.rows * group.length for group in groups], []
         by_group = zip(groups, *(part.split(sizes) for part in parts), strict=True)
         for (rows, length, sees), *tokens in by_group:
@@ -140,7 +144,7 @@ class Packed(Loaded):
                 t.view(rows, length, self.parts.heads, -1).transpose(1, 2) for t in tokens
             )
             context = functional.scaled_dot_product_attention(
-                query, key, value, sees, is_causal=causal and sees is None, scale=scale
+                query, key, value, sees, is_causal=causal and sees is None, scale=block.scale
             )
             contexts.append(context.transpose(1, 2).reshape(rows * length, -1))
         return contexts[0] if len(contexts) == 1 else torch.cat(contexts)

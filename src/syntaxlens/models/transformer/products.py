@@ -158,10 +158,14 @@ def gain_of(arithmetic: Arithmetic, device: torch.device) -> float:
         product(states)
         return time.perf_counter() - start
 
+    threads = torch.get_num_threads()
     try:
         narrow.heard = [states]
         narrow.narrow(arithmetic)
+        torch.set_num_threads(1)  # on a busy machine, threads would time their waits for each other
         rounds = [(seconds(exact), seconds(narrow)) for _ in range(8)]
     except TRIAL_FAULTS:
         return 0
+    finally:
+        torch.set_num_threads(threads)
     return min(before for before, _ in rounds) / min(after for _, after in rounds)

@@ -203,7 +203,8 @@ def run_batches(
     if scheduler is not None or not worthwhile or threads % _STREAMS:
         yield from run_tasks(transformer.call, calls, scheduler)
         return
-    yield transformer.call(*next(calls))  # alone: some models adjust their weights in a first pass
+    if isinstance(loaded, Editable):  # some models adjust their weights in a first pass
+        yield transformer.call(*next(calls))
 
     def start_stream() -> None:
         torch.set_num_threads(threads // _STREAMS)
