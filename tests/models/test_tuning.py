@@ -205,11 +205,22 @@ def test_a_lack_of_memory_is_not_kept_as_a_fault_of_the_model(transformer, passe
         assert runtime.batching_of(loaded).pads
 
 
+def pretend_processor(monkeypatch, name, widest):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name}, raising=False)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: widest)
+
+
+@pytest.mark.parametrize(("name", "widest"), [("AMD EPYC", "AVX2"), ("Intel Xeon", "AVX512")])
+def test_float32_stays_with_mkl_where_that_is_faster(monkeypatch, name, widest):
+    pretend_processor(monkeypatch, name, widest)
+    assert not products.prefers_onednn.__wrapped__(CPU, torch.float32)
+
+
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
 @pytest.mark.parametrize("fault", [lambda weight: 1.001 * weight, lambda weight: weight.absent])
 def test_operators_that_have_changed_are_not_used(monkeypatch, fault):
     arrange = torch.ops.mkldnn._reorder_linear_weight
-    monkeypatch.setattr(torch.cpu, "get_capabilities", dict, raising=False)
+    pretend_processor(monkeypatch, "AMD EPYC", "AVX512")
     assert products.prefers_onednn.__wrapped__(CPU, torch.float32)
     monkeypatch.setattr(
         torch.ops.mkldnn, "_reorder_linear_weight", lambda own, rows: arrange(fault(own), rows)

@@ -8,18 +8,17 @@ the product, and then each token and each row of weights gets a step size of its
 
 import math
 from collections.abc import Callable
-from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-_ROTATED_TOGETHER = 64
+from syntaxlens.models.transformer.eight_bit_kernel import rotate, rotate_and_round
+
 _LEAST_SPREAD = 0.3
 """As a share of the mean spread: a feature that is quiet in the sample may not stay so."""
 _TINY = 1e-30
-_VALUES_IN_CACHE = 2**17
-_LARGEST_PAIR = 160
+_LARGEST_PAIR = 144
 
 
 class EightBit:
@@ -33,9 +32,9 @@ class EightBit:
         spread = torch.hypot(spread, _LEAST_SPREAD * spread.mean())
         sizes = torch.stack([part.square().sum(0) for part in weight.split(1024)]).sum(0).sqrt()
         scales = (spread.clamp_min(_TINY) / sizes.clamp_min(_TINY)).sqrt()
-        self._scales, self._shift = 1 / scales, -mean / scales
+        self._scaling = (1 / scales).numpy(), (-mean / scales).numpy()
         self._tile = tile or len(weight)
-        self._tiles = [_packed(_rotated(part * scales)) for part in weight.split(self._tile)]
+        self._tiles = [_packed(_rotated(part, scales)) for part in weight.split(self._tile)]
 
     def __call__(self, states: Tensor) -> Tensor:
         output = self.outputs_of(states.reshape(-1, states.shape[-1]))(slice(None))
@@ -45,11 +44,8 @@ class EightBit:
         """Gives the outputs of any run of whole tiles."""
         are_first = torch.isclose(states[:, :32], self._first[:32], 1e-3, 1e-4).all(1).nonzero()
         whole, steps = torch.empty(states.shape, dtype=torch.uint8), torch.empty(len(states), 1)
-        rows = max(_VALUES_IN_CACHE // states.shape[1], 1)
-        for part, own, step in zip(*(t.split(rows) for t in (states, whole, steps)), strict=True):
-            rotated = _rotated(torch.addcmul(self._shift, part, self._scales))
-            step.copy_(rotated.abs().amax(1, keepdim=True).clamp_min_(_TINY) / 127)
-            own.copy_(torch.addcmul(torch.tensor(128.5), rotated, 1 / step, out=rotated))
+        rows, room = states.contiguous().numpy(), torch.empty(2, states.shape[1]).numpy()
+        rotate_and_round(rows, *self._scaling, room, whole.numpy(), steps.numpy().ravel())
 
         def outputs(chosen: slice) -> Tensor:
             start, stop, _ = chosen.indices(len(self._bias))
@@ -63,16 +59,10 @@ class EightBit:
         return outputs
 
 
-@cache
-def _hadamard(size: int) -> Tensor:
-    if size == 1:
-        return torch.ones(1, 1)
-    return torch.kron(torch.tensor([[1.0, 1], [1, -1]]) / math.sqrt(2), _hadamard(size // 2))
-
-
-def _rotated(rows: Tensor) -> Tensor:
-    size = math.gcd(rows.shape[1], _ROTATED_TOGETHER)
-    return (rows.reshape(-1, size) @ _hadamard(size)).view(rows.shape)
+def _rotated(weight: Tensor, scales: Tensor) -> Tensor:
+    rows, room = weight.clone(memory_format=torch.contiguous_format), torch.empty(2, len(scales))
+    rotate(rows.numpy(), scales.numpy(), torch.zeros_like(scales).numpy(), room.numpy())
+    return rows
 
 
 def _packed(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -16,7 +16,6 @@ from syntaxlens.models.protocols import Detail
 from syntaxlens.models.transformer.attention import attention_entropy
 from syntaxlens.models.transformer.devices import TRIAL_FAULTS, as_a_trial, half_precision
 from syntaxlens.models.transformer.editable import Editable
-from syntaxlens.models.transformer.eight_bit import EightBit
 from syntaxlens.models.transformer.forward import Loaded, Row, tried_once
 from syntaxlens.models.transformer.packed import Packed
 from syntaxlens.models.transformer.products import Product, linear, prefers_onednn
@@ -37,17 +36,19 @@ class Head:
         self._loaded = weakref.proxy(loaded)  # what is remembered must not keep the model alive
         self._layer = loaded.output_matrix
         self.vocabulary_size, self.reads, self._is_linear = _kind_of_head(loaded)
-        self._narrow: _Centred | EightBit | None = None
+        self._in_fewer_bits: Callable[[Tensor], Callable[[slice], Tensor]] | None = None
         if self._is_linear and loaded.arithmetic in ("half", "8-bit"):
             row = loaded.ordinary_row
             places = torch.arange(len(row.tokens))
             sample = loaded.states_at([row], 0 * places, places, "final")
             weight, bias = self._layer.weight, self._layer.bias
             if loaded.arithmetic == "half":
-                self._narrow = _Centred(weight, bias, sample)
+                self._in_fewer_bits = _Centred(weight, bias, sample).outputs_of
             else:
+                from syntaxlens.models.transformer.eight_bit import EightBit
+
                 centred = weight - weight.mean(dim=0)
-                self._narrow = EightBit(centred, bias, sample, WORDS_IN_A_TILE)
+                self._in_fewer_bits = EightBit(centred, bias, sample, WORDS_IN_A_TILE).outputs_of
 
     def read(
         self,
@@ -181,8 +182,8 @@ class Head:
             first += len(part)
 
     def _logits_of(self, states: Tensor) -> Callable[[slice], Tensor]:
-        if self._narrow:
-            return self._narrow.outputs_of(states)
+        if self._in_fewer_bits:
+            return self._in_fewer_bits(states)
         return partial(_linear, self._layer, states)
 
     def _slices(self) -> list[slice]:

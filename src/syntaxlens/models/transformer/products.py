@@ -3,6 +3,7 @@
 import math
 import platform
 import time
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
@@ -12,7 +13,6 @@ from torch.nn import functional
 
 from syntaxlens.models.protocols import Arithmetic
 from syntaxlens.models.transformer.devices import TRIAL_FAULTS, half_precision
-from syntaxlens.models.transformer.eight_bit import EightBit
 
 _USUAL_ROWS = 1024
 _ROWS_IN_CACHE = 32
@@ -25,12 +25,13 @@ def _has_onednn(device: torch.device) -> bool:
 
 @cache
 def prefers_onednn(device: torch.device, dtype: torch.dtype) -> bool:
-    """In float32 torch uses MKL, which is the fastest on Intel's processors, and slow on AMD's."""
+    """In float32 torch uses MKL, which is the faster unless it leaves AMD's AVX-512 unused."""
     if not _has_onednn(device):
         return False
     is_told = hasattr(torch.cpu, "get_capabilities")  # older releases of torch do not say
     processor = torch.cpu.get_capabilities().get("cpu_name", "") if is_told else ""
-    return (dtype != torch.float32 or "Intel" not in processor) and _onednn_is_right(dtype)
+    mkl_is_slow = "Intel" not in processor and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return (dtype != torch.float32 or mkl_is_slow) and _onednn_is_right(dtype)
 
 
 def _onednn_is_right(dtype: torch.dtype) -> bool:
@@ -66,7 +67,7 @@ class Product:
         self.weight, self.bias = weight, bias
         self.heard: list[Tensor] | None = None
         """While this is a list, it collects the states that are given."""
-        self._eight_bit: EightBit | None = None
+        self._eight_bit: Callable[[Tensor], Tensor] | None = None
 
     def __deepcopy__(self, _: Any) -> "Product":
         return self
@@ -86,6 +87,8 @@ class Product:
             self.bias = None if self.bias is None else self.bias.to(half)
             self.packed()
         elif heard:
+            from syntaxlens.models.transformer.eight_bit import EightBit  # Numba is slow to import
+
             self._eight_bit = EightBit(weight, self.bias, torch.cat(heard))
             self.weight = weight.new_empty(0)
 
