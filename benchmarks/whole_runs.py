@@ -175,7 +175,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("revision", help="the git revision to measure beside")
     parser.add_argument("works", nargs="*", default=works, help=f"any of {', '.join(works)}")
-    parser.add_argument("--every", type=int, default=10, help="take every n-th pair of BLiMP")
+    parser.add_argument("--every", type=int, default=5, help="take every n-th pair of BLiMP")
     parser.add_argument("--rounds", type=int, help="how often to run each")
     parser.add_argument("--without", action="store_true", help="also leave out each tuning")
     options = parser.parse_args()

@@ -22,7 +22,7 @@ Form = Arithmetic | Literal["editable"]
 _CALLED = {"half": "half precision", "unchecked": "half precision", "8-bit": "8-bit integers"}
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 24, 2400
 LEAST_GAIN = 1.2
-LEAST_CHARACTERS, LEAST_SAMPLES = 40_000, 8
+LEAST_CHARACTERS, LEAST_SAMPLES = 100_000, 8
 """Less work than either would not repay converting the weights, and the check."""
 _FITS_ANY_DEVICE = 2e9
 
