@@ -168,7 +168,7 @@ def test_the_stray_word_in_saps_garden_paths(data):
         assert stray.item == "14" and "NPZ" in stray.message and "political" in stray.message
 
 
-@pytest.mark.slow
+@pytest.mark.verify
 def test_planted_faults_are_found_with_few_false_alarms(data):
     counts = planted_faults.simulate(islice(planted_faults.clean_sets(data), 0, None, 2), 2)
     by_fault = counts.groupby(level=1).sum()

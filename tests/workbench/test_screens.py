@@ -101,7 +101,10 @@ def test_every_analysis_has_a_test():
     assert FORMS.keys() == steps().keys()
 
 
-@pytest.mark.parametrize("command", FORMS)
+@pytest.mark.parametrize(
+    "command",
+    [pytest.param(name, marks=pytest.mark.verify if name == "replicate" else ()) for name in FORMS],
+)
 def test_an_analysis_runs_from_its_form_and_equals_the_command(
     page, server, command, cli, monkeypatch, tmp_path, request
 ):
