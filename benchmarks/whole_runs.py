@@ -142,13 +142,15 @@ class Benchmark:
         """Its model, converted beforehand, and the streams and batch size that suit it."""
         script, model = HERE / "peer_scripts.py", self.folder / "converted"
         subprocess.run([sys.executable, script, "convert", model], check=True, capture_output=True)
-        texts = self.written("some.txt", "\n".join(sentences_of(blimp(500))))
+        # With fewer sentences, the time to start and the last batch would decide.
+        texts = self.written("some.txt", "\n".join(sentences_of(blimp(50))))
         sides = {
             f"{streams} {tokens}": ([script, "ctranslate2", texts, model, streams, tokens], "")
             for streams, tokens in product({1, os.cpu_count()}, (256, 1024))
         }
         times = in_turns(sides, self.folder)
-        return model, *min(times, key=times.get).split()
+        report("CTranslate2's streams and batch size", best := min(times, key=times.get))
+        return model, *best.split()
 
     def trials(self):
         write_trials(path := self.folder / "trials.tsv", 1_000_000)
