@@ -32,7 +32,8 @@ with tempfile.TemporaryDirectory() as scratch:
     }
     for name, options in runs.items():
         small, large = (
-            command(name, folder / f"{count}.csv", *options) for count in (10_000, 100_000)
+            command(name, folder / f"{count}.csv", "--verbatim", *options)
+            for count in (10_000, 100_000)
         )
         report(
             name,

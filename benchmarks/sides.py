@@ -20,7 +20,8 @@ def ours(work, texts, folder, precision):
     import syntaxlens as sl
 
     def vectors(texts):
-        return np.stack(list(sl.embed(texts, BERT, precision=precision).values()), axis=1)
+        layers = sl.embed(texts, BERT, precision=precision, verbatim=True)
+        return np.stack(list(layers.values()), axis=1)
 
     def verdicts(texts):
         pairs = zip(texts[::2], texts[1::2], strict=True)
