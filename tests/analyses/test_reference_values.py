@@ -1,8 +1,5 @@
 """Real models on real data, against values from independent implementations."""
 
-import re
-from pathlib import Path
-
 import pandas as pd
 import pytest
 
@@ -153,9 +150,7 @@ MAZE = {
 
 
 @pytest.mark.verify
-def test_gpt2_on_the_maze_beside_lme4_and_on_garden_paths(
-    data, pretrained, lmer, tmp_path, monkeypatch
-):
+def test_gpt2_on_the_maze_beside_lme4_and_on_garden_paths(data, pretrained, lmer):
     maze = data / "maze" / "trials_byWord.tsv"
     result = sl.reading_times(maze, pretrained(GPT2), region="Region", mixed=True, **MAZE)
     verb, slope = (
@@ -167,15 +162,14 @@ def test_gpt2_on_the_maze_beside_lme4_and_on_garden_paths(
     mixed = result.mixed.set_index("region")
     for region, ours in (("", slope), ("REGION_3_0", verb["observed"])):
         assert mixed.loc[region, "low"] < ours < mixed.loc[region, "high"]
-    assert not any(note.startswith("Warning") for note in result.run["notes"])
+    # The last region has one trial from each of 17 people, which lme4 cannot fit.
+    (warning,) = [note for note in result.run["notes"] if note.startswith("Warning")]
+    assert "for 'condition_2 - condition_0 at REGION_3_4'." in warning
 
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "DATA").symlink_to(data)
-    manual = (Path(__file__).parents[2] / "docs" / "people.md").read_text()
-    exec(re.search(r"```py\n(.*?)```", manual, re.S)[1], {})
+    observed = data / "garden-paths" / "by_construction.rds"
     stimuli = data / "garden-paths" / "items_ClassicGP.pivot.csv"
     result = sl.reading_times(
-        maze, GPT2, predict=stimuli, observed="observed.csv", spillover=2, **GARDEN_PATH, **MAZE
+        maze, GPT2, predict=stimuli, observed=observed, spillover=2, **GARDEN_PATH, **MAZE
     )
     spillover = result.effects.query("region == 'target+1'").sort_values("observed")
     assert spillover["observed"].round().tolist() == [64, 150, 202]

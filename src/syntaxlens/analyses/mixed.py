@@ -101,7 +101,9 @@ def mixed_models(
     table[_LABELS] = table[_LABELS].map(unguarded)
     table = table.assign(**{name: pd.to_numeric(table[name], "coerce") for name in _NUMBERS})
     doubtful = table[table["se"].isna() | (table["warning"] != "")]
-    return table, _warning("unsettled", rows=doubtful) if len(doubtful) else []
+    places = zip(doubtful["term"], doubtful["region"], strict=True)
+    names = dict.fromkeys(f"{term} at {region}" if region else term for term, region in places)
+    return table, _warning("unsettled", names=names) if names else []
 
 
 def _warning(macro: str, **facts: object) -> list[tuple[str, str]]:
