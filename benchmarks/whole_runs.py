@@ -65,6 +65,7 @@ def started(arguments, source, folder):
     path = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
     environment = {**os.environ, "SYNTAXLENS_CACHE": str(folder / "cache"), "PYTHONPATH": path}
     environment["NUMBA_CACHE_DIR"] = str(folder / "kernels")  # as after installing
+    environment["SYNTAXLENS_DATA"] = str(DATA.absolute())
     with (folder / "output").open("w") as output, (folder / "errors").open("w") as errors:
         command = [sys.executable, *map(str, arguments)]
         return subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=errors)
@@ -82,9 +83,10 @@ class Benchmark:
         (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
         return self.folder / name
 
-    def compare(self, title, arguments, rounds, *, fast=False, **peers):
+    def compare(self, title, arguments, rounds, *, fast=False, earlier=None, **peers):
         command, source = ["-m", "syntaxlens", *arguments], HERE.parent / "src"
-        sides = {"now": (command, source), "earlier": (command, self.earlier)}
+        earlier = ["-m", "syntaxlens", *(earlier or arguments)]
+        sides = {"now": (command, source), "earlier": (earlier, self.earlier)}
         sides |= {"fast": ([*command, "--precision", "fast"], source)} if fast else {}
         sides |= {name: ([HERE / "peer_scripts.py", *own], "") for name, own in peers.items()}
         for piece, code in WITHOUT.items() if self.options.without else ():
@@ -120,6 +122,15 @@ class Benchmark:
 
     def demo(self):
         self.compare("demo", ["demo", "--out", "out"], 3)
+
+    def gallery(self):
+        """Each side runs the study file that it came with."""
+        for study in self.options.studies:
+            now, earlier = (
+                ["run", root / "docs" / "gallery" / f"{study}.toml", "--out", "out"]
+                for root in (HERE.parent, self.earlier.parent)
+            )
+            self.compare(f"Gallery, {study}", now, 3, earlier=earlier)
 
     def blimp(self):
         pairs = blimp(self.options.every)
@@ -173,11 +184,13 @@ def sentences_of(pairs):
 
 
 if __name__ == "__main__":
-    works = ["one", "many", "demo", "blimp", "trials", "stories"]
+    works = ["one", "many", "demo", "gallery", "blimp", "trials", "stories"]
+    studies = ["datives", "garden-paths", "priming", "maze"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("revision", help="the git revision to measure beside")
     parser.add_argument("works", nargs="*", default=works, help=f"any of {', '.join(works)}")
     parser.add_argument("--every", type=int, default=5, help="take every n-th pair of BLiMP")
+    parser.add_argument("--studies", nargs="+", default=studies, help="those of the gallery")
     parser.add_argument("--rounds", type=int, help="how often to run each")
     parser.add_argument("--without", action="store_true", help="also leave out each tuning")
     options = parser.parse_args()

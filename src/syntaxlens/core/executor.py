@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from types import SimpleNamespace
@@ -16,6 +16,7 @@ from syntaxlens.core.progress import note
 Outcome = TypeVar("Outcome")
 Scheduler = Any
 """None for this machine, a Dask scheduler's address, or a `distributed.Client`."""
+_MOST_SIDE_BY_SIDE = 4  # each needs memory of its own
 
 
 def thread_count(threads: int | None = None) -> int:
@@ -23,6 +24,24 @@ def thread_count(threads: int | None = None) -> int:
     from joblib import cpu_count
 
     return threads or cpu_count()
+
+
+@contextmanager
+def side_by_side(worthwhile: bool) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` that gives each call a core, where NumPy would share each product among them all."""
+    from threadpoolctl import ThreadpoolController
+
+    if not worthwhile:
+        yield map
+        return
+    blas = ThreadpoolController().select(user_api="blas")
+    allowed = min((library["num_threads"] for library in blas.info()), default=1)
+    pool = ThreadPoolExecutor(min(allowed, _MOST_SIDE_BY_SIDE))
+    with blas.limit(limits=1):
+        try:
+            yield pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def worker_threads() -> int | None:

@@ -20,6 +20,8 @@ from syntaxlens.analyses.compare.findings import FactorFindings
 from syntaxlens.analyses.compare.sites import BASELINE, BASELINES, in_plain_words, with_sites
 from syntaxlens.analyses.compare.spec import Compare, Comparison
 from syntaxlens.core import SyntaxLensError
+from syntaxlens.core.arrays import Array
+from syntaxlens.core.executor import side_by_side
 from syntaxlens.core.progress import progress
 from syntaxlens.data.stimuli import Stimuli
 from syntaxlens.models.calling import count_unknown, encode, require_encodable
@@ -45,6 +47,8 @@ _TITLES = {
     "p_probe_adjusted": "Adjusted p, probe",
     "p_adjusted": "Adjusted p, cosines",
 }
+_SIZES_SIDE_BY_SIDE = range(2**14, 2**23)
+"""In numbers. With fewer, threads wait for Python; with more, each would need much memory."""
 
 
 class SentenceStudy:
@@ -80,25 +84,45 @@ class SentenceStudy:
             if (counts := count_unknown(encoder, self.evaluated.sentences)) is not None:
                 self.unknown[name] = counts
             encoded = [encode(encoder, name, part.sentences, part.place) for part in self.parts]
-            with progress(f"Analysing {name}", len(encoded[0]), "variants") as advance:
-                for site in list(encoded[0]):
-                    arrays = [vectors.pop(site) for vectors in encoded]
-                    self._add(
-                        replace(site, model=model.model, role=model.role),
-                        np.vstack(arrays) if self.start else arrays[0],
-                    )
-                    advance(1)
+            self._add_sites(model, encoded)
         for name, baseline in self.surface.baselines().items():
-            self._add(BASELINES[name], *baseline)
+            self._keep(BASELINES[name], *self._measured(*baseline, selectable=False))
 
-    def _add(
-        self, key: Site, vectors: Matrix, features: Matrix = None, probe: Probe | None = None
-    ) -> None:
-        self.samples[key] = vectors[self.start + self.sample]
-        for factor, measured in zip(self.factors, self.measured, strict=True):
-            measured[key] = factor.task.measure(
-                vectors, features, probe, selectable=key.role != "baseline"
-            )
+    def _add_sites(self, model: Site, encoded: list[dict[Site, Array]]) -> None:
+        """`encoded` has the vectors of each part, and gives them up as they are measured."""
+
+        def measured(site: Site) -> tuple[Matrix, list[Measured]]:
+            arrays = [vectors.pop(site) for vectors in encoded]
+            return self._measured(np.vstack(arrays) if self.start else arrays[0])
+
+        sites = list(encoded[0])
+        largest = max(sum(vectors[site].size for vectors in encoded) for site in sites)
+        with (
+            progress(f"Analysing {model.label}", len(sites), "variants") as advance,
+            side_by_side(largest in _SIZES_SIDE_BY_SIDE and len(sites) > 1) as each,
+        ):
+            for site, found in zip(sites, each(measured, sites), strict=True):
+                self._keep(replace(site, model=model.model, role=model.role), *found)
+                advance(1)
+
+    def _measured(
+        self,
+        vectors: Matrix,
+        features: Matrix = None,
+        probe: Probe | None = None,
+        *,
+        selectable: bool = True,
+    ) -> tuple[Matrix, list[Measured]]:
+        """A sample of the vectors, and their results for each factor."""
+        return vectors[self.start + self.sample], [
+            factor.task.measure(vectors, features, probe, selectable=selectable)
+            for factor in self.factors
+        ]
+
+    def _keep(self, site: Site, sample: Matrix, results: list[Measured]) -> None:
+        self.samples[site] = sample
+        for measured, result in zip(self.measured, results, strict=True):
+            measured[site] = result
 
     def _each_factor(self) -> Iterator[tuple[Factor, dict[Site, Measured]]]:
         return zip(self.factors, self.measured, strict=True)
