@@ -1,5 +1,6 @@
 import json
 import os
+import threading
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,11 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import syntaxlens as sl
 from syntaxlens.models.transformer import runtime
+from syntaxlens.statistics.separability import Task
 
 QUICK = {"dimensions": 64, "resamples": 99}
 
@@ -66,6 +69,24 @@ def test_an_own_encoder_is_measured_ranked_and_controlled():
     assert {"baseline", "word"} <= set(result.caveats["kind"])
     gap = result.difference(("mine", "knowing"), ("mine", "noise")).iloc[0]
     assert gap["accuracy"] == pytest.approx(1 - noise["accuracy"]) and gap["dprime_low"] > 0
+
+
+def test_variants_side_by_side_equal_those_in_turn(stimuli, monkeypatch):
+    def table(cores):
+        with threadpool_limits(cores, "blas"):
+            found = sl.compare(stimuli, "random", dimensions=256, resamples=99).table
+            assert {own["num_threads"] for own in blas.info()} == {cores}
+        return found
+
+    def noting_its_thread(*arguments, **options):
+        threads.add(threading.current_thread())
+        return measure(*arguments, **options)
+
+    blas, measure, threads = ThreadpoolController().select(user_api="blas"), Task.measure, set()
+    in_turn = table(1)
+    monkeypatch.setattr(Task, "measure", noting_its_thread)
+    pd.testing.assert_frame_equal(table(2), in_turn)
+    assert len(threads - {threading.current_thread()}) == 2
 
 
 def test_results_do_not_depend_on_row_order_or_item_names(stimuli):

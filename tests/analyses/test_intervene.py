@@ -17,7 +17,7 @@ from edit_twin import Twin
 from syntaxlens.analyses.intervene import editing as edits
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.templates import read_template, task_from_template
-from syntaxlens.models.transformer import editable, editing, head, products, runtime
+from syntaxlens.models.transformer import editable, editing, head, packed_editing, products, runtime
 from syntaxlens.models.transformer.pretrained import find_folder
 from syntaxlens.statistics.permutation import sign_flip_p_values
 
@@ -87,6 +87,27 @@ def test_every_method_equals_a_whole_pass_with_a_hook(
                 assert found[[f"{column}_low", f"{column}_high"]].tolist() == pytest.approx(
                     interval, abs=1e-3
                 )
+
+
+@pytest.mark.parametrize("endings", [("the", "to"), ("to the", "the"), ("to the", "to the")])
+def test_our_own_pass_edits_as_a_hook_does(transformer, monkeypatch, endings):
+    """In trees and passes so small that every text needs several."""
+    monkeypatch.setattr(packed_editing, "NODES_IN_A_TREE", 1)
+    monkeypatch.setattr(packed_editing, "TOKENS_IN_A_PASS", 60)
+    monkeypatch.setattr(editable.Editable, "blocks", None)  # so transformers' pass cannot edit
+    runtime.unload_models()
+    folder, listed = model_of(transformer, "gpt2"), items(*endings)
+    table = sl.intervene(sheet(listed), folder, text=REGIONS, methods="swap,mean").table
+    twin, table = Twin(folder), table.set_index(["method", "layer", "region"])
+    for method, layer, region in product(("swap", "mean"), (1, 2, 3), (1, 2)):
+        effects = []
+        for item in listed:
+            others = [other for other in listed if other is not item]
+            along = twin.direction(method, others, layer, region, 3, 0)
+            effects.append(twin.effect(item, layer, region, along))
+        found = table.loc[(method, layer, REGIONS[region]), "effect"]
+        assert found == pytest.approx(np.mean(effects), abs=2e-4), (method, layer, region)
+    assert table["effect"].abs().max() > 0.01
 
 
 @pytest.mark.slow
@@ -224,10 +245,11 @@ def test_an_effect_of_length_alone_is_no_use(without_attention, conditions, tmp_
     assert "at none of the 6 sites is a probe shown to read more" in result.answer[2]
 
 
-def test_the_control_for_length_equals_a_whole_pass_with_a_hook(transformer):
+def test_the_control_for_length_equals_a_whole_pass_with_a_hook(transformer, form, uncached):
     folder, listed = model_of(transformer, "gpt2"), items("the", "to")
     table = sl.intervene(sheet(listed), folder, text=REGIONS, methods="swap", layers="1").table
-    expected = [Twin(folder).effect_of_length(item, 1, 1) for item in listed]
+    twin = Twin(folder)
+    expected = [twin.effect_of_length(item, 1, 1) for item in listed]
     assert table["length_control"][:2].tolist() == pytest.approx([0, np.mean(expected)], abs=2e-4)
     assert abs(np.mean(expected)) > 0.002
 

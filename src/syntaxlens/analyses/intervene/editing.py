@@ -15,14 +15,9 @@ from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
 from syntaxlens.core.progress import progress
 from syntaxlens.data.pairs import PairedTask
-from syntaxlens.models.transformer.editable import Editable
-from syntaxlens.models.transformer.editing import (
-    Edits,
-    Text,
-    layout_of,
-    read_after_edits,
-    read_plainly,
-)
+from syntaxlens.models.transformer.editing import layout_of, read_after_edits, read_plainly
+from syntaxlens.models.transformer.edits import Edits, Text
+from syntaxlens.models.transformer.forward import Loaded
 from syntaxlens.models.transformer.paired_texts import OUTCOMES, couples_of
 from syntaxlens.models.transformer.runtime import Transformer
 from syntaxlens.statistics.options import Statistics
@@ -35,7 +30,7 @@ _ITEMS_AT_ONCE = 12
 def measure(transformer: Transformer, task: PairedTask, folds: Folds, protocol: Protocol) -> bytes:
     """The arrays of `_tested` for all the tested items, packed for the cache."""
     transformer.require_head()
-    with transformer.editing() as loaded:
+    with transformer.running() as loaded:
         layout_of(loaded)  # refuses a model that cannot be edited
         known = Batch(loaded, task, protocol, folds.learned_from.tolist())
         directions, thresholds = _directions(known, folds.training, protocol, task.name)
@@ -76,7 +71,7 @@ class Batch:
     """
 
     def __init__(
-        self, loaded: Editable, task: PairedTask, protocol: Protocol, items: Sequence[int]
+        self, loaded: Loaded, task: PairedTask, protocol: Protocol, items: Sequence[int]
     ) -> None:
         self.loaded, self._layers = loaded, np.array(protocol.layers)
         self.items = np.array(items)

@@ -101,11 +101,15 @@ def _measured(name: str, plan: Plan, request: Intervene) -> Iterator[_Measured]:
     known = dict(store.get(keys))
     if missing := [at for at, key in enumerate(keys) if key not in known]:
         from syntaxlens.analyses.intervene.editing import measure  # torch is slow to import
+        from syntaxlens.models.transformer.precision import Form
         from syntaxlens.models.transformer.runtime import Transformer
 
         if done := len(tasks) - len(missing):
             note(f"Resuming: {done} of {counted(len(tasks), 'task')} are done.")
-        transformer = Transformer(pretrained, request.device, form="editable", cache=request.cache)
+        # Our own pass edits only causal models, and carries no gradient.
+        needs_hooks = protocol.masked or "learned" in protocol.methods
+        form: Form = "editable" if needs_hooks else "exact"
+        transformer = Transformer(pretrained, request.device, form=form, cache=request.cache)
         calls = ((transformer, tasks[at], plan.folds[at], protocol) for at in missing)
         for at, packed in zip(missing, run_tasks(measure, calls, request.scheduler), strict=True):
             known[keys[at]] = packed

@@ -5,9 +5,8 @@ a causal model it changes only later tokens, so the copy is a branch of a prefix
 cannot run so has a whole row for each edit instead.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
@@ -18,51 +17,33 @@ from torch import Tensor
 
 from syntaxlens.core import SyntaxLensError
 from syntaxlens.core.arrays import Array
+from syntaxlens.models.transformer import packed_editing
 from syntaxlens.models.transformer.architectures import local_windows, measure_of
 from syntaxlens.models.transformer.devices import as_a_trial
 from syntaxlens.models.transformer.editable import Editable
-from syntaxlens.models.transformer.forward import batches_of_trees, tried_once
+from syntaxlens.models.transformer.edits import (
+    NODES_IN_A_TREE,
+    TOKENS_IN_A_PASS,
+    Edits,
+    Reads,
+    Text,
+)
+from syntaxlens.models.transformer.forward import (
+    Loaded,
+    Row,
+    batches_of_trees,
+    tried_once,
+)
 from syntaxlens.models.transformer.head import head_of
+from syntaxlens.models.transformer.packed import Packed, starts_of
 from syntaxlens.models.transformer.predictions import tree_capacity
 from syntaxlens.models.transformer.runtime import batching_of
 
 Layout = Literal["branches", "joining rows", "whole rows"]
-NODES_IN_A_TREE = 320  # attention grows with its square
-_TOKENS_IN_A_PASS = 2048
-
-
-class Text(NamedTuple):
-    tokens: tuple[int, ...]
-    reads: tuple[tuple[int, int], ...]
-    """Each log-probability that is wanted: its position, and its token."""
-
-
-@dataclass(frozen=True)
-class Edits:
-    """A slot is one edit of each text, made alone."""
-
-    texts: Sequence[Text]
-    layers: Array
-    """(slots,), in rising order."""
-    positions: Array
-    """(texts, slots); −1 where a text has no such edit."""
-    states: Callable[[Array, Array], Tensor]
-    """From some texts and some slots to the states to put there: (texts, slots, width)."""
-    wanted: Array | None = None
-    """(texts, slots, reads): whether each read is needed. By default all are."""
-
-
-class Reads(NamedTuple):
-    """One entry for each text, slot and read."""
-
-    text: Array
-    slot: Array
-    read: Array
-    log_probability: Tensor
 
 
 def read_plainly(
-    loaded: Editable,
+    loaded: Loaded,
     texts: Sequence[Text],
     positions: Array,
     layers: Sequence[int],
@@ -73,35 +54,55 @@ def read_plainly(
     head, found, states = head_of(loaded), dict[int, Array](), dict[int, Tensor]()
     capacity = tree_capacity(loaded) if layout == "branches" else 0
     for trees in batches_of_trees([text.tokens for text in texts], capacity, batching_of(loaded)):
-        inputs, kept = loaded.inputs([tree.row for tree in trees]), list[Tensor]()
-        paths = [(row, *path) for row, tree in enumerate(trees) for path in tree.paths]
-        rows, batch, _ = zip(*paths, strict=True)
-        nodes = [np.take(path, np.maximum(positions[at], 0)) for _, at, path in paths]
-        where = np.array(rows)[:, None], np.array(nodes)
-        edits = dict.fromkeys(layers, partial(_keep, kept, where, inputs["input_ids"].shape))
-        final = loaded.forward(inputs, head.reads, edits=edits)
-        reads = [
-            (row, path[place], token) for row, at, path in paths for place, token in texts[at].reads
-        ]
-        values = head.read_from_pass(final, np.array(reads), normalised).cpu().numpy()
-        edges = np.cumsum([len(texts[at].reads) for at in batch])[:-1]
-        found.update(zip(batch, np.split(values, edges), strict=True))
-        states.update(zip(batch, torch.stack(kept, dim=1), strict=True))
+        rows = [tree.row for tree in trees]
+        width = max(len(row.tokens) for row in rows)
+        starts = starts_of(rows) if isinstance(loaded, Packed) else width * np.arange(len(rows))
+        paths = {
+            at: start + np.array(path)
+            for start, tree in zip(starts, trees, strict=True)
+            for at, path in tree.paths
+        }
+        nodes = np.array([path[np.maximum(positions[at], 0)] for at, path in paths.items()])
+        final, kept = _plain_pass(loaded, rows, layers, nodes)
+        reads = [(0, paths[at][place], token) for at in paths for place, token in texts[at].reads]
+        values = head.read_from_pass(final[None], np.array(reads), normalised).cpu().numpy()
+        edges = np.cumsum([len(texts[at].reads) for at in paths])[:-1]
+        found.update(zip(paths, np.split(values, edges), strict=True))
+        states.update(zip(paths, torch.stack(kept, dim=1), strict=True))
     return [found[at] for at in sorted(found)], torch.stack([states[at] for at in sorted(states)])
 
 
-def _keep(kept: list[Tensor], where: Any, shape: torch.Size, states: Tensor) -> Tensor:
-    """An edit that only records the states at some places."""
-    if states.shape[:-1] != shape:
-        raise ValueError("the block does not give a state for each token")
-    kept.append(states[where])
-    return states
+def _plain_pass(
+    loaded: Loaded, rows: list[Row], layers: Sequence[int], nodes: Array
+) -> tuple[Tensor, list[Tensor]]:
+    """What the head reads at every token, with the rows end to end, and the layers at `nodes`."""
+    kept = []
+    if isinstance(loaded, Packed):
+        for layer, states in enumerate(loaded.each_layer(rows)):
+            if layer in layers:
+                kept.append(states[nodes])
+        return loaded.parts.finish(states), kept
+    assert isinstance(loaded, Editable)
+    inputs = loaded.inputs(rows)
+
+    def keep(states: Tensor) -> Tensor:
+        if states.shape[:-1] != inputs["input_ids"].shape:
+            raise ValueError("the block does not give a state for each token")
+        kept.append(states.flatten(0, 1)[nodes])
+        return states
+
+    final = loaded.forward(inputs, head_of(loaded).reads, edits=dict.fromkeys(layers, keep))
+    return final.flatten(0, 1), kept
 
 
 def read_after_edits(
-    loaded: Editable, edits: Edits, *, normalised: bool = True, gradients: bool = False
+    loaded: Loaded, edits: Edits, *, normalised: bool = True, gradients: bool = False
 ) -> Iterator[Reads]:
-    """A pass at a time, so that memory is bounded."""
+    """A pass at a time, so that memory is bounded. Our own is causal, and has no gradients."""
+    if isinstance(loaded, Packed):
+        yield from packed_editing.read_after_edits(loaded, edits, normalised)
+        return
+    assert isinstance(loaded, Editable)
     layout, longest = layout_of(loaded), max(len(text.tokens) for text in edits.texts)
     if layout == "branches" and 2 * longest + 1 > _tree_size(loaded):
         layout = "joining rows" if _works(loaded, "joining rows") else "whole rows"
@@ -120,12 +121,12 @@ def _passes(loaded: Editable, edits: Edits, layout: Layout) -> Iterator[tuple[Ar
     if layout == "branches":  # small trees leave room for more texts
         copied = np.where(edits.positions >= 0, lengths[:, None] - edits.positions, 0)
         nodes = min(nodes, lengths.max() + copied.max(axis=0).sum() + 1)
-    most = _TOKENS_IN_A_PASS // nodes
+    most = TOKENS_IN_A_PASS // nodes
     for _, run in groupby(order, lambda at: batching.pads or lengths[at]):
         alike = np.array(list(run))
         for texts in np.array_split(alike, -(-len(alike) // (most if batching.tokens else 1))):
             positions, width = edits.positions[texts], lengths[texts].max()
-            room = min(_TOKENS_IN_A_PASS, 2 * batching.tokens) // len(texts) - width
+            room = min(TOKENS_IN_A_PASS, 2 * batching.tokens) // len(texts) - width
             costs = np.full(positions.shape[1], width)
             if layout == "branches":
                 room = _tree_size(loaded) - width - 1
@@ -179,10 +180,9 @@ def _run(
         final = loaded.forward(plan.inputs, head.reads, edits=hooks, gradients=gradients)
     found = np.array(
         [
-            (text, slot, read, at, token)
+            (text, slot, *read)
             for text, slot in np.argwhere(positions >= 0).tolist()
-            for read, (at, token) in enumerate(edits.texts[texts[text]].reads)
-            if edits.wanted is None or edits.wanted[texts[text], slots[slot], read]
+            for read in edits.reads(texts[text], slots[slot])
         ]
     )
     text, slot, read, at, token = found.T
@@ -193,8 +193,10 @@ def _run(
 
 
 @tried_once
-def layout_of(loaded: Editable) -> Layout:
+def layout_of(loaded: Loaded) -> Layout:
     """The fastest way that gives what whole rows do, once those have passed their own check."""
+    if not isinstance(loaded, Editable):
+        return "branches"
     if not (loaded.blocks and _works(loaded, "whole rows")):
         raise SyntaxLensError(
             f"The blocks of {loaded.name} cannot be edited: putting a state back in its place "

@@ -152,6 +152,10 @@ class Loaded(ABC):
 
     @property
     @abstractmethod
+    def blocks(self) -> Sequence[Any]: ...
+
+    @property
+    @abstractmethod
     def output_matrix(self) -> Any:
         """The head's last layer, which usually has a `weight` and a `bias`; None if it has none."""
 

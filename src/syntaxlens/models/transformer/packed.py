@@ -40,7 +40,16 @@ class _Group(NamedTuple):
 
     rows: int
     length: int
-    sees: Tensor | None
+    sees: Any
+    """A tree's mask."""
+
+
+class Copies(NamedTuple):
+    """For each token of some trees: it is a copy of `origin` until it joins the pass."""
+
+    origin: Tensor
+    joins_after: Tensor
+    """A layer, which never falls along a tree. It is 0 for the tokens that are no copies."""
 
 
 class Parts(NamedTuple):
@@ -79,33 +88,37 @@ class Packed(Loaded):
         return self.parts.table
 
     @property
+    def blocks(self) -> Sequence[Any]:
+        return self.parts.blocks
+
+    @property
     def output_matrix(self) -> Any:
         return self.parts.output_matrix
 
     def layers_of(self, rows: Sequence[Row]) -> tuple[Iterable[Tensor], list[int]]:
-        last = len(self.parts.blocks) if self.parts.causal else None
-        layers = enumerate(self._run(rows, None))
+        last = len(self.blocks) if self.parts.causal else None
+        layers = enumerate(self.each_layer(rows))
         finished = (self.parts.finish(states) if at == last else states for at, states in layers)
-        return finished, _starts(rows)
+        return finished, starts_of(rows)
 
     def states_at(self, rows: Sequence[Row], row: Tensor, place: Tensor, read: str) -> Tensor:
-        (final,) = self.as_if_last(rows, row, place, [len(self.parts.blocks)])
+        (final,) = self.as_if_last(rows, row, place, [len(self.blocks)])
         return final if read == "final" else self.output_matrix(final)
 
     def as_if_last(
         self, rows: Sequence[Row], row: Tensor, place: Tensor, layers: Sequence[int]
     ) -> list[Tensor]:
         """What the output matrix would be given, if each of these layers were the last."""
-        at, last = torch.tensor(_starts(rows))[row] + place, len(self.parts.blocks)
+        at, last = torch.tensor(starts_of(rows))[row] + place, len(self.blocks)
         found = {
             layer: self.parts.finish(states if layer == last else states[at])
-            for layer, states in enumerate(self._run(rows, at))
+            for layer, states in enumerate(self.each_layer(rows, at))
             if layer in layers
         }
         return [found[layer] for layer in layers]
 
-    def _run(self, rows: Sequence[Row], at: Tensor | None) -> Iterator[Tensor]:
-        """Yield each layer. The last holds only the tokens `at`, if those are given."""
+    def each_layer(self, rows: Sequence[Row], at: Tensor | None = None) -> Iterator[Tensor]:
+        """Before any final norm. The last holds only the tokens `at`, if those are given."""
         self._require_in_vocabulary(row.tokens for row in rows)
         parts, (groups, positions) = self.parts, _layout(rows)
         pairs = np.stack([positions, np.concatenate([row.tokens for row in rows])])
@@ -121,6 +134,32 @@ class Packed(Loaded):
                 states, context = states[at], context[at]
             states = self._fed_forward(block, block.mixing.added_to(states, context))
             yield states
+
+    def final_after_edits(
+        self, trees: Sequence[Row], copies: Copies, edited: Tensor, new: Tensor, at: Tensor
+    ) -> Tensor:
+        """The final states `at` some tokens, if the copies `edited` join with the states `new`."""
+        parts, (groups, positions) = self.parts, _layout(trees)
+        tokens = np.concatenate([tree.tokens for tree in trees])
+        states = parts.embed(torch.from_numpy(tokens), torch.from_numpy(positions))
+        is_read = copies.joins_after == 0
+        is_read[at] = True
+        for number, block in enumerate(parts.blocks, 1):
+            present = copies.joins_after < number
+            sizes = [int(tree.sum()) for tree in present.split([group.length for group in groups])]
+            joined = [
+                _Group(1, size, group.sees[:size, :size])
+                for size, group in zip(sizes, groups, strict=True)
+            ]
+            context = self._context(block, states[present], slice(None), joined)
+            if number == len(parts.blocks):
+                context, present = context[is_read[present]], present & is_read
+            mixed = block.mixing.added_to(states[present], context)
+            states[present] = self._fed_forward(block, mixed)
+            joining = copies.joins_after == number
+            states[joining] = states[copies.origin[joining]]
+            states[edited[joining[edited]]] = new[joining[edited]]
+        return parts.finish(states[at])
 
     def _fed_forward(self, block: _Block, states: Tensor) -> Tensor:
         causal = self.parts.causal
@@ -150,7 +189,7 @@ class Packed(Loaded):
         return contexts[0] if len(contexts) == 1 else torch.cat(contexts)
 
 
-def _starts(rows: Sequence[Row]) -> list[int]:
+def starts_of(rows: Sequence[Row]) -> list[int]:
     return list(accumulate((len(row.tokens) for row in rows[:-1]), initial=0))
 
 

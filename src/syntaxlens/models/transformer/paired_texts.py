@@ -8,7 +8,7 @@ import numpy as np
 from syntaxlens.core import SyntaxLensError, excerpt
 from syntaxlens.core.arrays import Array
 from syntaxlens.data.pairs import Pair, PairedTask, Version
-from syntaxlens.models.transformer.editing import Text
+from syntaxlens.models.transformer.edits import Text
 from syntaxlens.models.transformer.forward import Loaded
 from syntaxlens.models.transformer.predictions import causal_start, mask_token
 
