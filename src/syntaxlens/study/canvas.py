@@ -39,6 +39,21 @@ def styled() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _without_layout_tables() -> Iterator[None]:
+    """A PDF's letters are placed already, so the font needs no rules for that: half of the time."""
+    from fontTools.subset import Options
+
+    # Matplotlib has no setting for it. If this list goes, PDFs only take longer.
+    dropped = getattr(Options, "_drop_tables_default", [])
+    before = dropped.copy()
+    dropped += ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
+    try:
+        yield
+    finally:
+        dropped[:] = before
+
+
 class StyledFigure(Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with styled():
@@ -48,7 +63,7 @@ class StyledFigure(Figure):
         """As `svg`, `pdf` or `png`, undated so that reruns give the same bytes."""
         metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}[kind]
         buffer = io.BytesIO()
-        with styled():
+        with styled(), _without_layout_tables():
             if engine := self.get_layout_engine():  # saving would first draw it all, to lay it out
                 engine.execute(self)
                 self.set_layout_engine(None)
