@@ -3,8 +3,8 @@ import os
 if "PYTEST_XDIST_WORKER" in os.environ:  # before NumPy loads: workers would fight over the cores
     os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
 
+import gc
 import io
-import shutil
 import subprocess
 from collections import Counter
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from hypothesis import HealthCheck, settings
 import syntaxlens as sl
 import tiny
 from generated import datives_and_passives
-from needs import unavailable
+from needs import chromium_program, unavailable
 from syntaxlens.analyses.mixed import what_r_lacks
 from syntaxlens.cli.main import main
 from syntaxlens.models.transformer.pretrained import HubUnreachableError, hub_model
@@ -38,6 +38,15 @@ settings.load_profile("quick")
 DATA = Path(
     os.environ.get("SYNTAXLENS_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data"
 ).absolute()
+
+
+def pytest_sessionstart():
+    """As in the command: torch and transformers hold a million lasting objects."""
+    gc.set_threshold(100_000, 50, 50)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -97,14 +106,9 @@ def browser_page():
     """In Chromium, offline. Any request, dialog or message on the console fails the test."""
     from playwright.sync_api import sync_playwright
 
-    chromium = (
-        shutil.which("chromium")
-        or shutil.which("google-chrome")
-        or unavailable("Chromium is not installed")
-    )
     with sync_playwright() as playwright:
         page = (
-            playwright.chromium.launch(executable_path=chromium)
+            playwright.chromium.launch(executable_path=chromium_program())
             .new_context(offline=True)
             .new_page()
         )

@@ -13,11 +13,11 @@ from scorers import Letters
 ON = ["w", "x", "y", "z"]
 
 
-def largest_difference(pool, chosen):
-    unit = np.sqrt(
-        np.mean([own[ON].to_numpy().var(0, ddof=1) for _, own in pool.groupby("condition")], 0)
-    )
-    return (np.ptp([pool.loc[list(own), ON].to_numpy().mean(0) for own in chosen], 0) / unit).max()
+def largest_difference(pool, *choices):
+    """The smallest, if there are several choices of rows."""
+    variances = [own[ON].to_numpy().var(0, ddof=1) for _, own in pool.groupby("condition")]
+    values = pool[ON].to_numpy() / np.sqrt(np.mean(variances, 0))
+    return min(np.ptp([values[list(own)].mean(0) for own in chosen], 0).max() for chosen in choices)
 
 
 def rows_of(pool, result):
@@ -33,7 +33,7 @@ def test_rows_are_the_best_of_all_subsets(seed, count, conditions, n):
     pool = planning.pool(count, conditions, seed)
     every = product(*(combinations(own.index, n) for _, own in pool.groupby("condition")))
     result = sl.match(pool, n=n, on=ON)
-    best = min(largest_difference(pool, chosen) for chosen in every)
+    best = largest_difference(pool, *every)
     assert largest_difference(pool, rows_of(pool, result)) == pytest.approx(best, abs=1e-6)
     assert result.balance["after"].abs().max() == pytest.approx(best, abs=1e-6)
 
@@ -41,9 +41,8 @@ def test_rows_are_the_best_of_all_subsets(seed, count, conditions, n):
 def test_whole_items_are_the_best_of_all_subsets():
     pool = planning.pool(10, 2).assign(item=[*range(10)] * 2)
     result = sl.match(pool, n=4, on=ON)
-    best = min(
-        largest_difference(pool, [items, np.add(items, 10)]) for items in combinations(range(10), 4)
-    )
+    every = ([items, np.add(items, 10)] for items in combinations(range(10), 4))
+    best = largest_difference(pool, *every)
     assert result.balance["after"].abs().max() == pytest.approx(best, abs=1e-6)
     assert result.chosen["item"].value_counts().tolist() == [2] * 4
 

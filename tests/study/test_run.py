@@ -11,7 +11,7 @@ import syntaxlens as sl
 import tiny
 from example_inputs import copy_examples
 from syntaxlens.core.progress import CancelledError, Events, listening
-from syntaxlens.models.transformer import editable, predictions, runtime
+from syntaxlens.models.transformer import editable, predictions, proof, runtime
 
 STUDY = """
 title = "A study"
@@ -136,14 +136,20 @@ def test_each_model_loads_once_and_a_changed_sentence_is_all_that_is_scored(
         + '[analysis.score]\n[analysis.intervene]\nmethods = "swap"\n'
         + "[analysis.compare]\nresamples = 0\n"
     )
-    loads, load, scored, score = [], editable.load_model, [], predictions.causal_scores
-    runtime.unload_models()
+    loads, scored, score = [], [], predictions.causal_scores
+
+    def noting(load):
+        def noted(*given, **more):
+            if loaded := load(*given, **more):
+                loads.append(loaded.name)
+            return loaded
+
+        return noted
+
     sl.embed(["A first run proves our own pass."], models["a"])
-    monkeypatch.setattr(
-        editable,
-        "load_model",
-        lambda *given, **more: loads.append(given[0].name) or load(*given, **more),
-    )
+    runtime.unload_models()
+    monkeypatch.setattr(editable, "load_model", noting(editable.load_model))
+    monkeypatch.setattr(proof, "load_packed", noting(proof.load_packed))
     statuses(folder)
     assert sorted(loads) == sorted(models.values())
     check = (

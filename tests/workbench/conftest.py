@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from example_inputs import copy_examples
-from needs import unavailable
+from needs import chromium_program
 from serving import Server
 
 
@@ -30,9 +30,8 @@ def server(running):
 
 @pytest.fixture(scope="module")
 def chromium():
-    program = shutil.which("chromium") or unavailable("Chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=chromium_program())
 
 
 @pytest.fixture

@@ -309,9 +309,11 @@ def test_no_screen_has_a_serious_fault_of_accessibility(page, server, node_modul
         page.evaluate((node_modules / "axe-core" / "axe.min.js").read_text())
         page.evaluate("document.querySelectorAll('details').forEach((own) => (own.open = true))")
         assert page.evaluate("document.documentElement.scrollWidth") <= 1024, address
-        for scheme in ("light", "dark"):
+        colours = {"runOnly": ["color-contrast", "link-in-text-block"]}  # all that a scheme changes
+        for scheme, rules in (("light", {}), ("dark", colours)):
             page.emulate_media(color_scheme=scheme)
-            faults = page.evaluate("axe.run({iframes: false})")["violations"]
+            options = {"iframes": False, "resultTypes": ["violations"], **rules}
+            faults = page.evaluate("(options) => axe.run(options)", options)["violations"]
             assert not [
                 (address, scheme, own["id"], own["nodes"][0]["html"])
                 for own in faults
