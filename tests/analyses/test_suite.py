@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import syntaxlens as sl
 from scorers import Letters, Unused
-from syntaxlens.data.suites import PairColumns, read_suites
+from syntaxlens.data.minimal_pairs import PairColumns
+from syntaxlens.data.suites import read_suites
 
 CASES = Path(__file__).parents[1] / "cases"
 

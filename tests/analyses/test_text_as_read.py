@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 import syntaxlens as sl
 from reading import read_stimuli
 from syntaxlens.data.formats.running_text import tei_blocks
-from syntaxlens.data.suites import PairColumns, read_suites
+from syntaxlens.data.minimal_pairs import PairColumns
+from syntaxlens.data.suites import read_suites
 
 CASES = Path(__file__).parents[1] / "cases"
 REGIONS = ["r1", "r2", "r3", "r4", "r5"]

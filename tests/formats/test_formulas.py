@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from syntaxlens import SyntaxLensError
-from syntaxlens.data.suites import Region, parse_formula
+from syntaxlens.data.formulas import Region, parse_formula
 
 BITS = {Region("a", 1): 5.0, Region("b-c", 2): 3.0, Region("a", None): 9.0}
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from syntaxlens.core import SyntaxLensError, counted, excerpt, limits, listing, note
 from syntaxlens.data.conditions import CROSS, spelled_as
+from syntaxlens.data.formulas import parse_formula
 from syntaxlens.data.options import Target
 from syntaxlens.data.sentence import Sentence, Span
 from syntaxlens.data.stimuli import Stimuli, distinct_names
-from syntaxlens.data.suites import Suite, parse_formula
+from syntaxlens.data.suites import Suite
 from syntaxlens.data.targets import assign_regions, stretches, with_words_before
 
 FEWEST_ITEMS = 5

@@ -16,16 +16,10 @@ from syntaxlens.data.conditions import spelled_as
 from syntaxlens.data.formats.decoding import files_in
 from syntaxlens.data.formats.options import TableOptions
 from syntaxlens.data.formats.table_reader import SUFFIXES
+from syntaxlens.data.formulas import Formula, Region, parse_formula
+from syntaxlens.data.minimal_pairs import PairColumns
 from syntaxlens.data.sentence import Sentence
-from syntaxlens.data.suites import (
-    Formula,
-    Item,
-    PairColumns,
-    Region,
-    Suite,
-    parse_formula,
-    read_suites,
-)
+from syntaxlens.data.suites import Item, Suite, read_suites
 from syntaxlens.language.normalising import tidy
 from syntaxlens.models.calling import describe, score_words
 from syntaxlens.models.options import Machine
