@@ -166,6 +166,15 @@ def test_a_models_odds_ratio_is_that_of_its_targets():
     )
 
 
+def test_a_full_stop_changes_no_choice_and_any_other_code_is_named(cli, write, tmp_path):
+    rows = pd.read_csv(DESCRIPTIONS)
+    typed = rows.assign(choice=rows["choice"].mask(rows.index < 9, rows["choice"] + "."))
+    assert sl.production(typed).table.equals(sl.production(rows).table)
+    typed.loc[0, "choice"] = "actve"
+    done = cli("production", write("t.csv", typed.to_csv(index=False)), "--out", tmp_path / "out")
+    assert "Responses coded 'actve' have neither structure" in done.err
+
+
 def test_the_choices_codes_are_matched_to_the_primes_by_their_words():
     rows = pd.read_csv(DESCRIPTIONS)
     for one in ("active", "passive"):

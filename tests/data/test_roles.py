@@ -1,10 +1,12 @@
 """Every reader finds the same columns in the same table."""
 
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import syntaxlens as sl
 from reading import read_stimuli
 from syntaxlens import SyntaxLensError
 from syntaxlens.data.formats.options import TableOptions
@@ -100,3 +102,47 @@ def test_row_names_are_judged_by_all_rows_and_not_by_the_first(write):
     assert read_stimuli(write("a.tsv", named)).groups == list(map(str, range(30)))
     with pytest.raises(SyntaxLensError, match="row 2: 3 cells, but the header has 2"):
         read_stimuli(write("b.tsv", named + "30\tIt sat.\n"))
+
+
+def unknown_in(column, as_written="NA"):
+    """Six people read six items in two conditions. The fourth is unknown."""
+    rows = pd.DataFrame(
+        product(range(1, 7), range(1, 7), "ab"), columns=["participant", "item", "condition"]
+    )
+    rows = rows.assign(
+        sentence=rows["condition"] + rows["item"].astype(str),
+        word=lambda own: own["sentence"],
+        position=1,
+        rt=300 + rows.index * 37 % 101,
+        rating=1 + rows.index * 5 % 7,
+        prime_type=rows["condition"],
+        choice=["a", "b", "b", "a", "b"] * 14 + ["a", "b"],
+    )
+    return rows.astype({column: str}).replace({column: {"4": as_written}})
+
+
+READERS = {
+    "stimuli": lambda path: read_stimuli(path, need_labels=True).participants("participant"),
+    "trials": lambda path: trials_in(path, label="condition"),
+    "ratings": lambda path: read_ratings(path, RatingColumns(rating="rating"), TableOptions()),
+    "experiment": lambda path: sl.experiment(path, outcome="rt"),
+    "production": sl.production,
+}
+
+
+@pytest.mark.parametrize(("column", "row"), [("item", 8), ("participant", 38)])
+@pytest.mark.parametrize("reader", READERS)
+def test_na_among_numbers_is_no_item_and_no_person(reader, column, row, write):
+    path = write("t.csv", unknown_in(column).to_csv(index=False))
+    with pytest.raises(SyntaxLensError, match=f"row {row}: '{column}' is 'NA'.* in 12 rows"):
+        READERS[reader](path)
+
+
+def test_na_is_a_name_among_names_and_no_fault_in_rows_that_are_left_out():
+    numbered = unknown_in("participant", "4")
+    expected = sl.experiment(numbered, outcome="rt").table["estimate_low"].item()
+    initials = dict(zip("123456", ["AB", "CD", "EF", "NA", "GH", "IJ"], strict=True))
+    fillers = numbered.head(6).assign(item="NA", condition="filler")
+    for rows in (numbered.replace({"participant": initials}), pd.concat([numbered, fillers])):
+        found = sl.experiment(rows, outcome="rt", conditions="a,b").table
+        assert found["estimate_low"].item() == pytest.approx(expected)

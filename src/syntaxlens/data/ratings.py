@@ -89,6 +89,7 @@ def read_ratings(sources: TableSources, named: RatingColumns, options: TableOpti
         note(f"Of {counted(len(given), 'rating')}, excluded {excluded:,} outside --range.")
     stimulus = kept.groupby(_KEYS, sort=False).ngroup()
     table = with_participants(table, stimulus, "sentence", average=named.average)
+    table.require_known(kept.index.unique(), "item", "participant")
     if "participant" in table.roles:
         table.require_filled(None, table.columns("participant"))
         people = table.identifiers("participant")

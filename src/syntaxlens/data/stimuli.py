@@ -113,6 +113,7 @@ class Stimuli:
         """Who saw each entry, from the column `name`, which has to be filled."""
         table = with_roles(self.table, {"participant": name})
         table.require_filled(self.row_numbers, table.columns("participant"))
+        table.require_known(self.row_numbers, "participant")
         return table.identifiers("participant").loc[self.row_numbers].tolist()
 
     def cells(self, column: int) -> list[str]:
@@ -219,6 +220,8 @@ def read_stimuli(
     if not is_draft:  # a row that --conditions leaves out may lack its text
         lacking = [entry.row for entry in stimuli.entries if not entry.sentence.text]
         table.require_filled(lacking, table.columns("text"))
+        if wants_labels:
+            table.require_known(stimuli.row_numbers, "item")
     if len(table.header) > 1 or table.path:
         note(f"{table.source}: {counted(len(stimuli), 'sentence')}; {described(table)}.")
         note(f"First sentence: {excerpt(stimuli.texts[0], 200)}")

@@ -294,6 +294,24 @@ class Table:
                 "it in, or remove the row."
             )
 
+    def require_known(self, rows: Sequence[int], *roles: str) -> None:
+        """Refuse `NA` among numbered items or people, whose rows would all count as one of them."""
+        for role in roles:
+            if len(self.columns(role)) != 1:
+                continue
+            cells = self.cells(role)
+            gaps = [name for name in cells.cat.categories if name and name.lower() in MISSING]
+            if not (gaps and (is_gap := cells.loc[rows].isin(gaps)).any()):
+                continue
+            others = cells.cat.categories.difference(["", *gaps])
+            # Among names it may be someone's initials, and a column of nothing else pools no one.
+            if len(others) and others.str.contains(r"\d").all():
+                raise SyntaxLensError(
+                    f"{self.place(is_gap.idxmax())}: {self.name(role)!r} is "
+                    f"{cells[is_gap.idxmax()]!r}, so the {role} is unknown, as in "
+                    f"{counted(is_gap.sum(), 'row')} in all. Fill them in, or remove them."
+                )
+
     def with_cells(self, changed: Mapping[int, Sequence[str]]) -> "Table":
         frame = self.frame.copy(deep=False)
         for column, cells in changed.items():

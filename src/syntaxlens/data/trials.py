@@ -106,6 +106,7 @@ def read_trials(
     rules = rules_for_rows(table, named)
     is_kept = ~np.any([pd.concat(outcomes.values(), axis=1).isna().all(axis=1), *rules.values()], 0)
     table = with_participants(table, rows["word_row"][is_kept], "word", average=named.average)
+    table.require_known(table.frame.index[is_kept], "item", "participant")
     if "participant" in table.roles:
         table.require_filled(None, table.columns("participant"))
         rows["participant"] = table.identifiers("participant")

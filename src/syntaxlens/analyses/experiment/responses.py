@@ -86,6 +86,7 @@ def read_responses(sources: TableSources, named: Responses, numeric: Names = Non
     for measure in measures:
         require_a_design(measure.rows, plan, table.source, predictors)
     kept = rows[~np.any([others, *rules.values()], axis=0)]
+    table.require_known(kept.index, "item", "participant")
     places = kept.groupby("region", observed=True, sort=False)["position"].mean()
     regions = list(places.sort_values(kind="stable").index)
     if all(map(str.isdecimal, regions)) or (

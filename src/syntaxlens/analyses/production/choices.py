@@ -60,6 +60,7 @@ def read_choices(request: Producing) -> Choices:
         plan = Plan(["prime", "verb"], [*cells], plan.pairs)
     reasons = first_reasons(table, rules)
     rows = rows[reasons == ""].assign(region="", plain=lambda kept: kept["value"])
+    table.require_known(rows.index, "item", "participant")
     require_a_design(rows, plan, table.source)
     outcome = Outcome(f"choice of {structures[1]}", "binary", "log odds")
     measure = Measure(outcome, rows, outcome.unit, outcome.kind, reasons.value_counts())
@@ -102,10 +103,11 @@ def _is_second(
     """By the structures' names or, failing those, by which primes the responses resemble."""
     renamed = dict(pairs_in(request.rename))
     cells = table.identifiers("choice").astype(str).map(lambda cell: renamed.get(cell, cell))
-    by_name = cells.str.casefold().map(
-        {name.casefold(): 1.0 * at for at, name in enumerate(structures)}
-    )
+    sides = {name.casefold().rstrip("."): 1.0 * at for at, name in enumerate(structures)}
+    by_name = cells.str.casefold().str.rstrip(".").map(sides)
     if by_name.nunique() == 2:
+        if others := [cell for cell in cells[by_name.isna()].unique() if cell]:
+            note(f"Responses coded {listing(others, 5)} have neither structure.")
         return by_name
     codes = sorted(cell for cell in cells.unique() if cell.lower() not in MISSING)
     remedy = (
@@ -117,10 +119,10 @@ def _is_second(
             f"{table.source}: {table.name('choice')!r} holds {listing(codes, 5)}. {remedy}"
         )
     gaps = [
-        _shares(table.cells(role)[marks == sides[1]]).sub(
-            _shares(table.cells(role)[marks == sides[0]]), fill_value=0
+        _shares(table.cells(role)[marks == both[1]]).sub(
+            _shares(table.cells(role)[marks == both[0]]), fill_value=0
         )
-        for role, marks, sides in (("prime", primes, structures), ("response", cells, codes))
+        for role, marks, both in (("prime", primes, structures), ("response", cells, codes))
     ]
     likeness = gaps[0].mul(gaps[1]).sum() / np.prod([np.linalg.norm(gap) + 1e-9 for gap in gaps])
     if abs(likeness) < _LEAST_LIKENESS:

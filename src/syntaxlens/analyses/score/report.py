@@ -66,6 +66,7 @@ def _contrasts_or_why_not(scored: Scored) -> tuple[list[Contrast], list[tuple[st
         return scored.contrasts, []
     try:
         table.require_filled(stimuli.row_numbers, table.columns("condition", "item"))
+        table.require_known(stimuli.row_numbers, "item")
         require_likely_items(stimuli, scored.request.group)
         return paired_contrasts(stimuli), []
     except SyntaxLensError as error:
