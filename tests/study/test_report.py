@@ -1,16 +1,20 @@
 import io
 import json
+import re
 import shutil
+import zlib
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from fontTools import subset
+from fontTools.ttLib import TTFont
 
 import syntaxlens as sl
 from generated import datives_and_passives
 from syntaxlens.data.formats.table_writer import to_csv
-from syntaxlens.study.charts import Chart, Scatter
+from syntaxlens.study.charts import Chart, Intervals, Scatter
 from syntaxlens.study.formatting import latex_text
 
 LABELS = {
@@ -114,3 +118,13 @@ def test_a_label_is_never_taken_for_markdown(label):
     frame["sentence"] += frame["condition"].map({label: " indeed"}).fillna("")
     result = sl.compare(frame, "random", compose="sum", dimensions=8, resamples=0)
     assert any(f" of {label} and " in text for text in result.caveats["text"])
+
+
+def test_a_pdf_embeds_its_font_and_leaves_other_programs_fonts_alone():
+    dropped = subset.Options().drop_tables
+    rows = pd.DataFrame({"label": ["office", "مرحبا"], "value": [1.0, 2.0]})
+    pdf = Chart([Intervals(rows, "value", "label")]).figure().rendered("pdf")
+    streams = re.findall(rb"/Length1 .*?stream\n(.*?)\nendstream", pdf, re.S)
+    fonts = [TTFont(io.BytesIO(zlib.decompress(stream))) for stream in streams]
+    assert fonts and all("glyf" in font and "GPOS" not in font for font in fonts)
+    assert subset.Options().drop_tables == dropped
