@@ -394,6 +394,7 @@ def test_r_is_found_outside_the_path(variable, home, tmp_path, monkeypatch):
 def named_as_gaps(trials):
     """A condition, item, person, region and word that other programs take for missing values."""
     names = {"a": "NA", "b": "nan", "i0": "NA", "i1": "null", "p0": "NA", "verb": "NA"}
+    names |= {"i2": "baker", "p1": "JK"}  # among numbers alone, NA would be a gap
     roles = ["condition", "item", "person", "region"]
     renamed = trials.assign(**{name: trials[name].replace(names) for name in roles})
     renamed["region"] = renamed["region"].replace("next", "null")

@@ -138,6 +138,12 @@ def test_na_among_numbers_is_no_item_and_no_person(reader, column, row, write):
         READERS[reader](path)
 
 
+def test_numbers_with_a_prefix_are_numbers():
+    rows = unknown_in("participant").replace({"participant": {n: f"S0{n}" for n in "12356"}})
+    with pytest.raises(SyntaxLensError, match="'participant' is 'NA'"):
+        sl.experiment(rows, outcome="rt")
+
+
 def test_na_is_a_name_among_names_and_no_fault_in_rows_that_are_left_out():
     numbered = unknown_in("participant", "4")
     expected = sl.experiment(numbered, outcome="rt").table["estimate_low"].item()

@@ -309,7 +309,8 @@ class Table:
                 raise SyntaxLensError(
                     f"{self.place(is_gap.idxmax())}: {self.name(role)!r} is "
                     f"{cells[is_gap.idxmax()]!r}, so the {role} is unknown, as in "
-                    f"{counted(is_gap.sum(), 'row')} in all. Fill them in, or remove them."
+                    f"{counted(is_gap.sum(), 'row')} in all. Fill them in or remove them; if it is "
+                    "a name, change it."
                 )
 
     def with_cells(self, changed: Mapping[int, Sequence[str]]) -> "Table":
