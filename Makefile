@@ -16,7 +16,7 @@ workbench: install
 	$(BIN)/syntaxlens workbench
 
 test: .venv/.installed-dev tests/node_modules
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 verify: .venv/.installed-dev tests/node_modules
 	$(BIN)/pytest --numprocesses 2 -m verify $(ARGS)

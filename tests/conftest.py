@@ -2,6 +2,8 @@ import os
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # before NumPy loads: workers would fight over the cores
     os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
+# For the processes that we start: glibc would give freed memory back, only to ask for it again.
+os.environ.update(MALLOC_TOP_PAD_=str(2**26), MALLOC_MMAP_THRESHOLD_=str(2**25))
 
 import gc
 import io
@@ -43,6 +45,11 @@ DATA = Path(
 def pytest_sessionstart():
     """As in the command: torch and transformers hold a million lasting objects."""
     gc.set_threshold(100_000, 50, 50)
+
+
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker, and so its server. The longest files must not come last."""
+    items.sort(key=lambda item: item.path.parent.name != "workbench")
 
 
 def pytest_collection_finish():
@@ -101,18 +108,19 @@ def pretrained():
     return fetched
 
 
-@pytest.fixture
-def browser_page():
-    """In Chromium, offline. Any request, dialog or message on the console fails the test."""
+@pytest.fixture(scope="module")
+def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        page = (
-            playwright.chromium.launch(executable_path=chromium_program())
-            .new_context(offline=True)
-            .new_page()
-        )
-        events = []
+        yield playwright.chromium.launch(executable_path=chromium_program())
+
+
+@pytest.fixture
+def browser_page(chromium):
+    """In Chromium, offline. Any request, dialog or message on the console fails the test."""
+    with chromium.new_context(offline=True) as context:
+        page, events = context.new_page(), []
         page.on(
             "request",
             lambda asked: (

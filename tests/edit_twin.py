@@ -1,6 +1,6 @@
 """Interventions the slow way: the whole model, one text and one hook at a time."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ class Twin:
         self.blocks = next(m for m in self.model.modules() if isinstance(m, torch.nn.ModuleList))
         self.tokens = cache(lambda text: self.words(text, add_special_tokens=False)["input_ids"])
         self.states_of = cache(self.states_of)
+        self.state, self.edited = cache(self.state), lru_cache(32)(self.edited)
         self.unedited = cache(self.log_p)
 
     def ids(self, regions):
@@ -50,21 +51,22 @@ class Twin:
             tail = ending[:at] + ([4] * (len(ending) - at) + [2]) * self.masked
 
             place = len(self.ids(base[: region + 1])) - 1
-            new = source and self.state(source, layer, region, tail)
-
-            def edit(states, place=place, new=new):
-                if new is None:
-                    return states
-                old, states = states[0, place], states.clone()
-                states[0, place] = (
-                    new if direction is None else old + direction * (direction @ (new - old))
-                )
-                return states
-
-            total += self.run(context + tail, layer, edit)[
-                len(context) + at - (not self.masked), token
-            ]
+            new = source and self.state(tuple(source), layer, region, tuple(tail))
+            log_p = self.edited((*context, *tail), layer, place, new, direction)
+            total += log_p[len(context) + at - (not self.masked), token]
         return total
+
+    def edited(self, ids, layer, place, new, direction):
+        def edit(states):
+            if new is None:
+                return states
+            old, states = states[0, place], states.clone()
+            states[0, place] = (
+                new if direction is None else old + direction * (direction @ (new - old))
+            )
+            return states
+
+        return self.run(ids, layer, edit)
 
     def ways(self, item, control):
         """Each base with its source, the word that should gain, and the one that should lose."""
@@ -90,7 +92,7 @@ class Twin:
         short = int(ends[1] < ends[0])
         longer = [0] * (max(ends) - min(ends)) + self.ids(item[short][:-1])
         moved = self.states_of(tuple(longer), layer)[max(ends)]
-        shift = moved - self.state(item[short], layer, region)
+        shift = moved - self.state(tuple(item[short]), layer, region)
 
         def odds(side, change):
             def edit(states):
@@ -110,7 +112,9 @@ class Twin:
         """`held` are the items left out, whose states count only towards the probe's scale."""
         if method == "swap":
             return None
-        states = np.array([[self.state(v, layer, region) for v in item] for item in training])
+        states = np.array(
+            [[self.state(tuple(v), layer, region) for v in item] for item in training]
+        )
         drawn = np.random.default_rng([0, 8 + (method == "learned"), layer]).standard_normal(
             (regions, 32)
         )
@@ -119,7 +123,9 @@ class Twin:
             vector = states[:, 1].mean(0) - states[:, 0].mean(0)
         elif method == "probe":
             flat = states.reshape(-1, 32).astype(float)
-            every = np.vstack([flat, *(self.state(v, layer, region) for i in held for v in i)])
+            every = np.vstack(
+                [flat, *(self.state(tuple(v), layer, region) for i in held for v in i)]
+            )
             c = 4 / ((every - every.mean(0)) ** 2).sum()
             vector = LogisticRegression(C=c, tol=1e-10).fit(flat, [0, 1] * len(training)).coef_[0]
         vector = torch.tensor(vector / max(np.linalg.norm(vector), 1e-30), dtype=torch.float32)

@@ -18,7 +18,7 @@ from typer.main import get_command
 
 import syntaxlens as sl
 from example_inputs import copy_examples
-from syntaxlens.cli.main import app
+from syntaxlens.cli.main import application
 from syntaxlens.study.study_file import read_study
 
 ROOT = Path(__file__).parents[1]
@@ -75,7 +75,7 @@ def test_the_long_commands_parse():
     ]
     assert len(found) > 5
     for arguments in found:
-        command = get_command(app)
+        command = get_command(application(arguments[0]))
         while hasattr(command, "commands"):
             command = command.commands[arguments.pop(0)]
         command.make_context("syntaxlens", arguments)

@@ -148,7 +148,7 @@ def test_the_authors_columns_give_their_log_likelihoods(data):
     ("options", "expected"),
     [
         ({}, [13.81, 17.51]),
-        ({"start_token": "no"}, [20.98, 23.72]),
+        pytest.param({"start_token": "no"}, [20.98, 23.72], marks=pytest.mark.verify),
         pytest.param({"temperature": 2.5}, [15.79, 20.61], marks=pytest.mark.verify),
         pytest.param({"context_words": 2}, [7.77, 4.98], marks=pytest.mark.verify),
     ],

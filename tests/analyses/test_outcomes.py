@@ -116,7 +116,7 @@ def test_published_effects_load_as_they_are(data, words):
     assert result.item_effects["observed"].count() == 3 * 3 * 24
 
 
-@pytest.mark.slow
+@pytest.mark.verify
 def test_gaze_and_the_n400_have_rs_slopes(data, pretrained, lmer, cli, tmp_path):
     options = "--outcome RTfirstpass --outcome N400 --group sent_id --position context_length"
     options += " --sentence sentence"

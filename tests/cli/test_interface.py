@@ -12,7 +12,7 @@ import pytest
 from typer.main import get_command
 
 import syntaxlens as sl
-from syntaxlens.cli.main import app
+from syntaxlens.cli.main import application
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -42,7 +42,7 @@ def interface():
             yield f"{name}.{member}"
             if inspect.isfunction(members[member]):
                 yield from parameters(f"{name}.{member}", members[member])
-    for name, command in commands(get_command(app), "syntaxlens"):
+    for name, command in commands(get_command(application()), "syntaxlens"):
         yield name
         yield from (
             f"{name} {flag}" for own in command.params for flag in own.opts + own.secondary_opts
@@ -55,7 +55,9 @@ def test_names_signatures_and_flags():
     )
 
 
-@pytest.mark.parametrize(("name", "command"), list(commands(get_command(app), "syntaxlens")))
+@pytest.mark.parametrize(
+    ("name", "command"), list(commands(get_command(application()), "syntaxlens"))
+)
 def test_every_command_has_an_example(name, command):
     assert f"Example: {name}" in command.help
 

@@ -1,10 +1,8 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from example_inputs import copy_examples
-from needs import chromium_program
 from serving import Server
 
 
@@ -28,12 +26,6 @@ def server(running):
     return running
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium_program())
-
-
 @pytest.fixture
 def page(chromium, server):
     """A request to anywhere else, a dialog or an error in a script fails the test."""
@@ -48,7 +40,7 @@ def page(chromium, server):
     for kind in ("dialog", "pageerror"):
         page.on(kind, lambda event: events.append(event))
     page.set_default_timeout(90_000)
-    page.goto(server.address)
+    context.request.get(server.address, max_redirects=0)  # for the cookie
     yield page
     context.close()
     assert not events

@@ -111,7 +111,7 @@ def test_an_analysis_runs_from_its_form_and_equals_the_command(
     if command == "replicate":  # the server needs the public data
         monkeypatch.setenv("SYNTAXLENS_DATA", str(request.getfixturevalue("data")))
         server.stop()
-        server.start(urlsplit(page.url).port)
+        server.start(urlsplit(server.address).port)
         page.goto(server.address)
     answers = [
         (person, f"The {noun} chased the", "cat" if person % 3 else noun)
@@ -121,7 +121,7 @@ def test_an_analysis_runs_from_its_form_and_equals_the_command(
     pd.DataFrame(answers, columns=["participant", "context", "response"]).to_csv(
         server.folder / "completions.csv", index=False
     )
-    page.get_by_role("link", name="Questions").click()
+    page.goto("/questions")
     page.get_by_role("link", name=steps()[command].question).click()
     fill_in(page, FORMS[command])
     typed, call = (page.locator(name).text_content() for name in ("#command", "#call"))
@@ -269,6 +269,7 @@ def test_markup_stays_text(page, server, tmp_path):
     pd.DataFrame(
         {"sentence": [f'"><script>alert(1)</script> {markup}', "שלום עולם"], markup: ["a", markup]}
     ).to_csv(file, index=False)
+    page.goto(server.address)
     with page.expect_navigation():
         page.locator("input[type=file]").set_input_files(file)
     page.get_by_role("link", name=file.name).click()
@@ -278,7 +279,8 @@ def test_markup_stays_text(page, server, tmp_path):
         page.get_by_label("sentence, row 3").evaluate("(own) => getComputedStyle(own).direction")
         == "rtl"
     )
-    page.goto("/ask?_command=score")
+    page.get_by_role("link", name="Questions").click()
+    page.get_by_role("link", name=steps()["score"].question).click()
     fill_in(page, {"stimuli": file.name, "models": "tiny", "verbatim": True})
     expect(run_and_open(page).locator("body")).to_contain_text("<script>alert(1)</script>")
     (server.folder / "study-results" / "score" / "report.html").write_text(

@@ -60,7 +60,8 @@ def find_rscript() -> str | None:
 
 
 def _run_r(*arguments: str) -> subprocess.CompletedProcess[str]:
-    command = [find_rscript() or "Rscript", "--no-init-file", *arguments]
+    # From its usual small heap, R would search for garbage again and again as it loads lme4.
+    command = [find_rscript() or "Rscript", "--no-init-file", "--min-nsize=3M", *arguments]
     # R takes settings, and with them code, from a .Renviron in the folder where it starts.
     return subprocess.run(
         command,

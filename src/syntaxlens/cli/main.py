@@ -16,31 +16,32 @@ from syntaxlens.core.progress import printable
 from syntaxlens.core.version import __version__
 from syntaxlens.study.spec import Stage, commands
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 _GROUPS = {
     "data": "List or download the public data sets.\n\nExample: syntaxlens data get syntaxgym",
     "cache": "List or clear what is kept on disk.\n\nExample: syntaxlens cache list",
 }
 
 
-def _add_commands() -> None:
+def application(wanted: str = "") -> typer.Typer:
+    """With just the command of that name if there is one, since each takes time to build."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
     groups = {
         name: typer.Typer(no_args_is_help=True, help=about) for name, about in _GROUPS.items()
     }
-    for spec in commands().values():
+    specs = commands()
+    for spec in [specs[wanted]] if wanted in specs else specs.values():
         group, _, name = spec.name.rpartition(" ")
         panel = spec.stage.value if spec.stage and not group else None
         groups.get(group, app).command(name, rich_help_panel=panel)(command_of(spec))
     for name, typer_group in groups.items():
         app.add_typer(typer_group, name=name, rich_help_panel=Stage.RESOURCES.value)
-
-
-_add_commands()
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -49,7 +50,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool,
@@ -82,7 +82,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with guarding():
             try:
-                app(arguments, prog_name="syntaxlens")
+                typed = sys.argv[1:] if arguments is None else arguments
+                application(*typed[:1])(arguments, prog_name="syntaxlens")
             finally:
                 sys.stdout.flush()
     except SyntaxLensError as error:

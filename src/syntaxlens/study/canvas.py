@@ -59,14 +59,19 @@ class StyledFigure(Figure):
         with styled():
             super().savefig(*arguments, **options)
 
+    def lay_out(self) -> None:
+        """Once and for all. Saving would first draw everything, to do this."""
+        with styled():
+            if engine := self.get_layout_engine():
+                engine.execute(self)
+                self.set_layout_engine(None)
+
     def rendered(self, kind: str) -> bytes:
         """As `svg`, `pdf` or `png`, undated so that reruns give the same bytes."""
         metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}[kind]
         buffer = io.BytesIO()
+        self.lay_out()
         with styled(), _without_layout_tables():
-            if engine := self.get_layout_engine():  # saving would first draw it all, to lay it out
-                engine.execute(self)
-                self.set_layout_engine(None)
             self.savefig(buffer, format=kind, metadata=metadata, dpi=150)
         return buffer.getvalue()
 

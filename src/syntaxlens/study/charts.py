@@ -266,7 +266,7 @@ class Chart:
         """Each point's labels, and its place as shares of the figure's width and height from the
         top left."""
         figure, sheet = self._drawn()
-        figure.rendered("svg")  # which lays it out
+        figure.lay_out()
         found = []
         for axes, rows, *place in sheet.drawn:
             shares = (axes.transData + figure.transFigure.inverted()).transform(
