@@ -49,7 +49,8 @@ def pytest_sessionstart():
 
 def pytest_collection_modifyitems(items):
     """A file's tests share a worker, and so its server. The longest files must not come last."""
-    items.sort(key=lambda item: item.path.parent.name != "workbench")
+    longest = ("test_screens", "test_intervene", "test_docs", "test_run", "test_guards")
+    items.sort(key=lambda item: item.path.stem not in longest)
 
 
 def pytest_collection_finish():

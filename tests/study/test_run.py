@@ -146,6 +146,7 @@ def test_each_model_loads_once_and_a_changed_sentence_is_all_that_is_scored(
 
         return noted
 
+    runtime.unload_models()
     sl.embed(["A first run proves our own pass."], models["a"])
     runtime.unload_models()
     monkeypatch.setattr(editable, "load_model", noting(editable.load_model))
