@@ -1,8 +1,11 @@
 """A real Dask scheduler with two workers, on loopback."""
 
 import os
+import subprocess
+import sys
 import threading
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ import pytest
 
 import syntaxlens as sl
 import tiny
+from syntaxlens.core.executor import run_tasks
 from syntaxlens.models.store import StoredModel
 
 distributed = pytest.importorskip("distributed")
@@ -19,9 +23,11 @@ OPTIONS = {
     "n_workers": 2,
     "threads_per_worker": 1,
     "host": "127.0.0.1",
-    "dashboard_address": None,
+    "dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
     "silence_logs": 50,
 }
+WITHOUT_WORKERS = OPTIONS | {"n_workers": 0, "processes": False, "protocol": "tcp"}
 
 
 @pytest.fixture(scope="module")
@@ -135,7 +141,8 @@ def test_losing_the_scheduler_is_one_error_and_the_run_resumes(transformer, cach
 
     def then_gone(future):
         value = result(future)
-        cluster.close()
+        if "call" in future.key:  # some of the work is done
+            cluster.close()
         return value
 
     monkeypatch.setattr(distributed.Future, "result", then_gone)
@@ -149,3 +156,69 @@ def test_losing_the_scheduler_is_one_error_and_the_run_resumes(transformer, cach
         sl.embed(sentences, model, cache=False)["layer2"],
         atol=1e-5,
     )
+
+
+@contextmanager
+def process_with_other_code(folder, code, *arguments):
+    (folder / "syntaxlens.py").write_text(code)
+    command = [sys.executable, "-m", "dask", *map(str, arguments), "--host", "127.0.0.1"]
+    command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+OTHER_CODE = pytest.mark.parametrize(
+    ("code", "fault"),
+    [("__version__ = '0.1.0'", "has syntaxlens 0.1.0"), ("import absent", "cannot load.*absent")],
+)
+
+
+@OTHER_CODE
+def test_a_first_worker_with_other_code_is_refused(tmp_path, code, fault):
+    with (
+        distributed.LocalCluster(**WITHOUT_WORKERS) as cluster,
+        process_with_other_code(tmp_path, code, "worker", cluster.scheduler_address, "--no-nanny"),
+        pytest.raises(sl.SyntaxLensError, match=f"worker at .* {fault}"),
+    ):
+        list(run_tasks(abs, [(-1,)], cluster.scheduler_address))
+
+
+def test_a_worker_that_joins_half_way_is_checked_too(monkeypatch):
+    def tasks():
+        yield (-1,)
+        monkeypatch.setattr(sl, "__version__", "0.1.0")
+        cluster.scale(3)
+        cluster.wait_for_workers(3)
+        yield (-2,)
+
+    with cluster_of_threads() as cluster, pytest.raises(sl.SyntaxLensError, match=r"has .* 0\.1"):
+        list(run_tasks(abs, tasks(), cluster.scheduler_address))
+
+
+def test_an_adaptive_cluster_starts_its_first_worker():
+    with distributed.LocalCluster(**WITHOUT_WORKERS) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="50ms", wait_count=100)
+        assert list(run_tasks(abs, [(-1,), (-2,)], cluster.scheduler_address)) == [1, 2]
+
+
+@OTHER_CODE
+def test_a_scheduler_with_other_code_is_refused(tmp_path, code, fault):
+    file = tmp_path / "scheduler.json"
+    scheduler = "scheduler", "--port", 0, "--scheduler-file", file
+    with (
+        process_with_other_code(tmp_path, code, *scheduler),
+        distributed.Client(scheduler_file=file, set_as_default=False) as client,
+        pytest.raises(sl.SyntaxLensError, match=f"scheduler {fault}"),
+    ):
+        sl.train("beagle", tiny.toy_corpus(300), tmp_path / "model", scheduler=client, stop_words=3)
+
+
+def test_a_tasks_own_timeout_is_not_taken_for_waiting():
+    def fail():
+        raise TimeoutError("its own")
+
+    with cluster_of_threads() as cluster, pytest.raises(TimeoutError, match="its own"):
+        list(run_tasks(fail, [()], cluster.scheduler_address))

@@ -7,16 +7,20 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from operator import attrgetter
+from pkgutil import resolve_name
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from syntaxlens.core.errors import SyntaxLensError
 from syntaxlens.core.progress import note
+from syntaxlens.core.version import __version__
 
 Outcome = TypeVar("Outcome")
 Scheduler = Any
 """None for this machine, a Dask scheduler's address, or a `distributed.Client`."""
 _MOST_SIDE_BY_SIDE = 4  # each needs memory of its own
+_VERSION = "syntaxlens:__version__"
+_SECONDS_BETWEEN_CHECKS = 2
 
 
 def thread_count(threads: int | None = None) -> int:
@@ -95,6 +99,52 @@ def _explaining_loss(client: Any) -> Iterator[None]:
         ) from error
 
 
+class _Members:
+    """A cluster's processes. One with other code may give other numbers, or never answer."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._checked = client, set[str]()
+        # Python's own function is asked, since they may not be able to load one of ours.
+        try:
+            found = client.run_on_scheduler(resolve_name, _VERSION)
+        except ImportError as error:
+            found = error
+        self._require_ours("The Dask scheduler", found)
+        if not client.nthreads():
+            note("The Dask cluster has no workers yet. Waiting for one.")
+        # A worker dies of a task that it cannot load, so the first is one that any can run. It
+        # also makes an adaptive cluster start a worker.
+        self.result_of(client.submit(abs, 0, pure=False))
+
+    def result_of(self, future: Any) -> Any:
+        """Workers can join at any time, so they are checked for as long as we wait."""
+        while True:
+            with suppress(TimeoutError):
+                future.exception(_SECONDS_BETWEEN_CHECKS)  # waits, and raises none of the task's
+            is_done = future.done()
+            self._check_new_workers()
+            if is_done:
+                return future.result()
+
+    def _check_new_workers(self) -> None:
+        if new := sorted(self._client.nthreads().keys() - self._checked):
+            answers = self._client.run(resolve_name, _VERSION, workers=new, on_error="return")
+            for worker, found in answers.items():
+                if not isinstance(found, OSError):  # it has just died
+                    self._require_ours(f"The Dask worker at {worker}", found)
+                    self._checked.add(worker)
+
+    @staticmethod
+    def _require_ours(who: str, found: str | Exception) -> None:
+        if found != __version__:
+            is_version = isinstance(found, str)
+            fault = f"has syntaxlens {found}" if is_version else f"cannot load syntaxlens ({found})"
+            raise SyntaxLensError(
+                f"{who} {fault}. Install syntaxlens {__version__} there, as on this machine, and "
+                "start it again."
+            )
+
+
 def run_tasks(
     function: Callable[..., Outcome],
     tasks: Iterable[tuple[Any, ...]],
@@ -111,8 +161,7 @@ def run_tasks(
         yield from (function(*first, *task) for task in tasks)
         return
     with _connected(scheduler) as client, _explaining_loss(client):
-        if not client.nthreads():
-            note("The Dask cluster has no workers yet. Waiting for one.")
+        members = _Members(client)
         # Scattered data would die with its worker; the result of a task is simply made again.
         first = [_submit(client, attrgetter("value"), value) for value in first]
         pending: deque[Any] = deque()
@@ -121,9 +170,9 @@ def run_tasks(
                 pending.append(_submit(client, _call, (function, task), *first))
                 # Enough to keep every worker busy, without holding all results at once.
                 if len(pending) > 2 * max(len(client.nthreads()), 1):
-                    yield pending.popleft().result()
+                    yield members.result_of(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield members.result_of(pending.popleft())
         finally:
             with suppress(Exception):  # the scheduler may be gone
                 client.cancel(list(pending))
