@@ -133,7 +133,7 @@ def sheet_of(folder: Folder, file: str, own: Values | None = None) -> Sheet:
     )
 
 
-@lru_cache(8)
+@lru_cache(12)  # as many as the first screen describes
 def _read(
     path: Path, _: tuple[int, int], reading: tuple[tuple[str, Any], ...]
 ) -> tuple[Table, str, list[str]]:

@@ -65,19 +65,19 @@ class Pretrained:
 
     def identity(self, *, cache: bool = True) -> str:
         """A hash of the weights, the configuration and the tokeniser, wherever they lie."""
-        return digest([(path.name, remembered_sha256(path, cache=cache)) for path in self.files])
-
-    def results(self, section: str, *how: object, cache: bool) -> EntryCache:
-        """What the cache holds of this model's results, when they are computed as `how` says."""
-        if not (cache and cache_is_on()):
-            return EntryCache(section, "", enabled=False)
-        if not all(map(is_sha256_remembered, self.weight_files)):
+        if cache and cache_is_on() and not all(map(is_sha256_remembered, self.weight_files)):
             # A new model has no results yet, so torch will be needed. Each takes about as long.
             reading = Thread(target=self._take_checksums, daemon=True)
             reading.start()
             import torch  # noqa: F401
 
             reading.join()
+        return digest([(path.name, remembered_sha256(path, cache=cache)) for path in self.files])
+
+    def results(self, section: str, *how: object, cache: bool) -> EntryCache:
+        """What the cache holds of this model's results, when they are computed as `how` says."""
+        if not (cache and cache_is_on()):
+            return EntryCache(section, "", enabled=False)
         return EntryCache(section, result_key(self.identity(), *how))
 
     def _take_checksums(self) -> None:
