@@ -222,7 +222,7 @@ def _paired(table: Table, is_good: pd.Series, *, by_order: bool = True) -> Table
     partners = pd.Series(range(len(table)), is_good.index) // 2
     if not by_order and (item := find_role(table, "item", has_option=False)) is not None:
         keys = [at for at in (item, find_role(table, "paradigm")) if at is not None]
-        items = is_good.groupby(list(map(table.identifiers, keys))).ngroup()
+        items = is_good.groupby(list(map(table.identifiers, keys)), observed=True).ngroup()
         # An item with several good sentences, or a number for each row, leaves it to the order.
         if items.duplicated().any() and is_good.groupby(items).sum().max() == 1:
             partners = items

@@ -26,7 +26,8 @@ def rows_to_join(table: Table, choice: str) -> list[list[int]]:
         keys.append(participant)
     sentences = pd.Series(0, cells.index)
     if "item" in table.roles:
-        sentences = cells.groupby(list(map(table.identifiers, keys)), sort=False).ngroup()
+        by = list(map(table.identifiers, keys))
+        sentences = cells.groupby(by, observed=True, sort=False).ngroup()
     are_several = "item" in table.roles and (
         cells.groupby(sentences).nunique().median() >= _FEWEST_PARTS
     )

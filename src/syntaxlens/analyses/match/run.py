@@ -144,12 +144,9 @@ def _spreads(values: pd.DataFrame, labels: pd.Series, stimuli: Stimuli) -> pd.Se
 def _described(values: pd.DataFrame, labels: pd.Series, is_chosen: Array) -> pd.DataFrame:
     parts = []
     for stage, rows in (("before", values), ("after", values[is_chosen])):
-        facts = (
-            rows.groupby(labels, sort=False)
-            .agg(["count", "mean", "std"])
-            .unstack()
-            .unstack(1, sort=False)
-        )
+        # Not by `unstack(sort=False)`, which puts values under the wrong names in pandas 2.
+        groups = rows.groupby(labels, sort=False)
+        facts = pd.concat({name: groups[name].agg(["count", "mean", "std"]) for name in rows})
         parts.append(facts.set_axis([f"{name}_{stage}" for name in ("n", "mean", "sd")], axis=1))
     table = pd.concat(parts, axis=1).rename_axis(["variable", "condition"]).reset_index()
     return table.astype({"n_before": int, "n_after": int})

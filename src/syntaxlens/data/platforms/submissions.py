@@ -71,6 +71,7 @@ def checked(
     trials = by_person["key"].nunique().reindex(people.index, fill_value=0)
     has_trials = trials > 0
     is_whole = trials >= _SHARE_OF_A_WHOLE_SITTING * trials[has_trials].median()
+    stated = people["finished"]
     sources = (who, names.copy())
     earlier = np.maximum(*(has_trials.groupby(each).cumsum() - has_trials for each in sources))
     names[:] = distinct_names(names) if names.duplicated().any() else names
@@ -81,9 +82,7 @@ def checked(
             **people[["file", "line"]],
             "same_as": same_as[0].combine_first(same_as[1]).fillna(""),
             "attempt": earlier + 1,
-            "finished": (
-                people["finished"].where(people["finished"].notna(), is_whole) & has_trials
-            ).astype(bool),
+            "finished": stated.astype(bool).where(stated.notna(), is_whole) & has_trials,
             "trials": trials,
             "accuracy": accuracies(rows["correct"], rows["submission"], rows["key"])
             if checks is None

@@ -41,7 +41,7 @@ def with_trials(rows: pd.DataFrame, own: Table, *, in_order: bool) -> pd.DataFra
         is_rated = (rows["is_answer"] & rows["correct"].isna()).shift(fill_value=False)
         is_its_question = is_rated & rows["correct"].notna() & (rows["item"] != "")
         is_apart &= ~is_its_question | starts_of(*(rows[name] for name in names))
-        keys = starts.reindex(rows.index).fillna(is_apart).astype(bool).cumsum()
+        keys = starts.astype("boolean").reindex(rows.index).fillna(is_apart).astype(bool).cumsum()
     else:
         keys = rows.groupby(names, observed=True, sort=False).ngroup()
         keys = keys if len(words) else pd.Series(np.arange(len(rows)), rows.index)
