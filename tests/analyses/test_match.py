@@ -107,3 +107,12 @@ def test_conditions_that_cannot_be_matched_say_what_would_work():
 def test_a_pool_that_will_not_do_is_refused(change, message):
     with pytest.raises(sl.SyntaxLensError, match=message):
         sl.match(change(planning.pool(5, 2)), n=3, on=ON)
+
+
+def test_only_the_variables_that_differ_are_called_unmatched():
+    pool = pd.DataFrame(
+        {"word": list("abcdef"), "condition": list("xxxyyy"), "alike": [1, 2, 3] * 2}
+    )
+    pool["apart"] = [1, 2, 3, 11, 12, 13]
+    answer = sl.match(pool, n=3, on=["alike", "apart"]).answer[0]
+    assert answer.endswith("is not well matched on the means of “apart”.")

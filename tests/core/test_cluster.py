@@ -172,7 +172,11 @@ def process_with_other_code(folder, code, *arguments):
 
 OTHER_CODE = pytest.mark.parametrize(
     ("code", "fault"),
-    [("__version__ = '0.1.0'", "has syntaxlens 0.1.0"), ("import absent", "cannot load.*absent")],
+    [
+        ("__version__ = '0.1.0'", "has syntaxlens 0.1.0"),
+        ("import absent", "cannot load.*absent"),
+        ("", "cannot load.*__version__"),  # as when a folder of that name is found instead
+    ],
 )
 
 

@@ -107,7 +107,7 @@ class _Members:
         # Python's own function is asked, since they may not be able to load one of ours.
         try:
             found = client.run_on_scheduler(resolve_name, _VERSION)
-        except ImportError as error:
+        except (ImportError, AttributeError) as error:
             found = error
         self._require_ours("The Dask scheduler", found)
         if not client.nthreads():
