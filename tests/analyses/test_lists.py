@@ -222,10 +222,12 @@ def test_trials_reads_what_the_jspsych_experiment_saved(task, tmp_path, browser_
         "**/jspsych@*/**",
         lambda route: route.fulfill(path=library, headers={"Access-Control-Allow-Origin": "*"}),
     )
+    page.clock.install()
     page.goto((tmp_path / "experiment.html").as_uri() + "?list=2&participant=p7")
 
     def press(key, once_shown):
         page.locator(once_shown).first.wait_for()
+        page.clock.fast_forward(300)  # at a script's own pace, the times would be refused as no ms
         page.keyboard.press(key, delay=5)
 
     press(" ", "text=Press the space bar to begin")
@@ -249,6 +251,8 @@ def test_trials_reads_what_the_jspsych_experiment_saved(task, tmp_path, browser_
     saving.value.save_as(tmp_path / "saved.json")
     read = assert_read_back(tmp_path / "saved.json", planned, task)
     assert set(read["participant"]) == {"p7"}
+    if task != "ratings":
+        assert read["time"].min() >= 299  # the page rounds
     if task == "maze":
         assert (read["correct"] == (read["position"] != 3)).all()
 
