@@ -21,6 +21,7 @@ from syntaxlens.study.study_file import analyses_as_written, study_text, unused_
 
 STUDY, RESULTS = "study.toml", "study-results"
 _MOST_LISTED = 500
+MOST_DESCRIBED = 12  # the first screen reads this many files, to say what they hold
 Values = dict[str, Any]
 """An analysis as a study file has it, with its `command` and all that it inherits."""
 

@@ -28,7 +28,7 @@ from syntaxlens.data.roles import (
 from syntaxlens.data.table import Table
 from syntaxlens.study.analysis import STIMULI, located_option, study_options
 from syntaxlens.study.spec import steps
-from syntaxlens.workbench.folder import Folder, Values, listed
+from syntaxlens.workbench.folder import MOST_DESCRIBED, Folder, Values, listed
 
 EDITED = "edited"
 _HISTORY, _MOST_UNDONE = ".workbench/undo", 50
@@ -133,7 +133,7 @@ def sheet_of(folder: Folder, file: str, own: Values | None = None) -> Sheet:
     )
 
 
-@lru_cache(12)  # as many as the first screen describes
+@lru_cache(MOST_DESCRIBED)
 def _read(
     path: Path, _: tuple[int, int], reading: tuple[tuple[str, Any], ...]
 ) -> tuple[Table, str, list[str]]:

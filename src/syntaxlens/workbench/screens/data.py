@@ -15,7 +15,7 @@ from syntaxlens.language.normalising import tidy
 from syntaxlens.study.analysis import STIMULI
 from syntaxlens.study.spec import steps
 from syntaxlens.workbench import forms
-from syntaxlens.workbench.folder import Values
+from syntaxlens.workbench.folder import MOST_DESCRIBED, Values
 from syntaxlens.workbench.guards import MOST_UPLOADED
 from syntaxlens.workbench.screens.shared import ROWS_ON_A_PAGE, Shared, go, number, tables
 
@@ -31,6 +31,7 @@ class Files(Shared):
             "start",
             files=self._files(),
             most=MOST_UPLOADED,
+            described=MOST_DESCRIBED,
             version=self.folder.version(),
             analyses=self.folder.analyses(),
         )
